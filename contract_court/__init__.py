@@ -1,0 +1,1 @@
+"""Measure what a schema change does to dbt reports, agree on terms, and gate the deploy."""

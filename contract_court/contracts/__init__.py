@@ -1,0 +1,1 @@
+"""The contract document, its store, the two-step plan and the gate."""

@@ -1,0 +1,1 @@
+"""The sandbox protocol, its engines, and the readers of sources."""

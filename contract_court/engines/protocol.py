@@ -1,0 +1,135 @@
+"""What the simulation asks of an engine."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, Protocol
+
+from contract_court import limits
+from contract_court.engines.differences import TableDiff
+from contract_court.engines.relations import Column, Relation, Table
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One action of a migration, in DuckDB's spelling, with every table's full name.
+
+    With `violation` it is a query instead: if it returns a row, the migration fails with that message.
+    """
+
+    sql: str
+    file: str
+    line: int
+    violation: str = ""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A query that gave no table. Only an `error` is the query's own fault."""
+
+    kind: Literal["error", "limit", "unsupported"]
+    message: str
+
+
+@dataclass(frozen=True)
+class ExternalTable:
+    """A relation that dbt reads from files. `expression` is a quoted path or a `read_csv(...)` call."""
+
+    expression: str
+    base: Path
+    types: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Session:
+    """What all passes share. `dialect` is that of the models' SQL; `settings` are the dbt profile's.
+
+    `external` tables are always read from their files, and `seeds` only where the source lacks them.
+    """
+
+    instant: datetime
+    database: str = ""
+    schema: str = "main"
+    dialect: str = "duckdb"
+    settings: Mapping[str, str] = field(default_factory=dict)
+    preamble: tuple[str, ...] = ()
+    attachments: Mapping[str, Path] = field(default_factory=dict)
+    external: Mapping[Relation, ExternalTable] = field(default_factory=dict)
+    seeds: Mapping[Relation, ExternalTable] = field(default_factory=dict)
+    memory_limit: str | None = None
+    query_seconds: float = limits.QUERY_SECONDS
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Keep `share` of the rows. A table with a key keeps the rows whose key is drawn, so joins hold."""
+
+    share: float
+    keys: Mapping[Relation, str]
+
+
+class Sandbox(Protocol):
+    """A private place to build tables in. Nothing done here reaches the source.
+
+    Use it in this order: look at the catalog, `load` and `restore`, `seal`, then the rest.
+    Up to `workers` threads may call `build` and `compare` at once, if their `inputs` don't disagree.
+    """
+
+    @property
+    def engine(self) -> str:
+        """Name and version, such as `duckdb 2.0.1`."""
+
+    @property
+    def dialect(self) -> str: ...
+
+    @property
+    def workers(self) -> int: ...
+
+    def catalog(self) -> Mapping[Relation, str | None]:
+        """The source's relations under the session's database name: a view's query, or None for a table."""
+
+    def columns(self, relation: Relation) -> tuple[Column, ...]:
+        """A source relation's columns, without loading it."""
+
+    def load(self, relations: Collection[Relation], sample: Sample | None = None) -> Mapping[Relation, Table]:
+        """One consistent reading of these source relations, in their row order."""
+
+    def fingerprint(self, table: Table) -> str | None:
+        """A digest of the types, values and row order; None if this engine keeps no cache."""
+
+    def restore(self, file: Path) -> Mapping[str, Table]:
+        """The tables that `save` wrote; none if the file is damaged."""
+
+    def seal(self) -> None:
+        """Let go of the source. No SQL of the user's runs before this."""
+
+    def migrate(
+        self, statements: Sequence[Statement], tables: Mapping[Relation, Table], writes: Collection[Relation]
+    ) -> Mapping[Relation, Table]:
+        """`tables` as the statements leave them, with new tables and without dropped ones.
+
+        Only relations in `writes` may change. Raises MigrationError.
+        """
+
+    def build(
+        self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None = None
+    ) -> Table | Failure:
+        """Run one query, in the session's dialect unless told, with these tables under these names."""
+
+    def compare(
+        self, before: Table, after: Table, renames: Mapping[str, str] | None = None
+    ) -> TableDiff | Failure:
+        """An exact, keyless diff. `renames` maps a column of `before` to its name in `after`."""
+
+    def fetch(self, table: Table, limit: int) -> list[tuple[object, ...]]: ...
+
+    def save(self, tables: Mapping[str, Table], file: Path) -> None:
+        """Write tables for `restore`. Call it once, last."""
+
+    def drop(self, tables: Collection[Table]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+Engine = Callable[[Session], Sandbox]

@@ -1,0 +1,1 @@
+"""Readers that bring a source's tables into a DuckDB sandbox."""

@@ -1,0 +1,37 @@
+"""What the DuckDB sandbox asks of a source."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from duckdb import DuckDBPyConnection
+
+from contract_court.engines.relations import Column, Relation
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """What production enforces on a table. `defaults` and `checks` are expressions in DuckDB's spelling."""
+
+    not_null: tuple[str, ...] = ()
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    unique: tuple[tuple[str, ...], ...] = ()
+    checks: tuple[str, ...] = ()
+
+
+class Reader(Protocol):
+    """Made with the sandbox's connection and the session, before the seal. Faults are CourtErrors."""
+
+    connection: DuckDBPyConnection
+
+    def catalog(self) -> Mapping[Relation, str | None]: ...
+
+    def columns(self, relation: Relation) -> tuple[Column, ...]: ...
+
+    def constraints(self, relation: Relation) -> Constraints: ...
+
+    def select(self, relation: Relation) -> str:
+        """A query for all of the relation's rows, in order. It is run once, before the next call."""
+
+    def close(self) -> None:
+        """Release the source and leave nothing attached or registered. Safe to call twice."""

@@ -1,0 +1,1 @@
+"""Reading what people saved, and writing so that nothing is lost."""

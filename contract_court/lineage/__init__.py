@@ -1,0 +1,1 @@
+"""What each model reads, and edits scoped by that."""

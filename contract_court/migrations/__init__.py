@@ -1,0 +1,1 @@
+"""Migration files as statements and hints."""

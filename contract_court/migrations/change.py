@@ -1,0 +1,71 @@
+"""A migration file, and what it means against a given source."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from contract_court.engines.protocol import Statement
+from contract_court.engines.relations import Relation
+
+
+@dataclass(frozen=True)
+class Passage:
+    """One statement as its author wrote it."""
+
+    text: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Change:
+    """One migration file. `name` is safe as a path, and is the Dagster partition key."""
+
+    name: str
+    path: Path
+    dialect: str
+    up: tuple[Passage, ...]
+    down: tuple[Passage, ...] = ()
+    tool: str = "plain"
+    version: str = ""
+    comments: str = ""
+    digest: str = ""
+
+
+@dataclass(frozen=True)
+class Successor:
+    """A hint that column `new` continues `old`: by a rename, or by an add and a backfill.
+
+    `table` and `old` are the names before the script, `new` the name after it. `old` may still exist.
+    `expression` gives the new values from the old row, in DuckDB's spelling, where the script shows that.
+    """
+
+    table: Relation
+    old: str
+    new: str
+    expression: str | None = None
+
+
+@dataclass(frozen=True)
+class Widening:
+    """An enum or a CHECK list that now admits `values`. The names are those after the script.
+
+    `complete` is false when the old list is unknown, so that some of the values may be old ones.
+    """
+
+    table: Relation
+    column: str
+    values: tuple[str, ...]
+    complete: bool = True
+
+
+@dataclass(frozen=True)
+class Script:
+    """Changes bound to a catalog. `reads` and `writes` hold every relation named, new ones too."""
+
+    statements: tuple[Statement, ...] = ()
+    reads: frozenset[Relation] = frozenset()
+    writes: frozenset[Relation] = frozenset()
+    successors: tuple[Successor, ...] = ()
+    table_renames: Mapping[Relation, Relation] = field(default_factory=dict)
+    widenings: tuple[Widening, ...] = ()
+    notes: tuple[str, ...] = ()

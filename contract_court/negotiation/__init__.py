@@ -1,0 +1,1 @@
+"""Needs, the referee, and the agents that bargain."""

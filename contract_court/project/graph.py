@@ -1,0 +1,118 @@
+"""A dbt project as the rest of the code sees it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from contract_court.engines.protocol import ExternalTable
+from contract_court.engines.relations import Relation
+
+Introspection = Literal["none", "columns", "values"]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model or a snapshot.
+
+    `name` is unique in the project. `sql` builds the model in full and reads only `inputs`: ephemeral
+    parents are inlined, and relations named without `ref` are included. `parents` are dbt's own edges.
+    `obstacle` says why the SQL cannot stand in for dbt, and what to do. `introspects` says what the
+    model's macros look at while it compiles, and `macro` names one that does.
+    """
+
+    id: str
+    name: str
+    relation: Relation
+    sql: str
+    inputs: tuple[Relation, ...]
+    parents: tuple[str, ...] = ()
+    materialized: str = "table"
+    path: str = ""
+    raw_sql: str = ""
+    is_report: bool = False
+    team: str = ""
+    meta: Mapping[str, Any] = field(default_factory=dict)
+    obstacle: str = ""
+    introspects: Introspection = "none"
+    macro: str = ""
+    notes: tuple[str, ...] = ()
+    enforced_types: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SourceTable:
+    """A dbt source or seed."""
+
+    id: str
+    relation: Relation
+    owner: str = ""
+    meta: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class DataTest:
+    """A compiled dbt test. It fails when its query returns a row."""
+
+    id: str
+    name: str
+    sql: str
+    inputs: tuple[Relation, ...]
+
+
+@dataclass(frozen=True)
+class Exposure:
+    name: str
+    team: str
+    models: tuple[str, ...]
+    meta: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Project:
+    """`models` are keyed by id, each after those that it reads. `source` is the profile's, if usable.
+
+    `preamble` holds the macros that `on-run-start` and `sql_header` create, as SQL.
+    """
+
+    name: str
+    root: Path
+    manifest: Path
+    dialect: str
+    database: str
+    schema: str
+    models: Mapping[str, Model]
+    sources: tuple[SourceTable, ...] = ()
+    tests: tuple[DataTest, ...] = ()
+    uncompiled_tests: int = 0
+    exposures: tuple[Exposure, ...] = ()
+    source: str | None = field(default=None, repr=False)
+    settings: Mapping[str, str] = field(default_factory=dict)
+    attachments: Mapping[str, Path] = field(default_factory=dict)
+    external: Mapping[Relation, ExternalTable] = field(default_factory=dict)
+    seeds: Mapping[Relation, ExternalTable] = field(default_factory=dict)
+    preamble: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def producers(self) -> Mapping[Relation, Model]:
+        return {model.relation: model for model in self.models.values()}
+
+    def downstream(self, relations: Iterable[Relation]) -> list[Model]:
+        """The models that read any of these relations, directly or not, in build order."""
+        reached = set(relations)
+        found = []
+        for model in self.models.values():
+            if not reached.isdisjoint(model.inputs):
+                reached.add(model.relation)
+                found.append(model)
+        return found
+
+    def with_upstream(self, models: Iterable[Model]) -> list[Model]:
+        """These models and all that they need, in build order."""
+        needed = {model.relation for model in models}
+        for model in reversed(list(self.models.values())):
+            if model.relation in needed:
+                needed.update(model.inputs)
+        return [model for model in self.models.values() if model.relation in needed]

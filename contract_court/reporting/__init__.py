@@ -1,0 +1,1 @@
+"""A result as terminal text, Markdown, HTML or JSON."""

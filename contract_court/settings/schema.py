@@ -1,0 +1,59 @@
+"""Every setting, with its default. Plain dataclasses, so that a run with none never imports a validator."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from contract_court import limits
+from contract_court.settings.talks import LanguageModelSettings, NeedSettings, OwnerSettings
+
+
+@dataclass(frozen=True)
+class ReportSettings:
+    """Glob patterns over model names and paths, which override the rule for what a report is."""
+
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Once loaded, every path is absolute."""
+
+    project_dir: Path = Path()
+    manifest: Path | None = None
+    profiles_dir: Path | None = None
+    target: str | None = None
+    source: str | None = field(default=None, repr=False)
+    source_version: int | None = None
+    state: Path | None = None
+    contracts: Path = Path("contracts")
+    today: date | None = None
+
+    migrations: Path | None = None
+    dialect: str | None = None
+    applied_through: str | None = None
+    placeholders: Mapping[str, str] = field(default_factory=dict)
+
+    reports: ReportSettings = ReportSettings()
+    default_team: str = "unowned"
+
+    engine: Literal["duckdb", "spark"] = "duckdb"
+    spark_remote: str | None = field(default=None, repr=False)
+    with_dbt: bool = False
+    sample: float | None = None
+    what_if_share: float = 0.1
+    memory_limit: str | None = None
+    query_seconds: float = limits.QUERY_SECONDS
+    cache: bool = True
+    cache_dir: Path = Path(".court/cache")
+    cache_megabytes: int = 2048
+
+    owner: OwnerSettings = OwnerSettings()
+    tables: Mapping[str, OwnerSettings] = field(default_factory=dict)
+    changes: Mapping[str, OwnerSettings] = field(default_factory=dict)
+    teams: Mapping[str, NeedSettings] = field(default_factory=dict)
+    needs: Mapping[str, NeedSettings] = field(default_factory=dict)
+    llm: LanguageModelSettings = LanguageModelSettings()
