@@ -4,10 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from annotated_types import Ge, Gt, Le
 
 from contract_court import limits
 from contract_court.settings.talks import LanguageModelSettings, NeedSettings, OwnerSettings
+
+Share = Annotated[float, Gt(0), Le(1)]
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Settings:
     profiles_dir: Path | None = None
     target: str | None = None
     source: str | None = field(default=None, repr=False)
-    source_version: int | None = None
+    source_version: Annotated[int, Ge(0)] | None = None
     state: Path | None = None
     contracts: Path = Path("contracts")
     today: date | None = None
@@ -43,13 +47,13 @@ class Settings:
     engine: Literal["duckdb", "spark"] = "duckdb"
     spark_remote: str | None = field(default=None, repr=False)
     with_dbt: bool = False
-    sample: float | None = None
-    what_if_share: float = 0.1
+    sample: Share | None = None
+    what_if_share: Share = 0.1
     memory_limit: str | None = None
-    query_seconds: float = limits.QUERY_SECONDS
+    query_seconds: Annotated[float, Gt(0), Le(7 * 24 * 3600)] = limits.QUERY_SECONDS
     cache: bool = True
     cache_dir: Path = Path(".court/cache")
-    cache_megabytes: int = 2048
+    cache_megabytes: Annotated[int, Ge(0)] = 2048
 
     owner: OwnerSettings = OwnerSettings()
     tables: Mapping[str, OwnerSettings] = field(default_factory=dict)
