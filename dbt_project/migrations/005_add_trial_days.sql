@@ -1,0 +1,2 @@
+-- Add the length of each plan's free trial.
+alter table raw.plans add column trial_days integer default 14;

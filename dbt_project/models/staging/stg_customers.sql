@@ -1,0 +1,6 @@
+select
+    customer_id,
+    country,
+    channel,
+    signed_up_on
+from {{ ref('customers') }}

@@ -1,0 +1,4 @@
+select
+    plan_id,
+    plan_name
+from {{ ref('plans') }}

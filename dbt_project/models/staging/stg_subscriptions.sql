@@ -1,0 +1,9 @@
+select
+    subscription_id,
+    customer_id,
+    plan_id,
+    seats,
+    amount_cents / 100.0 as monthly_amount,
+    started_on,
+    ended_on
+from {{ ref('subscriptions') }}

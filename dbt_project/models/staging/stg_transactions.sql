@@ -1,0 +1,8 @@
+select
+    transaction_id,
+    customer_id,
+    amount_cents / 100.0 as charged_amount,
+    status,
+    card_bin,
+    charged_on
+from {{ ref('transactions') }}

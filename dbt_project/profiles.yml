@@ -1,0 +1,8 @@
+subscription_business:
+  target: dev
+  outputs:
+    dev:
+      type: duckdb
+      path: warehouse.duckdb
+      schema: analytics
+      threads: 1

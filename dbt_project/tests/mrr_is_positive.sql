@@ -1,0 +1,3 @@
+select month_start
+from {{ ref('mrr') }}
+where mrr <= 0
