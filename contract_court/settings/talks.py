@@ -4,12 +4,35 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
+Approval = Literal["agent", "human"]
+
+# Ten years: far beyond any real term, and far short of the last date that Python can hold.
+MOST_DAYS = 3650
+
+
+def require_days(**spans: int | None) -> None:
+    for name, days in spans.items():
+        if days is not None and not 0 <= days <= MOST_DAYS:
+            raise ValueError(f"{name} must be between 0 and {MOST_DAYS}, not {days}")
+
 
 @dataclass(frozen=True)
 class Freeze:
+    """Days, both ends included, on which an overlap may neither start nor end."""
+
     start: date
     end: date
     reason: str = ""
+
+    def __post_init__(self) -> None:
+        if self.end < self.start:
+            raise ValueError(f"a freeze can't end ({self.end}) before it starts ({self.start})")
+
+    def __contains__(self, day: date) -> bool:
+        return self.start <= day <= self.end
+
+    def __str__(self) -> str:
+        return f"{self.start} to {self.end}"
 
 
 @dataclass(frozen=True)
@@ -17,18 +40,37 @@ class NeedSettings:
     notice_days: int | None = None
     overlap_days: int | None = None
     freezes: tuple[Freeze, ...] = ()
-    approval: Literal["agent", "human"] | None = None
+    approval: Approval | None = None
+
+    def __post_init__(self) -> None:
+        require_days(notice_days=self.notice_days, overlap_days=self.overlap_days)
 
 
 @dataclass(frozen=True)
 class OwnerSettings:
+    """`max_view_days` is how long the owner would serve the old column through a view."""
+
     name: str | None = None
     max_notice_days: int | None = None
     max_overlap_days: int | None = None
     deadline: date | None = None
+    max_view_days: int | None = None
+
+    def __post_init__(self) -> None:
+        require_days(
+            max_notice_days=self.max_notice_days,
+            max_overlap_days=self.max_overlap_days,
+            max_view_days=self.max_view_days,
+        )
 
 
 @dataclass(frozen=True)
 class LanguageModelSettings:
+    """No `model`, no calls. The key itself is never a setting: `api_key_env` names its variable."""
+
     model: str | None = None
     base_url: str | None = None
+    api_key_env: str = "OPENAI_API_KEY"
+    max_calls: int = 24
+    call_seconds: float = 20.0
+    total_seconds: float = 120.0

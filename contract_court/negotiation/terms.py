@@ -1,0 +1,63 @@
+"""What the parties want, and what they can agree on."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Literal
+
+from contract_court.settings.talks import Approval, Freeze, require_days
+
+PartyKind = Literal["report", "exposure"]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """With `view`, the column goes when the overlap starts and a view serves it until the end."""
+
+    notice_days: int
+    overlap_days: int
+    view: bool = False
+
+    def __post_init__(self) -> None:
+        require_days(notice_days=self.notice_days, overlap_days=self.overlap_days)
+
+    def starts_on(self, signed_on: date) -> date:
+        return signed_on + timedelta(self.notice_days)
+
+    def ends_on(self, signed_on: date) -> date:
+        return signed_on + timedelta(self.notice_days + self.overlap_days)
+
+    def __str__(self) -> str:
+        through = " through a compatibility view" if self.view else ""
+        return f"{days(self.notice_days)} of notice and {days(self.overlap_days)} of overlap{through}"
+
+
+@dataclass(frozen=True)
+class Need:
+    """What one report or exposure asks for. Each origin says in words where a value came from."""
+
+    name: str
+    team: str
+    notice_days: int
+    overlap_days: int
+    kind: PartyKind = "report"
+    freezes: tuple[Freeze, ...] = ()
+    approval: Approval = "agent"
+    notice_origin: str = ""
+    overlap_origin: str = ""
+    freeze_origins: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The most that the table's owner will give. No view is on offer when `max_view_days` is 0."""
+
+    owner: str = "table owner"
+    max_notice_days: int = 30
+    max_overlap_days: int = 60
+    deadline: date | None = None
+    max_view_days: int = 0
+    origins: tuple[str, ...] = ()
+
+
+def days(count: int) -> str:
+    return "1 day" if count == 1 else f"{count} days"
