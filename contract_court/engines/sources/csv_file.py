@@ -1,0 +1,147 @@
+"""A CSV file as people save it, read as typed columns."""
+
+import csv
+import glob
+import tempfile
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+from duckdb import DuckDBPyConnection
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from contract_court.engines.relations import quote
+from contract_court.engines.sources.csv_layout import Layout, find_layout, rows
+from contract_court.engines.sources.csv_spellings import CUSTOMS, MISSING, STANDARD, Spelling
+from contract_court.errors import CourtError
+
+# To `dbt seed`, leading zeros don't make a number text, and a whole number is an INTEGER.
+_SEED = (
+    Spelling("INTEGER", r"[-+]?\d+"),
+    *STANDARD[:3],
+    Spelling("DOUBLE", r"[-+]?\d*\.?\d+"),
+    *STANDARD[3:],
+)
+
+
+def select_csv(
+    path: Path, connection: DuckDBPyConnection, types: Mapping[str, str] | None = None, *, seed: bool = False
+) -> str:
+    """A query for the file's rows. Columns not in `types` get the type that fits all of their values."""
+    try:
+        layout = find_layout(path)
+        text = _Text(path, connection, _select_text(path, layout, connection), seed)
+    except OSError as error:
+        raise CourtError(f"The file can't be read: {error.strerror}", file=path) from error
+    declared = {name.lower(): type_ for name, type_ in (types or {}).items()}
+    columns = []
+    for position, name in enumerate(layout.names):
+        field = f"c{position}"
+        if name or text.first(field, "true") is not None:
+            value = text.typed(field, name, declared.get(name.lower()))
+            columns.append(f"{value} AS {quote(name or f'column{position}')}")
+    fields = ", ".join(f"c{position}" for position in range(len(layout.names)))
+    return f"SELECT {', '.join(columns)} FROM {text.source} WHERE trim(concat({fields})) <> ''"
+
+
+def _select_text(path: Path, layout: Layout, connection: DuckDBPyConnection) -> str:
+    """The fields as text. DuckDB reads a regular file in place; any other is rewritten for it first."""
+    if layout.encoding == "utf-8-sig" and layout.header_line == 1 and not _is_padded(path, layout):
+        source = _read_csv(path, layout.separator, len(layout.names), header=True)
+        try:
+            connection.execute(f"SELECT count(COLUMNS(*)) FROM {source}").fetchall()
+        except duckdb.InvalidInputException:
+            pass  # The slower reader either copes or names the line.
+        else:
+            return source
+    table = f"temp.main.court_csv_{uuid.uuid4().hex}"
+    with tempfile.TemporaryDirectory(prefix="contract-court-") as folder:
+        copy = Path(folder, "rows.csv")
+        with copy.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(rows(path, layout))
+        source = _read_csv(copy, ",", len(layout.names), header=False)
+        connection.execute(f"CREATE TEMP TABLE {table} AS SELECT * FROM {source}")
+    return table
+
+
+def _is_padded(path: Path, layout: Layout) -> bool:
+    """Whether a space follows the separators, which DuckDB would keep as part of each value."""
+    with path.open(encoding=layout.encoding) as text:
+        return f"{layout.separator} " in text.readline()
+
+
+def _read_csv(path: Path, separator: str, width: int, *, header: bool) -> str:
+    file, delimiter = quote(glob.escape(str(path)), "'"), quote(separator, "'")
+    columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(width))
+    return (
+        f"read_csv({file}, auto_detect = false, hive_partitioning = false, header = {header}, "
+        f"delim = {delimiter}, quote = '\"', escape = '\"', columns = {{{columns}}})"
+    )
+
+
+@dataclass(frozen=True)
+class _Text:
+    """The file's fields, before they have types."""
+
+    path: Path
+    connection: DuckDBPyConnection
+    source: str
+    seed: bool
+
+    def first(self, field: str, condition: str) -> str | None:
+        """The field's first value that is not missing and meets the condition."""
+        present = f"lower(trim({field})) NOT IN {list(MISSING)}".replace("\\\\", "\\")
+        query = f"SELECT {field} FROM {self.source} WHERE {present} AND ({condition}) LIMIT 1"
+        row = self.connection.execute(query).fetchone()
+        return None if row is None else str(row[0])
+
+    def typed(self, field: str, name: str, declared: str | None) -> str:
+        plain = f"CASE WHEN lower({field}) <> 'null' THEN {field} END" if self.seed else field
+        if declared:
+            return self._declared(field, name, plain, declared)
+        example = self.first(field, "true")
+        if example is None:
+            return f"try_cast({plain} AS INTEGER)" if self.seed else plain
+        standard = self._fitting(field, example, _SEED if self.seed else STANDARD)
+        if standard:
+            return standard
+        readings = [reading for custom in CUSTOMS if (reading := self._fitting(field, example, custom))]
+        for other in readings[1:]:
+            if (value := self.first(field, f"{readings[0]} <> {other}")) is not None:
+                raise CourtError(
+                    f"{value!r} in column {name} can be read in two ways, and no other value settles it",
+                    file=self.path,
+                    remedy="Write dates as 2026-01-31 and numbers as 1234.5.",
+                )
+        return readings[0] if readings else plain
+
+    def _fitting(self, field: str, example: str, spellings: Sequence[Spelling]) -> str | None:
+        """The first reading that fits every value. One example rules most out without a scan."""
+        trials = ", ".join(spelling.read("trim($1)") + " IS NOT NULL" for spelling in spellings)
+        [fits] = self.connection.execute(f"SELECT {trials}".replace("$1", quote(example, "'"))).fetchall()
+        for spelling, fit in zip(spellings, fits, strict=True):
+            reading = spelling.read(f"trim({field})")
+            if fit and self.first(field, f"{reading} IS NULL") is None:
+                return reading
+        return None
+
+    def _declared(self, field: str, name: str, plain: str, declared: str) -> str:
+        try:
+            type_ = exp.DataType.build(declared, dialect="duckdb").sql("duckdb")
+            misfit = self.first(field, f"try_cast({field} AS {type_}) IS NULL")
+        except (SqlglotError, duckdb.CatalogException, duckdb.BinderException) as error:
+            raise CourtError(
+                f"Column {name} has the unknown type {declared!r}",
+                file=self.path,
+                remedy="Check column_types.",
+            ) from error
+        if misfit is not None:
+            raise CourtError(
+                f"{misfit!r} in column {name} is not a {declared}",
+                file=self.path,
+                remedy="Mend the value, or the column's entry in column_types.",
+            )
+        return f"try_cast({plain} AS {type_})"

@@ -1,0 +1,133 @@
+"""Where the table is in a CSV file: its encoding, separator and header."""
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from contract_court.errors import CourtError
+
+_SEPARATORS = ",;\t|"
+_SAMPLE_RECORDS = 200
+_BLOCK = 1 << 20
+_NOT_A_NAME = re.compile(r"[-+]?\d[\d.,/: -]*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`header_line` is the line on which the header ends. A column with no name has an empty one."""
+
+    encoding: str
+    separator: str
+    header_line: int
+    names: tuple[str, ...]
+
+
+def find_layout(path: Path) -> Layout:
+    """The separator that splits the most rows evenly wins. Title rows above the header are passed over."""
+    encoding = _encoding(path)
+    samples = {
+        separator: list(islice(_records(path, encoding, separator, strict=False), _SAMPLE_RECORDS))
+        for separator in _SEPARATORS
+    }
+    separator = max(samples, key=lambda candidate: _evenness(samples[candidate]))
+    records = samples[separator]
+    if not records:
+        raise CourtError("The file is empty", file=path, remedy="It needs at least a row of column names.")
+    line, header = _header(records)
+    names = tuple(name.strip() for name in header)
+    _check_names(names, path, line)
+    return Layout(encoding, separator, line, names)
+
+
+def rows(path: Path, layout: Layout) -> Iterator[list[str]]:
+    """The rows under the header, without the empty ones."""
+    width = len(layout.names)
+    for line, record in _records(path, layout.encoding, layout.separator, strict=True):
+        if line <= layout.header_line:
+            continue
+        if any(record[width:]) or any(layout.names[len(record) :]):
+            raise CourtError(
+                f"This row has {len(record)} fields and the header has {width}",
+                file=path,
+                line=line,
+                remedy=f"Complete or remove the row, and put quotes around values with {layout.separator!r}.",
+            )
+        yield (record + [""] * width)[:width]
+
+
+def _records(path: Path, encoding: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(max(csv.field_size_limit(), 16 * _BLOCK))
+    with path.open(encoding=encoding) as text:
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
+        start = 1
+        try:
+            for record in reader:
+                if any(field.strip() for field in record):
+                    yield reader.line_num, record
+                start = reader.line_num + 1
+        except csv.Error as error:
+            if strict:
+                raise CourtError(
+                    f"This row is not valid CSV: {error}", file=path, line=start, remedy="Check its quotes."
+                ) from error
+        except UnicodeError as error:
+            raise CourtError(
+                "The file is not text in UTF-8, UTF-16 or Windows-1252", file=path, remedy="Save it as UTF-8."
+            ) from error
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        block = file.read(_BLOCK)
+        if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return "utf-16"
+        if block.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            raise CourtError("This is a workbook or an archive", file=path, remedy="Save it as CSV.")
+        if b"\0" in block[:2]:
+            return "utf-16-be" if block[0] == 0 else "utf-16-le"
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        try:
+            while block:
+                decoder.decode(block)
+                block = file.read(_BLOCK)
+            decoder.decode(b"", final=True)
+        except UnicodeDecodeError:
+            return "cp1252"
+    return "utf-8-sig"
+
+
+def _usual_width(records: list[tuple[int, list[str]]]) -> tuple[int, int]:
+    """The commonest number of fields, and how many records have it."""
+    counts = Counter(len(record) for _, record in records)
+    return max(counts.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
+
+
+def _evenness(records: list[tuple[int, list[str]]]) -> tuple[float, int]:
+    width, count = _usual_width(records)
+    return (count / len(records), width) if width > 1 else (0, 0)
+
+
+def _header(records: list[tuple[int, list[str]]]) -> tuple[int, list[str]]:
+    """The first record that fills most columns. A title fills one or two, even when it is padded."""
+    filled = [sum(bool(field.strip()) for field in record) for _, record in records]
+    widest = min(max(filled), _usual_width(records)[0])
+    return next(record for record, count in zip(records, filled, strict=True) if count * 2 > widest)
+
+
+def _check_names(names: tuple[str, ...], path: Path, line: int) -> None:
+    given = [name for name in names if name]
+    if all(map(_NOT_A_NAME.fullmatch, given)) or _NOT_A_NAME.fullmatch(given[0]):
+        raise CourtError(
+            f"The first row starts with the value {given[0]!r}, not with a column's name",
+            file=path,
+            line=line,
+            remedy="Add a row of column names.",
+        )
+    name, count = Counter(name.lower() for name in given).most_common(1)[0]
+    if count > 1:
+        raise CourtError(f"Two columns are called {name}", file=path, line=line, remedy="Rename one.")
