@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from contract_court.engines.protocol import ExternalTable
 from contract_court.engines.relations import Relation
+from contract_court.errors import CourtError
 
 Introspection = Literal["none", "columns", "values"]
 
@@ -19,7 +20,8 @@ class Model:
     `name` is unique in the project. `sql` builds the model in full and reads only `inputs`: ephemeral
     parents are inlined, and relations named without `ref` are included. `parents` are dbt's own edges.
     `obstacle` says why the SQL cannot stand in for dbt, and what to do. `introspects` says what the
-    model's macros look at while it compiles, and `macro` names one that does.
+    model's macros look at while it compiles, and `macro` names one that does. `package` is empty for the
+    project's own models; otherwise `path` is relative to that package.
     """
 
     id: str
@@ -39,6 +41,7 @@ class Model:
     macro: str = ""
     notes: tuple[str, ...] = ()
     enforced_types: Mapping[str, str] = field(default_factory=dict)
+    package: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,8 @@ class DataTest:
 
 @dataclass(frozen=True)
 class Exposure:
+    """`models` are ids."""
+
     name: str
     team: str
     models: tuple[str, ...]
@@ -73,6 +78,7 @@ class Exposure:
 class Project:
     """`models` are keyed by id, each after those that it reads. `source` is the profile's, if usable.
 
+    `source_problem` says why it is not, for a run that has no other source to raise.
     `preamble` holds the macros that `on-run-start` and `sql_header` create, as SQL.
     """
 
@@ -94,6 +100,8 @@ class Project:
     seeds: Mapping[Relation, ExternalTable] = field(default_factory=dict)
     preamble: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    source_problem: CourtError | None = field(default=None, compare=False)
+    target: str = ""
 
     @cached_property
     def producers(self) -> Mapping[Relation, Model]:

@@ -80,7 +80,7 @@ def settings_file(project_dir: Path) -> Path | None:
 
 
 def _variables(environ: Mapping[str, str]) -> Iterator[tuple[str, Mapping[str, object]]]:
-    """Each variable that names a setting. Others with our prefix belong to other tools, and are left alone."""
+    """Each variable that names a setting. Others with our prefix may belong to other tools."""
     for path, type_ in _leaves(Settings):
         for name in dict.fromkeys(PREFIX + joint.join(path).upper() for joint in ("_", "__")):
             if path == ("project_dir",) or not environ.get(name):

@@ -55,9 +55,9 @@ class Settings:
     cache_dir: Path = Path(".court/cache")
     cache_megabytes: Annotated[int, Ge(0)] = 2048
 
-    owner: OwnerSettings = OwnerSettings()
+    owner: OwnerSettings = field(default_factory=OwnerSettings)
     tables: Mapping[str, OwnerSettings] = field(default_factory=dict)
     changes: Mapping[str, OwnerSettings] = field(default_factory=dict)
     teams: Mapping[str, NeedSettings] = field(default_factory=dict)
     needs: Mapping[str, NeedSettings] = field(default_factory=dict)
-    llm: LanguageModelSettings = LanguageModelSettings()
+    llm: LanguageModelSettings = field(default_factory=LanguageModelSettings)

@@ -1,0 +1,109 @@
+"""The SQL that builds a model in full, when the manifest holds its incremental SQL or none.
+
+The compiled text is laid against the template to learn what each hole gave. The template's
+full-refresh outline is then filled with those same texts. Any doubt gives None.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from contract_court.project.nodes import Node
+from contract_court.project.template import Hole, Outline, Template, Unreadable
+
+
+def without_compiling(model: Node, parents: Sequence[Node]) -> str | None:
+    """The SQL of a model whose only Jinja is `config`, `ref` and `source`."""
+    if any(parent.is_ephemeral for parent in parents):
+        return None
+    try:
+        outlines = Template(model, parents).outlines(incremental=False)
+    except Unreadable:
+        return None
+    return _filled(outlines[0], {}) if len(outlines) == 1 else None
+
+
+def recovered(model: Node, parents: Sequence[Node]) -> str | None:
+    """The full-refresh SQL of an incremental model, whichever way it was compiled."""
+    compiled = model.compiled or ""
+    for text, position, ctes in _without_ephemerals(compiled, model.injected):
+        try:
+            sql = _recovered(Template(model, parents), text)
+        except Unreadable:
+            return None
+        if sql is None:
+            continue
+        if not ctes or sql[: position + 6] == text[: position + 6]:
+            return sql[:position] + ctes + sql[position:]
+        return f"with {model.injected}\nselect * from (\n{sql}\n) as full_refresh"
+    return None
+
+
+def _without_ephemerals(compiled: str, injected: str) -> list[tuple[str, int, str]]:
+    """The ways in which dbt may have added ephemeral parents: the text before, the place, the addition."""
+    if not injected:
+        return [(compiled, 0, "")]
+    additions = (f"{injected}, ", f"with{injected} ")
+    return [
+        (compiled.replace(ctes, "", 1), compiled.index(ctes), ctes) for ctes in additions if ctes in compiled
+    ]
+
+
+def _recovered(template: Template, compiled: str) -> str | None:
+    full = template.outlines(incremental=False)
+    fitting = [
+        outline
+        for outline in template.outlines(incremental=True)
+        if outline not in full and _aligned(outline, compiled) is not None
+    ]
+    if not fitting:
+        is_full = any(_aligned(outline, compiled) is not None for outline in full)
+        return compiled if is_full else None
+    if len(full) > 1 or template.shares_variables(full[0]):
+        return None
+    # Where a hole's edge is uncertain, the earliest and the latest reading must agree.
+    results = {
+        _filled(full[0], _aligned(outline, compiled, backwards) or {})
+        for outline in fitting
+        for backwards in (False, True)
+    }
+    return results.pop() if len(results) == 1 else None
+
+
+def _aligned(outline: Outline, text: str, backwards: bool = False) -> dict[Hole, str] | None:
+    """Each hole's text, with every run of fixed text as early as it fits; None if the text doesn't fit."""
+    if backwards:
+        mirrored = tuple(piece[::-1] if isinstance(piece, str) else piece for piece in reversed(outline))
+        found = _aligned(mirrored, text[::-1])
+        return None if found is None else {hole: value[::-1] for hole, value in found.items()}
+    holes: list[Hole] = []
+    runs = [""]
+    for piece in outline:
+        if isinstance(piece, Hole):
+            holes.append(piece)
+            runs.append("")
+        else:
+            runs[-1] += piece
+    if not text.startswith(runs[0]) or not text.endswith(runs[-1]):
+        return None
+    values, position = {}, len(runs[0])
+    for hole, run in zip(holes, runs[1:], strict=True):
+        end = len(text) - len(run) if hole is holes[-1] else text.find(run, position)
+        if end < position:
+            return None
+        values[hole], position = text[position:end], end + len(run)
+    return values if position == len(text) else None
+
+
+def _filled(outline: Outline, values: Mapping[Hole, str]) -> str | None:
+    parts = []
+    for piece in outline:
+        if isinstance(piece, str):
+            parts.append(piece)
+        elif piece in values:
+            parts.append(values[piece])
+        else:
+            # The same expression may stand in the branch that was compiled.
+            twins = {value for hole, value in values.items() if hole.node == piece.node}
+            if len(twins) != 1:
+                return None
+            parts.append(twins.pop())
+    return "".join(parts)

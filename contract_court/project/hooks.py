@@ -1,0 +1,114 @@
+"""What hooks and `sql_header` do. They are not in the compiled SQL, so a simulation doesn't run them."""
+
+import re
+from dataclasses import dataclass, field
+
+from contract_court.engines.relations import Relation
+from contract_court.project.macros import Macros
+from contract_court.project.names import NAME, code_only, name_parts, statements
+from contract_court.project.nodes import Node
+from contract_court.project.references import References
+
+_FLAGS = re.IGNORECASE | re.DOTALL | re.VERBOSE
+_JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
+_EXPRESSION = re.compile(r"\{\{-?\s*(.*?)\s*-?\}\}", re.DOTALL)
+_DEFINITION = re.compile(
+    rf"""create \s+ (?:or\s+replace\s+)? (?:temp\w*\s+)? (?:macro|function|type) \s+
+        (?:if\s+not\s+exists\s+)? ({NAME})""",
+    _FLAGS,
+)
+_HARMLESS = re.compile(
+    r"""(?: grant | revoke | analy[sz]e | vacuum | comment | (?:force\s+)?checkpoint | optimize | reindex
+          | cluster | begin | commit | end | install | load | export | describe | show | explain | summarize
+          | (?:create|drop) \s+ (?:or\s+replace\s+)? (?:\w+\s+)? (?:index|secret)
+          | create \s+ (?:schema|role|extension|sequence) | alter \s+ default \s+ privileges
+          | select (?!.*\b(?:into|setseed)\b)
+          | copy \s+ (?:\(.*\)|\S+) \s+ to
+          | (?:set|reset|pragma) \s+ (?:(?:global|session|local)\s+)?
+            (?:threads|\w*memory\w*|work_mem|temp_directory|\w*timeout\w*|query_tag|s3_\w+|\w*progress_bar\w*)
+          | alter \s+ session \s+ (?:un)?set \s+ query_tag
+          | alter \s+ (?:table|view) \s+ \S+ \s+
+            (?: add \s+ (?:constraint|primary\s+key|unique|foreign\s+key) | owner | cluster
+              | set \s+ (?:tblproperties|tags?|options|comment) | enable \s+ row )
+        )\b""",
+    _FLAGS,
+)
+_WRITE = re.compile(
+    rf"""\b (?: insert \s+ (?:or\s+\w+\s+)? (?:into|overwrite) | merge\s+into | delete\s+from | truncate
+              | update (?=\s+\S+(?:\s+\S+){{0,2}}\s+set\b) | alter | copy
+              | (?:create(?:\s+or\s+replace)?|drop) (?=\s+(?:table|view)\b) )
+        \s+ (?:(?:table|view)\s+)? (?:if\s+(?:not\s+)?exists\s+)? ({NAME})""",
+    _FLAGS,
+)
+_UNKNOWN = "__unknown__"
+
+
+@dataclass
+class Hooks:
+    """`writes` are tables that they change. `unclear` is a statement whose effect can't be told."""
+
+    definitions: dict[str, str] = field(default_factory=dict)
+    writes: list[Relation] = field(default_factory=list)
+    reads: list[Relation] = field(default_factory=list)
+    unclear: str = ""
+
+
+def hook_texts(node: Node) -> list[str]:
+    if node.kind == "operation":
+        return [node.raw if node.compiled is None else node.compiled]
+    texts = []
+    for key in ("sql_header", "pre-hook", "post-hook", "pre_hook", "post_hook"):
+        if value := node.config.get(key):
+            hooks = value if isinstance(value, list) else [value]
+            texts += [str(hook.get("sql") or "") if isinstance(hook, dict) else str(hook) for hook in hooks]
+    return texts
+
+
+def read_hooks(node: Node, parents: list[Node], macros: Macros, references: References) -> Hooks:
+    hooks = Hooks()
+    for text in hook_texts(node):
+        own, *called = (_resolved(part, node, parents) for part in macros.texts(text))
+        for statement in statements(own):
+            statement = statement.removeprefix(_UNKNOWN).strip()
+            if (defined := _DEFINITION.match(statement)) and _UNKNOWN not in statement:
+                hooks.definitions[name_parts(defined[1])[-1].lower()] = statement
+            elif (
+                statement and not _HARMLESS.match(statement) and not _add_writes(hooks, statement, references)
+            ):
+                hooks.unclear = " ".join(statement.split()[:2])
+        # A macro's text is SQL mixed with Jinja and prose, so only what is plainly a write counts.
+        for macro in called:
+            _add_writes(hooks, macro, references)
+        if node.kind == "operation":
+            hooks.unclear = ""
+    return hooks
+
+
+def _add_writes(hooks: Hooks, sql: str, references: References) -> bool:
+    code = code_only(sql)
+    writes = [found for found in _WRITE.finditer(code) if not _HARMLESS.match(code, found.start())]
+    for found in writes:
+        if _UNKNOWN in found[1]:
+            hooks.unclear = found[0].split()[0]
+        else:
+            hooks.writes.append(references.resolve(name_parts(found[1])))
+    if writes:
+        hooks.reads += references.mentioned(code)
+    return bool(writes)
+
+
+def _resolved(jinja: str, node: Node, parents: list[Node]) -> str:
+    """The text with the relations that it names spelt out, and a marker for every other expression."""
+    known = {"this": node.written, "this.schema": node.relation.schema, "target.schema": node.relation.schema}
+    for parent in parents:
+        call = f"source({parent.source_name},{parent.name})" if parent.source_name else f"ref({parent.name})"
+        known[call] = parent.written
+
+    def replace(tag: re.Match[str]) -> str:
+        if expression := _EXPRESSION.fullmatch(tag[0]):
+            return known.get(re.sub(r"""['"\s]""", "", expression[1]), _UNKNOWN)
+        # A statement tag may hold SQL in a string, as in run_query("delete from " ~ this).
+        quoted = re.findall(r"""run_query\(\s*['"]([^'"]*)['"]\s*(~?)""", tag[0])
+        return "".join(f";{sql}{_UNKNOWN if joined else ''};" for sql, joined in quoted) or " "
+
+    return _JINJA.sub(replace, jinja)

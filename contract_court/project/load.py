@@ -1,0 +1,160 @@
+"""A dbt project from its files, without importing dbt."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from contract_court.engines.protocol import ExternalTable
+from contract_court.engines.relations import Relation
+from contract_court.errors import CourtError
+from contract_court.project.completeness import check_compiled, check_not_empty
+from contract_court.project.graph import Project, SourceTable
+from contract_court.project.layout import PROJECT_FILE, Layout, read_layout
+from contract_court.project.manifest import Manifest, collector_paused, owner_name, read_manifest
+from contract_court.project.models import Models
+from contract_court.project.names import literal
+from contract_court.project.nodes import Node
+from contract_court.project.profile import Profile, read_profile
+from contract_court.project.reports import Reports
+from contract_court.project.staleness import check_current
+from contract_court.settings.schema import Settings
+
+
+def load_project(settings: Settings, manifest: Path | None = None) -> Project:
+    layout = _layout(settings, manifest or settings.manifest)
+    with collector_paused():
+        document = read_manifest(manifest_path(settings, manifest))
+        check_compiled(document)
+        check_current(document, layout)
+        return _project(document, layout, read_profile(layout, settings), settings)
+
+
+def load_state(settings: Settings, current: Project) -> Project | None:
+    """The deployed project of `--state`, with the current one's relation names, run id and start time."""
+    if settings.state is None:
+        return None
+    from contract_court.project.rebase import Rebase
+
+    path = _manifest_in(settings.state)
+    if not path.is_file():
+        raise CourtError(
+            "There is no manifest.json here",
+            file=settings.state,
+            remedy="Pass --state the folder that holds the deployed project's manifest.",
+        )
+    with collector_paused():
+        document = read_manifest(path)
+        check_compiled(document)
+        deployed = _project(document, read_layout(current.root), Profile(), settings)
+        rebase = Rebase(document, read_manifest(current.manifest))
+        return replace(
+            current,
+            manifest=path,
+            dialect=deployed.dialect,
+            models={key: rebase.model(model, current.models) for key, model in deployed.models.items()},
+            sources=tuple(
+                replace(table, relation=rebase.relation(table.relation)) for table in deployed.sources
+            ),
+            tests=tuple(
+                replace(test, sql=rebase.sql(test.sql), inputs=tuple(map(rebase.relation, test.inputs)))
+                for test in deployed.tests
+            ),
+            uncompiled_tests=deployed.uncompiled_tests,
+            exposures=deployed.exposures,
+            external={rebase.relation(relation): table for relation, table in deployed.external.items()},
+            seeds={rebase.relation(relation): table for relation, table in deployed.seeds.items()},
+            preamble=tuple(map(rebase.sql, deployed.preamble)),
+            notes=(),
+        )
+
+
+def manifest_path(settings: Settings, manifest: Path | None = None) -> Path:
+    """Where the manifest is, or would be. This reads no more than dbt_project.yml."""
+    if named := manifest or settings.manifest:
+        return _manifest_in(named)
+    layout = read_layout(settings.project_dir)
+    if not layout.name and not layout.manifest.is_file():
+        raise CourtError(
+            f"This is not a dbt project: it has no {PROJECT_FILE}",
+            file=settings.project_dir,
+            remedy="Run inside one, or pass --project-dir, or --manifest and --source.",
+        )
+    return layout.manifest
+
+
+def _manifest_in(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    nested = path / "target" / "manifest.json"
+    return nested if nested.is_file() and not (path / "manifest.json").exists() else path / "manifest.json"
+
+
+def _layout(settings: Settings, manifest: Path | None) -> Layout:
+    """Outside a project, a manifest in a project's target folder brings that project with it."""
+    layout = read_layout(settings.project_dir)
+    if layout.name or manifest is None:
+        return layout
+    around = read_layout(_manifest_in(manifest).absolute().parent.parent)
+    return around if around.name else layout
+
+
+def _project(manifest: Manifest, layout: Layout, profile: Profile, settings: Settings) -> Project:
+    places = Counter((node.relation.database, node.relation.schema) for node in manifest.models)
+    database = places.most_common(1)[0][0][0]
+    schema = profile.schema or min((schema for _, schema in places), key=len)
+    builder = Models(manifest, database, schema)
+    reports = Reports(manifest, settings)
+    models = builder.models(reports)
+    check_not_empty(list(models.values()), manifest)
+    tests, uncompiled_tests = builder.tests()
+    tables = [node for node in manifest.nodes.values() if node.kind in ("source", "seed")]
+    return Project(
+        name=manifest.project or layout.name,
+        root=layout.root,
+        manifest=manifest.path,
+        dialect=manifest.dialect,
+        database=database,
+        schema=schema,
+        models=models,
+        sources=_sources(tables),
+        tests=tests,
+        uncompiled_tests=uncompiled_tests,
+        exposures=tuple(
+            replace(
+                exposure,
+                team=exposure.team or settings.default_team,
+                models=tuple(key for key in exposure.models if key in models),
+            )
+            for exposure in manifest.exposures
+        ),
+        source=profile.source,
+        source_problem=profile.problem,
+        target=profile.target,
+        settings=profile.settings,
+        attachments=profile.attachments,
+        external={node.relation: ExternalTable(node.written, layout.root) for node in tables if node.is_file},
+        seeds={node.relation: _seed(node, manifest, layout) for node in tables if node.kind == "seed"},
+        preamble=builder.preamble,
+        notes=tuple(reports.notes()),
+    )
+
+
+def _sources(nodes: list[Node]) -> tuple[SourceTable, ...]:
+    """A seed is often declared as a source too. That is one table, and the source's word comes first."""
+    tables: dict[Relation, SourceTable] = {}
+    for node in sorted(nodes, key=lambda node: (node.kind != "source", node.id)):
+        first = tables.get(node.relation, SourceTable(node.id, node.relation))
+        meta = {**node.meta, **first.meta}
+        tables[node.relation] = replace(first, owner=owner_name(meta.get("owner")), meta=meta)
+    return tuple(tables.values())
+
+
+def _seed(node: Node, manifest: Manifest, layout: Layout) -> ExternalTable:
+    is_own = node.package == manifest.project or not manifest.project
+    base = layout.root if is_own else layout.root / layout.packages_folder / node.package
+    expression = literal(node.path)
+    if (delimiter := str(node.config.get("delimiter") or ",")) != ",":
+        expression = f"read_csv({expression}, delim = {literal(delimiter)})"
+    types = node.config.get("column_types")
+    named = types.items() if isinstance(types, dict) else ()
+    return ExternalTable(expression, base, {column: str(type_) for column, type_ in named})

@@ -1,0 +1,151 @@
+"""What a model's Jinja looks at while it compiles. Its compiled SQL is frozen against what it saw then."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from contract_court.project.graph import Introspection
+from contract_court.project.manifest import Macro, Manifest
+from contract_court.project.nodes import Node
+
+_TAG = re.compile(r"\{#.*?#\}|\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_CALL = re.compile(r"\b(\w+)\s*\(|dispatch\(\s*(?:macro_name\s*=\s*)?['\"](\w+)")
+_CONFIG = re.compile(r"""\{\{-?\s*config\s*\((?:"[^"]*"|'[^']*'|[^'"])*?\)\s*-?\}\}""")
+_PLAIN_TAG = re.compile(r"\{\{\s*(?:ref|source)\([^(){}]*\)\s*\}\}")
+_BLOCK = re.compile(r"\{%[-+]?\s*(\w+)\s*(.*?)\s*[-+]?%\}", re.DOTALL)
+_STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
+_CLOCK = re.compile(r"\brun_started_at\b|\binvocation_id\b|\b(?:now|utcnow|today)\s*\(")
+
+_VALUE_CALLS = frozenset(
+    (
+        *("run_query", "statement", "execute", "load_result", "get_column_values", "get_single_value"),
+        *("get_query_results_as_dict", "get_intervals_between", "date_spine"),
+    )
+)
+_COLUMN_CALLS = frozenset(
+    (
+        *("get_columns_in_relation", "get_filtered_columns_in_relation", "get_columns_in_query"),
+        *("get_column_schema_from_query", "get_missing_columns", "star", "union_relations"),
+        *("get_relation", "load_relation", "load_cached_relation", "list_relations_without_caching"),
+    )
+)
+# These ask the warehouse only to count the days between their arguments.
+_CALENDARS = re.compile(r"\b(?:date_spine|get_base_dates|get_date_dimension)\s*\((.*)\)", re.DOTALL)
+_ADAPTER_PARENTS = {"redshift": "postgres", "databricks": "spark"}
+
+
+class Macros:
+    """The project's and its packages' macros. dbt's own are known by name and not followed.
+
+    `depends_on.macros` alone would mislead: after a run it also lists what the materialization called.
+    """
+
+    def __init__(self, manifest: Manifest) -> None:
+        self._manifest = manifest
+        adapters = (manifest.adapter, _ADAPTER_PARENTS.get(manifest.adapter, manifest.adapter))
+        self._prefixes = ("", "default__", *(f"{adapter}__" for adapter in adapters))
+        self._built_in = {"dbt", *(f"dbt_{adapter}" for adapter in adapters)} - {manifest.project}
+        self._closures: dict[str, frozenset[str]] = {}
+
+    def introspection(self, node: Node) -> tuple[Introspection, str]:
+        """What the node's SQL depends on besides its text, and the call that makes it so."""
+        unnamed = self._unnamed_calls(node)
+        if not unnamed and "{" not in _PLAIN_TAG.sub("", node.raw):
+            return "none", ""
+        calls = [*_calls(_tags_of_full_build(_CONFIG.sub("", node.raw))), *unnamed]
+        levels: tuple[tuple[Introspection, frozenset[str]], ...] = (
+            ("values", _VALUE_CALLS),
+            ("columns", _COLUMN_CALLS),
+        )
+        for level, names in levels:
+            for call in calls:
+                if not names.isdisjoint(self._closure(call)):
+                    return level, call
+        return "none", ""
+
+    def reads_clock(self, node: Node) -> bool:
+        """Whether its compiled SQL may hold the time or the id of the dbt run."""
+        return any(_CLOCK.search(tag) for text in self.texts(node.raw) for tag in _TAG.findall(text))
+
+    def texts(self, jinja: str) -> list[str]:
+        """This text, then that of every macro that it can reach."""
+        names = sorted(self._reached(_calls(_TAG.findall(jinja))))
+        return [jinja, *(macro.sql for name in names for macro in self._definitions(name))]
+
+    def _unnamed_calls(self, node: Node) -> list[str]:
+        """Macros that dbt saw the node call, though neither its code nor its hooks name them."""
+        listed = [self._manifest.macros[key] for key in node.macros if key in self._manifest.macros]
+        names = [macro.name for macro in listed if macro.package not in self._built_in]
+        names += [
+            key.rpartition(".")[2]
+            for key in node.macros
+            if key not in self._manifest.macros and not key.startswith("macro.dbt.")
+        ]
+        if not names:
+            return []
+        hooks = f"{node.config.get('pre-hook')} {node.config.get('post-hook')}"
+        named = self._reached(_calls([node.raw, hooks])) | self._built_in_names
+        return [name for name in names if name not in named and name.partition("__")[2] not in named]
+
+    def _reached(self, calls: Iterable[str]) -> frozenset[str]:
+        return frozenset().union(*(self._closure(call) for call in calls))
+
+    def _closure(self, name: str) -> frozenset[str]:
+        if name not in self._closures:
+            reached, waiting = {name}, [name]
+            while waiting:
+                for macro in self._definitions(waiting.pop()):
+                    fresh = set(_calls(_tags_of_full_build(macro.sql))) - reached
+                    reached |= fresh
+                    waiting += fresh
+            self._closures[name] = frozenset(reached)
+        return self._closures[name]
+
+    def _definitions(self, name: str) -> list[Macro]:
+        """Every macro that a call could be dispatched to."""
+        prefixes = dict.fromkeys(self._prefixes)
+        return [macro for prefix in prefixes for macro in self._by_name.get(prefix + name, ())]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Macro]]:
+        by_name = defaultdict(list)
+        for macro in self._manifest.macros.values():
+            if macro.package not in self._built_in:
+                by_name[macro.name].append(macro)
+        return by_name
+
+    @cached_property
+    def _built_in_names(self) -> frozenset[str]:
+        macros = self._manifest.macros.values()
+        return frozenset(macro.name for macro in macros if macro.package in self._built_in)
+
+
+def _calls(tags: Iterable[str]) -> Iterator[str]:
+    for tag in tags:
+        if not tag.startswith("{#"):
+            yield from (called or dispatched for called, dispatched in _CALL.findall(tag))
+
+
+def _tags_of_full_build(jinja: str) -> Iterator[str]:
+    """The Jinja tags, less those that only an incremental run reaches and calendars between fixed dates."""
+    depth = 0
+    for tag in _TAG.findall(jinja):
+        block = _BLOCK.fullmatch(tag)
+        keyword, rest = block.groups() if block else ("", "")
+        if depth:
+            depth += (keyword in ("if", "for")) - (keyword in ("endif", "endfor"))
+            if depth == 1 and keyword in ("else", "elif"):
+                depth = 0
+                yield tag
+        elif keyword == "if" and rest == "is_incremental()":
+            depth = 1
+        elif not _is_fixed_calendar(tag):
+            yield tag
+
+
+def _is_fixed_calendar(tag: str) -> bool:
+    call = _CALENDARS.search(tag)
+    if call is None or re.search(r"\bselect\b", call[1], re.IGNORECASE):
+        return False
+    return not re.search(r"[A-Za-z_]", re.sub(r"\w+\s*=|\bvar\b", "", _STRING.sub("", call[1])))

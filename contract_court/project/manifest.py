@@ -1,0 +1,236 @@
+"""Reading manifest.json, and what run_results.json says of the command that wrote it."""
+
+import gc
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from contract_court import limits
+from contract_court.errors import CourtError
+from contract_court.files.text import read_text
+from contract_court.project.graph import Exposure
+from contract_court.project.nodes import Node, ShapeError, entries, get, items, meta_of, read_node
+
+COMPILE = "Run: dbt compile --full-refresh"
+BUILD = "Run: dbt build --full-refresh"
+
+# Schema 7 (dbt 1.3) is the first with `compiled_code`.
+_OLDEST_SCHEMA = 7
+_DIALECTS = {
+    **{name: name for name in ("duckdb", "postgres", "snowflake", "bigquery", "redshift", "databricks")},
+    **{name: name for name in ("spark", "trino", "athena", "clickhouse", "mysql", "sqlite", "oracle")},
+    **dict.fromkeys(("sqlserver", "synapse", "fabric"), "tsql"),
+    **dict.fromkeys(("alloydb", "greenplum", "timescaledb", "materialize"), "postgres"),
+    "glue": "spark",
+}
+
+
+@dataclass(frozen=True)
+class Macro:
+    id: str
+    name: str
+    package: str
+    path: str
+    sql: str
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """The dbt command that wrote a manifest. `command` is empty where that isn't known."""
+
+    command: str = ""
+    full_refresh: bool = False
+    row_limit_flag: str = ""
+    unbuilt: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`nodes` includes sources and leaves out what is disabled. `group_owners` is keyed by group name."""
+
+    path: Path
+    project: str
+    adapter: str
+    dialect: str
+    invocation_id: str
+    started: datetime | None
+    nodes: Mapping[str, Node]
+    macros: Mapping[str, Macro]
+    exposures: tuple[Exposure, ...]
+    group_owners: Mapping[str, str]
+    disabled_paths: frozenset[str]
+
+    @cached_property
+    def models(self) -> list[Node]:
+        return [node for node in self.nodes.values() if node.is_model]
+
+    def parents_of(self, node: Node) -> list[Node]:
+        return [self.nodes[parent] for parent in node.parents if parent in self.nodes]
+
+    @cached_property
+    def invocation(self) -> Invocation:
+        """Read only when a doubt calls for it: most loads never open the file."""
+        try:
+            results = _read_json(self.path.with_name("run_results.json"))
+            if get(results, "metadata", dict).get("invocation_id") != self.invocation_id:
+                return Invocation()
+            args = get(results, "args", dict)
+            return Invocation(
+                command=get(args, "which", str),
+                full_refresh=bool(args.get("full_refresh")),
+                row_limit_flag=next((f"--{flag}" for flag in ("empty", "sample") if args.get(flag)), ""),
+                unbuilt=frozenset(
+                    get(result, "unique_id", str)
+                    for result in items(results, "results", dict)
+                    if result.get("status") in ("skipped", "error")
+                ),
+            )
+        except (CourtError, ShapeError):
+            return Invocation()
+
+
+def read_manifest(path: Path) -> Manifest:
+    if not path.exists():
+        raise CourtError("There is no dbt manifest here", file=path, remedy=COMPILE)
+    document = _read_json(path)
+    if not isinstance(document.get("nodes"), dict) or _schema(document)[0] != "manifest":
+        raise CourtError(
+            "This is not a dbt manifest", file=path, remedy="Pass the manifest.json in dbt's target folder."
+        )
+    if _schema(document)[1] < _OLDEST_SCHEMA:
+        raise CourtError(
+            "This manifest's version of dbt is too old",
+            file=path,
+            remedy=f"Use dbt 1.7 or later. {COMPILE}",
+        )
+    try:
+        return _manifest(path, document)
+    except ShapeError as error:
+        raise CourtError(f"The manifest is damaged: {error}", file=path, remedy=COMPILE) from error
+
+
+def owner_name(owner: object) -> str:
+    """An owner as dbt's groups and exposures write one, or as people do in `meta`."""
+    if isinstance(owner, Mapping):
+        return owner_name(owner.get("name") or owner.get("team") or owner.get("email"))
+    if isinstance(owner, list):
+        return owner_name(owner[0]) if owner else ""
+    return "" if owner is None else str(owner).strip()
+
+
+def _manifest(path: Path, document: Mapping[str, Any]) -> Manifest:
+    metadata = get(document, "metadata", dict)
+    adapter = get(metadata, "adapter_type", str) or "duckdb"
+    if adapter not in _DIALECTS:
+        raise CourtError(
+            f"The manifest was compiled for {adapter}, whose SQL cannot be read",
+            file=path,
+            remedy=f"Compile it for one of: {', '.join(sorted(_DIALECTS))}.",
+        )
+    project = get(metadata, "project_name", str)
+    nodes = {}
+    for node_id, entry in (entries(document, "sources") | entries(document, "nodes")).items():
+        try:
+            node = read_node(node_id, entry)
+        except ShapeError as error:
+            raise ShapeError(f"in {node_id}, {error}") from error
+        # Another project's public model has no code here: to this project it is a source.
+        if (
+            node.kind == "model"
+            and not (node.raw or node.path or node.compiled)
+            and project not in ("", node.package)
+        ):
+            node = replace(node, kind="source")
+        if node.config.get("enabled") is not False:
+            nodes[node_id] = node
+    disabled = get(document, "disabled", dict)
+    return Manifest(
+        path=path,
+        project=project,
+        adapter=adapter,
+        dialect=_DIALECTS[adapter],
+        invocation_id=get(metadata, "invocation_id", str),
+        started=_started(metadata),
+        nodes=nodes,
+        macros={key: _macro(key, entry) for key, entry in entries(document, "macros").items()},
+        exposures=tuple(
+            _exposure(key, entry) for key, entry in sorted(entries(document, "exposures").items())
+        ),
+        group_owners={
+            get(group, "name", str): owner_name(group.get("owner"))
+            for group in entries(document, "groups").values()
+        },
+        disabled_paths=frozenset(
+            get(entry, "original_file_path", str).replace("\\", "/")
+            for key in disabled
+            for entry in items(disabled, key, dict)
+        ),
+    )
+
+
+def _macro(macro_id: str, entry: Mapping[str, Any]) -> Macro:
+    return Macro(
+        id=macro_id,
+        name=get(entry, "name", str) or macro_id.rpartition(".")[2],
+        package=get(entry, "package_name", str) or macro_id.removeprefix("macro.").partition(".")[0],
+        path=get(entry, "original_file_path", str).replace("\\", "/"),
+        sql=get(entry, "macro_sql", str),
+    )
+
+
+def _exposure(exposure_id: str, entry: Mapping[str, Any]) -> Exposure:
+    return Exposure(
+        name=get(entry, "name", str) or exposure_id.rpartition(".")[2],
+        team=owner_name(entry.get("owner")),
+        models=items(get(entry, "depends_on", dict), "nodes", str),
+        meta=meta_of(entry),
+    )
+
+
+def _started(metadata: Mapping[str, Any]) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(
+            get(metadata, "run_started_at", str) or get(metadata, "generated_at", str)
+        )
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _schema(document: Mapping[str, Any]) -> tuple[str, int]:
+    """The kind of artifact and its version. One that doesn't say is taken for a current manifest."""
+    metadata = document.get("metadata")
+    address = metadata.get("dbt_schema_version") if isinstance(metadata, dict) else None
+    found = re.search(r"([\w-]+)/v(\d{1,4})\.json$", str(address))
+    return (found[1], int(found[2])) if found else ("manifest", _OLDEST_SCHEMA)
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        document = json.loads(read_text(path, limits.MANIFEST_BYTES))
+    except (ValueError, RecursionError) as error:
+        raise CourtError(
+            f"The file is not valid JSON, or dbt is still writing it: {getattr(error, 'msg', 'too complex')}",
+            file=path,
+            line=getattr(error, "lineno", None),
+            remedy=COMPILE,
+        ) from error
+    return document if isinstance(document, dict) else {}
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A large manifest is a million objects with no cycle; looking for one doubles the time to read it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,137 @@
+"""The entries of a manifest, with the differences between dbt's versions smoothed out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from contract_court.engines.relations import Relation
+from contract_court.project.names import name_parts, relation_named
+
+T = TypeVar("T")
+
+
+class ShapeError(ValueError):
+    """A manifest's value has a type that dbt never writes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """A model, snapshot, seed, source, test or operation.
+
+    `written` is how compiled SQL spells it. For a source in files that is a path or a function call.
+    """
+
+    id: str
+    kind: str
+    name: str
+    package: str
+    path: str
+    relation: Relation
+    written: str
+    is_file: bool
+    source_name: str
+    language: str
+    raw: str
+    compiled: str | None
+    injected: str
+    checksum: str
+    parents: tuple[str, ...]
+    macros: tuple[str, ...]
+    materialized: str
+    group: str
+    meta: Mapping[str, Any]
+    config: Mapping[str, Any]
+    enforced_types: Mapping[str, str]
+
+    @property
+    def is_model(self) -> bool:
+        return self.kind in ("model", "snapshot")
+
+    @property
+    def is_ephemeral(self) -> bool:
+        return self.materialized == "ephemeral"
+
+
+def read_node(node_id: str, entry: Mapping[str, Any]) -> Node:
+    id_parts = node_id.split(".")
+    kind = get(entry, "resource_type", str) or id_parts[0]
+    name = get(entry, "name", str) or id_parts[-1]
+    config = get(entry, "config", dict)
+    depends_on = get(entry, "depends_on", dict)
+    materialized = get(config, "materialized", str) or ("view" if kind == "model" else kind)
+    written = get(entry, "relation_name", str)
+    relation = Relation(
+        get(entry, "database", str),
+        get(entry, "schema", str),
+        get(entry, "alias", str) or get(entry, "identifier", str) or name,
+    )
+    is_file = False
+    if materialized == "ephemeral":
+        # It has no table, and its name may be that of a real one.
+        written = f"__dbt__cte__{relation.name}"
+        relation = Relation(relation.database, relation.schema, f"__ephemeral__{'_'.join(id_parts[1:])}")
+    elif not written:
+        written = relation.sql()
+    elif written != f'"{relation.database}"."{relation.schema}"."{relation.name}"':
+        parts = name_parts(written)
+        is_file = kind == "source" and not parts
+        if len(parts) > 1:
+            relation = relation_named(parts)
+    compiled = entry.get("compiled_code")
+    return Node(
+        id=node_id,
+        kind=kind,
+        name=name,
+        package=get(entry, "package_name", str) or (id_parts[1] if len(id_parts) > 2 else ""),
+        path=(get(entry, "original_file_path", str) or get(entry, "path", str)).replace("\\", "/"),
+        relation=relation,
+        written=written,
+        is_file=is_file,
+        source_name=get(entry, "source_name", str),
+        language=get(entry, "language", str) or "sql",
+        raw=get(entry, "raw_code", str),
+        compiled=None if compiled is None else get(entry, "compiled_code", str),
+        injected=", ".join(get(cte, "sql", str) for cte in items(entry, "extra_ctes", dict)),
+        checksum=get(get(entry, "checksum", dict), "checksum", str),
+        parents=items(depends_on, "nodes", str),
+        macros=items(depends_on, "macros", str),
+        materialized=materialized,
+        group=get(entry, "group", str) or get(config, "group", str),
+        meta={**get(entry, "source_meta", dict), **meta_of(entry)},
+        config=config,
+        enforced_types=_enforced_types(entry, config),
+    )
+
+
+def meta_of(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """dbt 1.10 moved `meta` under `config`, and projects use both places."""
+    return {**get(entry, "meta", dict), **get(get(entry, "config", dict), "meta", dict)}
+
+
+def get(entry: Mapping[str, Any], key: str, type_: type[T]) -> T:
+    """The value under `key`, or an empty one where it is absent or null."""
+    value = entry.get(key)
+    if value is None:
+        return type_()
+    if isinstance(value, type_):
+        return value
+    raise ShapeError(f"{key} holds a {type(value).__name__}")
+
+
+def items(entry: Mapping[str, Any], key: str, type_: type[T]) -> tuple[T, ...]:
+    values = get(entry, key, list)
+    for value in values:
+        if not isinstance(value, type_):
+            raise ShapeError(f"{key} lists a {type(value).__name__}")
+    return tuple(values)
+
+
+def entries(entry: Mapping[str, Any], key: str) -> dict[str, dict[str, Any]]:
+    section = get(entry, key, dict)
+    return {name: get(section, name, dict) for name in section}
+
+
+def _enforced_types(entry: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, str]:
+    if not (get(config, "contract", dict).get("enforced") or get(entry, "contract", dict).get("enforced")):
+        return {}
+    return {name: get(column, "data_type", str) for name, column in entries(entry, "columns").items()}
