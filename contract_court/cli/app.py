@@ -1,0 +1,71 @@
+"""The commands, put together."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from contract_court.cli.boundary import prepare_process
+from contract_court.cli.signature import as_command
+
+# Each is the function of that name in the module of that name.
+COMMANDS = (
+    "demo",
+    "ui",
+    "init",
+    "simulate",
+    "negotiate",
+    "check",
+    "sign",
+    "rule",
+    "export",
+    "sweep",
+    "replay",
+)
+
+HELP = """Measure what a schema change does to dbt reports, agree on terms, and gate the deploy.
+
+Exit status: 0 safe, signed or allowed; 1 impact, no deal or blocked; 2 bad input, inconclusive or unchecked.
+"""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    prepare_process()
+    # Importing and describing ten commands that won't run would be a good part of a short simulation.
+    named = [name for name in arguments[:1] if name in COMMANDS]
+    build_app(named or COMMANDS)(args=arguments, prog_name="contract-court")
+
+
+def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        help=HELP,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    for name in commands:
+        module = import_module(f"contract_court.cli.{name}")
+        app.command(name)(as_command(getattr(module, name)))
+    return app
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"contract-court {version('contract-court')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Having a callback makes Typer keep the command's name, even when only one is registered."""

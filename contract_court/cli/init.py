@@ -1,0 +1,112 @@
+"""`contract-court init`."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from contract_court.cli import console
+from contract_court.cli.boundary import ExitStatus
+from contract_court.cli.options import Manifest, ProjectDir
+from contract_court.errors import CourtError
+from contract_court.files.atomic import write_atomic
+from contract_court.migrations.folder import change_name, detect_tool, discover, find_folder
+from contract_court.project.load import load_project, manifest_path
+from contract_court.reporting.blocks import Banner, Block, Code, Table, Text, Tone, section
+from contract_court.reporting.paths import shown_path
+from contract_court.reporting.phrases import count
+from contract_court.settings.load import FILE_NAMES, load_settings, settings_file
+from contract_court.settings.schema import Settings
+
+TEMPLATE = """\
+# Contract Court's settings. All are optional; flags and CONTRACT_COURT_* variables beat them.
+
+# Where migrations are kept.
+{migrations}
+# Without a history table, `check` takes every file as pending. Name the last one that has shipped.
+# applied_through: {last}
+
+# Who speaks for reports that have no meta.owner, dbt group or exposure.
+# default_team: analytics
+
+# The most that the owner of a source table will give.
+# owner:
+#   max_notice_days: 30
+#   max_overlap_days: 60
+
+# What a team needs, where its reports' meta.refresh_days doesn't say it.
+# teams:
+#   finance:
+#     notice_days: 14
+#     approval: human
+"""
+
+
+def init(
+    project_dir: ProjectDir = None,
+    manifest: Manifest = None,
+    migrations: Annotated[
+        Path | None, Option(metavar="DIR", help="The migrations' folder.  [default: looked for]")
+    ] = None,
+) -> int:
+    """Set up an existing dbt project. An existing court.yml is left as it is."""
+    settings = load_settings(project_dir, manifest=manifest, migrations=migrations)
+    manifest_path(settings)  # Refuses a folder that is no dbt project, before anything is written there.
+    folder = settings.migrations or find_folder(settings.project_dir)
+    files = discover(folder) if folder else []
+
+    if file := settings_file(settings.project_dir):
+        banner = Banner("ready", Tone.GOOD, f"{shown_path(file)} exists already, and is left as it is")
+    else:
+        file = settings.project_dir / FILE_NAMES[0]
+        write_atomic(file, _settings_text(settings.project_dir, folder, files))
+        banner = Banner("ready", Tone.GOOD, f"wrote {shown_path(file)}")
+
+    found = "No migrations folder was found. Name it in court.yml, or give any SQL file to a command."
+    if folder:
+        found = (
+            f"{shown_path(folder)}: {count(len(files), 'file')}, read as {detect_tool(folder)} migrations."
+        )
+    console.show([banner, *section("Migrations", [Text(found)]), *_reports_and_next(settings, files)])
+    return ExitStatus.CLEAR
+
+
+def _settings_text(root: Path, folder: Path | None, files: list[Path]) -> str:
+    def scalar(text: str) -> str:
+        return json.dumps(text, ensure_ascii=False)  # A JSON string is a YAML string too.
+
+    migrations = "# migrations: migrations"
+    if folder:
+        migrations = f"migrations: {scalar(Path(os.path.relpath(folder, root)).as_posix())}"
+    last = change_name(files[-1]) if files else "001_first"
+    return TEMPLATE.format(migrations=migrations, last=scalar(last))
+
+
+def _reports_and_next(settings: Settings, files: list[Path]) -> list[Block]:
+    command = ["contract-court", "simulate", shown_path(files[-1]) if files else "MIGRATION.sql"]
+    if settings.project_dir != Path.cwd().resolve():
+        command += ["--project-dir", shown_path(settings.project_dir)]
+    if settings.manifest:
+        command += ["--manifest", shown_path(settings.manifest)]
+    simulate = Code(shlex.join(command))
+    try:
+        project = load_project(settings)
+    except CourtError as error:
+        return section("Next", [Text(str(error)), Text("Then:"), simulate])
+
+    reports = [model for model in project.models.values() if model.is_report]
+    teams = {report.team for report in reports} - {settings.default_team}
+    summary = f"{count(len(reports), 'report')} among {count(len(project.models), 'model')}"
+    unowned = [[report.name, report.path] for report in reports if report.team == settings.default_team]
+    advice = f"Give each a meta.owner in dbt. Until then the team '{settings.default_team}' speaks for them."
+    return [
+        *section(
+            "Reports", [Text(f"{summary}, owned by {count(len(teams), 'team')}." if teams else summary)]
+        ),
+        *section("Reports with no owner", [Table(["", ""], unowned), Text(advice)] if unowned else []),
+        *section("Source", [Text("" if settings.source or project.source else project.source_problem)]),
+        *section("Next", [simulate]),
+    ]

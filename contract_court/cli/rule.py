@@ -1,0 +1,34 @@
+"""`contract-court rule`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from contract_court.cli.boundary import ExitStatus
+from contract_court.cli.options import Migration, Person, ProjectOptions, ViewOptions
+from contract_court.contracts.results import TalksOutcome
+from contract_court.settings.talks import MOST_DAYS
+
+
+def rule(
+    migration: Migration,
+    by: Person,
+    reason: Annotated[str, Option(metavar="TEXT", help="Why, for the record.")],
+    project: ProjectOptions,
+    view: ViewOptions,
+    notice: Annotated[
+        int | None, Option(metavar="N", min=0, max=MOST_DAYS, help="Impose this many days of notice.")
+    ] = None,
+    overlap: Annotated[
+        int | None, Option(metavar="N", min=0, max=MOST_DAYS, help="Impose this many days of overlap.")
+    ] = None,
+    reject: Annotated[bool, Option("--reject", help="Refuse the change.")] = False,
+) -> int:
+    """Record a person's decision on a case that the talks could not settle."""
+    with project.court() as court:
+        settlement = court.rule(
+            migration, by=by, reason=reason, notice_days=notice, overlap_days=overlap, reject=reject
+        )
+    view.show(settlement)
+    cleared = settlement.outcome in (TalksOutcome.SIGNED, TalksOutcome.NO_IMPACT)
+    return ExitStatus.CLEAR if cleared else ExitStatus.IMPACT

@@ -1,0 +1,191 @@
+"""The sentences that every view of the talks and the gate shares."""
+
+import shlex
+from collections.abc import Iterator
+from datetime import date, timedelta
+from itertools import groupby
+
+from contract_court.contracts.document import Contract
+from contract_court.contracts.results import Case, GateResult, Judgement, Settlement, TalksOutcome, Violation
+from contract_court.negotiation.terms import Need, days
+from contract_court.negotiation.transcript import Talks, Turn
+from contract_court.reporting.blocks import Banner, Tone
+from contract_court.reporting.moves import moves
+from contract_court.reporting.phrases import agreeing, count, listed, sentence
+from contract_court.reporting.wording import MEASURE_FIRST, Step, headline
+from contract_court.simulation.results import Verdict
+
+
+def talks_banner(talks: Talks) -> Banner:
+    if talks.escalation:
+        return Banner("escalated", Tone.BAD, talks.escalation.reason)
+    if talks.terms:
+        return Banner("deal", Tone.GOOD, str(talks.terms))
+    return Banner("no impact", Tone.GOOD, "no report is affected, so there is nothing to agree on")
+
+
+def settlement_banner(settlement: Settlement, talks: Talks | None = None) -> Banner:
+    contract = settlement.contract
+    match settlement.outcome:
+        case TalksOutcome.SIGNED if contract:
+            return Banner("signed", Tone.GOOD, f"{contract.terms}; protected until {contract.ends_on}")
+        case TalksOutcome.AWAITING_SIGNATURES if contract:
+            wait = f"the clock starts when a person signs for {listed(settlement.awaiting)}"
+            return Banner("awaiting signatures", Tone.UNKNOWN, f"{contract.terms}; {wait}")
+        case TalksOutcome.REJECTED if contract and contract.ruling:
+            return Banner("rejected", Tone.BAD, f"by {contract.ruling.by}: {contract.ruling.reason}")
+    return talks_banner(talks) if talks else Banner(settlement.outcome.replace("_", " "), Tone.UNKNOWN, "")
+
+
+def need_origin(need: Need) -> str:
+    said = [f"notice: {need.notice_origin}", f"overlap: {need.overlap_origin}"]
+    if need.notice_origin == need.overlap_origin:
+        said = [need.notice_origin]
+    for index, freeze in enumerate(need.freezes):
+        about = ", ".join(filter(None, (freeze.reason, *need.freeze_origins[index : index + 1])))
+        said.append(f"frozen {freeze}{f' ({about})' if about else ''}")
+    if need.approval == "human":
+        said.append("a person must sign")
+    return "; ".join(filter(None, said))
+
+
+def limits_words(talks: Talks) -> str:
+    limits = talks.limits
+    most = [f"{days(limits.max_notice_days)} of notice", f"{days(limits.max_overlap_days)} of overlap"]
+    if limits.max_view_days:
+        most.append(f"a compatibility view for {days(limits.max_view_days)}")
+    deadline = f", and must be done by {limits.deadline}" if limits.deadline else ""
+    origins = f" ({'; '.join(limits.origins)})" if limits.origins else ""
+    return f"The owner, {limits.owner}, gives at most {listed(most)}{deadline}{origins}."
+
+
+def rounds(talks: Talks) -> list[tuple[int, list[Turn]]]:
+    return [(number, list(turns)) for number, turns in groupby(talks.turns, key=lambda turn: turn.round)]
+
+
+def speaker(turn: Turn) -> str:
+    if turn.role == "agent" and turn.team != turn.speaker:
+        return f"{turn.team}: {turn.speaker}"
+    return f"{turn.speaker} (owner)" if turn.role == "owner" else turn.speaker
+
+
+def voice_mark(turn: Turn) -> str:
+    """Says who wrote a line, where a language model was or should have been involved."""
+    if turn.voice == "fallback":
+        return f"fell back to the rules: {turn.fallback_reason}"
+    return "language model" if turn.voice == "model" else ""
+
+
+def talks_notes(talks: Talks) -> list[str]:
+    said = list(talks.notes)
+    if talks.model:
+        spoken = sum(turn.voice == "model" for turn in talks.turns)
+        fallen = sum(turn.voice == "fallback" for turn in talks.turns)
+        said.append(
+            f"{talks.model} spoke {count(spoken, 'turn')} and {fallen:,} fell back to the rules; "
+            "the referee alone decided"
+        )
+    if talks.replayed:
+        said.append(f"These are the saved talks of {talks.held_on}; nothing has changed since")
+    return [sentence(note) for note in said]
+
+
+def escalation_words(talks: Talks) -> list[str]:
+    found = talks.escalation
+    if found is None:
+        return []
+    parts = {
+        "In the way": listed(found.blockers, 12),
+        "Smallest concession": found.concession,
+        "Or else": found.alternative,
+    }
+    return [f"{label}: {sentence(text)}" for label, text in parts.items() if text]
+
+
+def signed_on(contract: Contract) -> date | None:
+    """The day that the notice began."""
+    return contract.starts_on - timedelta(contract.terms.notice_days) if contract.starts_on else None
+
+
+def signature_rows(contract: Contract) -> list[tuple[str, str, str]]:
+    """Team, what was done and by whom, and the day."""
+    rows = []
+    for signature in contract.signatures:
+        by = signature.by if signature.signer == "person" else "an agent, within the team's standing needs"
+        if signature.side == "owner" and signature.signer == "agent":
+            by = "an agent, within the owner's limits"
+        rows.append((signature.team, f"signed by {by}", str(signature.signed_on)))
+    for acceptance in contract.acceptances:
+        reason = f": {acceptance.reason}" if acceptance.reason else ""
+        accepted = f"{acceptance.by} accepts new numbers in {listed(acceptance.reports)}{reason}"
+        rows.append((acceptance.team, accepted, str(acceptance.signed_on)))
+    if ruling := contract.ruling:
+        verb = "rejects the change" if contract.rejected else "imposes these terms"
+        rows.append(("ruling", f"{ruling.by} {verb}: {ruling.reason}", str(ruling.signed_on)))
+    return rows
+
+
+def case_steps(case: Case) -> list[Step]:
+    if case.talks.escalation and case.talks.escalation.inconclusive:
+        return [MEASURE_FIRST]
+    return list(settlement_steps(case.settlement, case.measurement.file))
+
+
+def settlement_steps(settlement: Settlement, migration: str = "") -> Iterator[Step]:
+    contract = settlement.contract
+    if settlement.outcome is TalksOutcome.ESCALATED:
+        command = f"contract-court rule {shlex.quote(migration or 'MIGRATION')} --by NAME --reason TEXT"
+        yield Step("A person decides, with these options or --reject:", f"{command} --notice N --overlap N")
+    if contract is None or contract.rejected or settlement.outcome is TalksOutcome.ESCALATED:
+        return
+    sign = f"contract-court sign {shlex.quote(contract.name)} --by NAME --team"
+    for team in settlement.awaiting:
+        yield Step(f"A person signs for {team}:", f"{sign} {shlex.quote(team)}")
+    if settlement.unaccepted:
+        yield Step(
+            f"No date clears the changed numbers in {listed(settlement.unaccepted)}. "
+            "Mend the models, or have a person of each team accept them:",
+            f"{sign} TEAM --accept-numbers",
+        )
+    if contract.ends_on:
+        expand = f"Ship the expand step by {contract.starts_on}. " if settlement.expand else ""
+        yield Step(f"Commit the contract. {expand}Ship the retire step on or after {contract.ends_on}.")
+
+
+def gate_banner(result: GateResult) -> Banner:
+    if not result.judgements:
+        return Banner("allowed", Tone.GOOD, "no migration is pending")
+    blocked = [judgement for judgement in worst_first(result) if not judgement.allowed]
+    if not blocked:
+        warned = f", with {count(len(result.warnings), 'warning')}" if result.warnings else ""
+        return Banner("allowed", Tone.GOOD, f"no rule is violated on {result.today}{warned}")
+    fact = judgement_fact(blocked[0]) or blocked[0].violations[0].message.rstrip(".")
+    if len(result.judgements) > 1:
+        share = f"{len(blocked):,} of {count(len(result.judgements), 'check')}"
+        fact = f"{fact} ({share} {agreeing(len(blocked), 'fails', 'fail')})"
+    if result.warn_only:
+        return Banner("would be blocked", Tone.CHANGED, fact)
+    return Banner("blocked", Tone.BAD, fact)
+
+
+def judgement_fact(judgement: Judgement) -> str:
+    """The measurement's headline, unless `no report changes` would seem to be why it is blocked."""
+    measurement = judgement.measurement
+    if measurement is None or (measurement.verdict is Verdict.SAFE and not judgement.allowed):
+        return ""
+    return headline(measurement)
+
+
+def worst_first(result: GateResult) -> list[Judgement]:
+    def rank(judgement: Judgement) -> tuple[bool, float]:
+        moved = moves(judgement.measurement) if judgement.measurement else []
+        return judgement.allowed, -moved[0].gravity if moved else 0
+
+    return sorted(result.judgements, key=rank)
+
+
+def violation_words(violation: Violation) -> str:
+    parts = [violation.message]
+    if violation.until and str(violation.until) not in f"{violation.message} {violation.remedy}":
+        parts.append(f"This clears on {violation.until}")
+    return " ".join(sentence(part) for part in (*parts, violation.remedy) if part)

@@ -1,0 +1,140 @@
+"""A measurement: the worst fact, who is affected, why, and what to do next."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from contract_court.reporting import wording
+from contract_court.reporting.blocks import (
+    Banner,
+    Block,
+    Bullets,
+    Code,
+    Diagram,
+    Table,
+    Text,
+    Tone,
+    folded,
+    section,
+)
+from contract_court.reporting.mermaid import flowchart
+from contract_court.reporting.moves import moves, moves_of
+from contract_court.reporting.phrases import agreeing, count, listed, sentence
+from contract_court.reporting.samples import sample_table
+from contract_court.simulation.results import Finding, Measurement, Outcome, Status
+
+MOST_MOVES_IN_A_REPORT = 3
+
+
+def measurement_document(measurement: Measurement, advise: bool = True) -> list[Block]:
+    return [
+        banner(measurement),
+        *([Text(story)] if (story := wording.passes_story(measurement)) else []),
+        *change(measurement),
+        *damage(measurement),
+        *evidence(measurement),
+        *notes(measurement),
+        *remedy(measurement),
+        *section("Next", steps(wording.next_steps(measurement) if advise else ())),
+    ]
+
+
+def damage(measurement: Measurement) -> list[Block]:
+    return [
+        *section("Who is affected", [affected_table(measurement), *_bystanders(measurement)]),
+        *section("Not measured", [Bullets(_faults(measurement, Status.UNMEASURED))]),
+    ]
+
+
+def evidence(measurement: Measurement) -> list[Block]:
+    return [
+        *section("Root errors", [Bullets(_faults(measurement, Status.BROKEN))]),
+        *section(
+            "Where the change is read", [Table(["file and line", "reads"], wording.places(measurement))]
+        ),
+        *_samples(measurement),
+        *folded("dbt tests that now fail", [Bullets(wording.failing_tests(measurement))]),
+        *folded("Lineage", [Diagram(flowchart(measurement))], essential=False),
+        *section("What if (no part of the verdict)", [Bullets(wording.what_ifs(measurement))]),
+    ]
+
+
+def notes(measurement: Measurement, more: Sequence[str] = ()) -> list[Block]:
+    return section("Notes", [Bullets([*wording.caveats(measurement), *more])])
+
+
+def banner(measurement: Measurement) -> Banner:
+    verdict = measurement.verdict
+    return Banner(verdict, wording.VERDICT_TONES[verdict], wording.headline(measurement))
+
+
+def change(measurement: Measurement) -> list[Block]:
+    effects = wording.describe_effects(measurement.effects) or ["No source table changes."]
+    return section(f"Change: {wording.title(measurement)}", [Bullets(effects)])
+
+
+def remedy(measurement: Measurement) -> list[Block]:
+    found = measurement.remedy
+    if found is None:
+        return []
+    title = "Remedy, proven by a further pass" if found.proven else "No proven remedy"
+    return section(title, [Text(sentence(found.summary)), Code(found.diff, "diff")])
+
+
+def steps(advice: Iterable[wording.Step]) -> Iterator[Block]:
+    for step in advice:
+        yield Text(step.text)
+        yield Code(step.command, "sh")
+
+
+def affected_table(measurement: Measurement) -> Table:
+    two_passes = wording.has_patch(measurement)
+    reports = wording.affected(measurement)
+    rows: list[list[str | Text]] = []
+    for report in reports:
+        outcomes = (report.broken_pass, report.patched_pass) if two_passes else (report.broken_pass,)
+        lead: list[str | Text] = [report.team, report.name, *map(_status, outcomes)]
+        for fact in _facts(report):
+            rows.append([*lead, fact])
+            lead = [""] * len(lead)
+    passes = ["broken pass", "patched pass"] if two_passes else ["status"]
+    return Table(["team", "report", *passes, "what happens"], rows)
+
+
+def _status(outcome: Outcome) -> Text:
+    return Text(outcome.status, wording.STATUS_TONES[outcome.status])
+
+
+def _facts(report: Finding) -> list[str]:
+    found = moves_of(report)
+    facts = []
+    for move in found[:MOST_MOVES_IN_A_REPORT]:
+        before, after = move.totals
+        totals = f"{before} -> {after}, " if before and after and before != after else ""
+        facts.append(f"{move.column}: {totals}{move.gist}" if move.column else move.gist)
+    if rest := [move.column or move.gist for move in found[MOST_MOVES_IN_A_REPORT:]]:
+        facts.append(f"also {listed(rest, 4)}")
+    return facts or [wording.trouble(report)]
+
+
+def _bystanders(measurement: Measurement) -> Iterator[Block]:
+    reports = wording.affected(measurement)
+    if exposures := sorted({name for report in reports for name in report.exposures}):
+        yield Text(f"Shown in the {agreeing(len(exposures), 'exposure', 'exposures')} {listed(exposures)}.")
+    inner = [
+        model.name for model in measurement.findings if model.has(Status.CHANGED) and not model.is_report
+    ]
+    if inner:
+        yield Text(f"Changed, but not reports: {listed(inner)}.", Tone.QUIET)
+    if reports and (steady := len(measurement.reports) - len(reports)):
+        yield Text(f"{count(steady, 'other report')} {agreeing(steady, 'is', 'are')} unchanged.", Tone.QUIET)
+
+
+def _faults(measurement: Measurement, status: Status) -> list[str]:
+    return [fault.sentence for fault in wording.faults(measurement, status)]
+
+
+def _samples(measurement: Measurement) -> list[Block]:
+    for move in moves(measurement):
+        if samples := sample_table(move.finding.shown.diff):
+            rows = [[Text(row.side, Tone.QUIET), *row.cells] for row in samples.rows]
+            return folded(f"Sample rows of {move.finding.name}", [Table(["row", *samples.columns], rows)])
+    return []

@@ -1,0 +1,133 @@
+"""The case page: what you have, what will happen, and the answer."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from contract_court import limits
+from contract_court.contracts.results import Case, GateResult, Settlement
+from contract_court.errors import CourtError
+from contract_court.files.text import read_text
+from contract_court.negotiation.transcript import Talks
+from contract_court.reporting import answers, wording
+from contract_court.reporting.blocks import Banner
+from contract_court.reporting.graph import reached_graph
+from contract_court.reporting.moves import Move, moves
+from contract_court.reporting.pages.charts import bars
+from contract_court.reporting.pages.environment import fill
+from contract_court.reporting.pages.layout import BOX_HEIGHT, Drawing, draw
+from contract_court.reporting.phrases import count, listed
+from contract_court.reporting.samples import sample_table
+from contract_court.simulation.results import EffectKind, Finding, Measurement, Status
+
+MOST_MODELS_DRAWN = 24
+
+
+@dataclass(frozen=True)
+class Story:
+    """What a page knows of one case. Any part may be missing."""
+
+    measurement: Measurement | None = None
+    talks: Talks | None = None
+    settlement: Settlement | None = None
+    gate: GateResult | None = None
+    advise: bool = True
+
+    @property
+    def title(self) -> str:
+        if self.measurement:
+            return wording.title(self.measurement)
+        if self.settlement and self.settlement.contract:
+            return self.settlement.contract.name
+        return self.talks.change if self.talks else "the gate"
+
+    @cached_property
+    def drawing(self) -> Drawing | None:
+        graph = reached_graph(self.measurement, MOST_MODELS_DRAWN) if self.measurement else None
+        return draw(graph) if graph and graph.models else None
+
+    @cached_property
+    def readers(self) -> dict[str, list[Finding]]:
+        """The reports downstream of the change, by team."""
+        teams: dict[str, list[Finding]] = {}
+        for report in self.measurement.reports if self.measurement else ():
+            if report.reached or report.affected or report.has(Status.UNMEASURED):
+                teams.setdefault(report.team, []).append(report)
+        return dict(sorted(teams.items()))
+
+    @property
+    def readership(self) -> str:
+        tables = [effect.table for effect in self.measurement.effects] if self.measurement else []
+        subject = listed(list(dict.fromkeys(tables)), 2) or "No changed table"
+        reports = sum(map(len, self.readers.values()))
+        if not reports:
+            return f"{subject}, with no report downstream"
+        return f"{subject}, read by {count(reports, 'report')} of {count(len(self.readers), 'team')}"
+
+    @cached_property
+    def moves_by_report(self) -> list[list[Move]]:
+        grouped: dict[str, list[Move]] = {}
+        for move in moves(self.measurement) if self.measurement else ():
+            grouped.setdefault(move.finding.id, []).append(move)
+        return list(grouped.values())
+
+    @property
+    def deal(self) -> Banner | None:
+        if self.settlement:
+            return answers.settlement_banner(self.settlement, self.talks)
+        return answers.talks_banner(self.talks) if self.talks else None
+
+    @property
+    def steps(self) -> list[wording.Step]:
+        if self.measurement and self.talks and self.settlement:
+            return answers.case_steps(Case(self.measurement, self.talks, self.settlement))
+        if self.settlement:
+            return list(answers.settlement_steps(self.settlement))
+        advised = self.advise and not self.talks and not self.gate
+        return wording.next_steps(self.measurement) if self.measurement and advised else []
+
+    def changed_columns(self, table: str) -> set[str]:
+        effects = self.measurement.effects if self.measurement else ()
+        return {
+            effect.column
+            for effect in effects
+            if effect.table == table and effect.column and effect.kind is not EffectKind.ADDED
+        }
+
+
+def case_page(
+    measurement: Measurement | None = None,
+    talks: Talks | None = None,
+    settlement: Settlement | None = None,
+    gate: GateResult | None = None,
+    *,
+    advise: bool = True,
+) -> str:
+    return fill("case.html", story=Story(measurement, talks, settlement, gate, advise), **_FOR_TEMPLATES)
+
+
+def gate_page(result: GateResult) -> str:
+    """One change gets its case page. Several get a list, with each one's measurement folded away."""
+    judgements = answers.worst_first(result)
+    if len(judgements) == 1 and judgements[0].measurement:
+        return case_page(judgements[0].measurement, gate=result)
+    stories = [(judgement, Story(judgement.measurement, advise=False)) for judgement in judgements]
+    return fill("gate.html", gate=result, stories=stories, **_FOR_TEMPLATES)
+
+
+def _plan_sql(path: Path) -> str:
+    """A stored result can outlive the plan's files. The page then gives only their names."""
+    with suppress(CourtError):
+        return read_text(path, limits.MIGRATION_BYTES)
+    return ""
+
+
+_FOR_TEMPLATES: dict[str, Any] = {
+    "bars": bars,
+    "sample_table": sample_table,
+    "plan_sql": _plan_sql,
+    "box_height": BOX_HEIGHT,
+    "Status": Status,
+}

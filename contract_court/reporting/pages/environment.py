@@ -1,0 +1,49 @@
+"""Fills the templates. Every value is escaped, and a page may load nothing and run only its own script."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from contract_court.reporting import answers, phrases, wording
+from contract_court.reporting.paths import shown_path
+from contract_court.reporting.printable import printable_lines
+
+
+def fill(template: str, script: str = "", **context: object) -> str:
+    code = _asset(script) if script else Markup()
+    digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+    if code:
+        policy += f"; script-src 'sha256-{digest}'"
+    page = _environment().get_template(template)
+    return page.render(style=_asset("page.css"), script=code, policy=Markup(policy), **context)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals.update(answers=answers, wording=wording)
+    environment.filters.update(
+        counted=phrases.count, listed=phrases.listed, sentence=phrases.sentence, path=shown_path
+    )
+    return environment
+
+
+def _printable(value: object) -> object:
+    return value if isinstance(value, Markup) else "\n".join(printable_lines(str(value)))
+
+
+def _asset(name: str) -> Markup:
+    return Markup(files(__package__).joinpath("templates", name).read_text(encoding="utf-8"))

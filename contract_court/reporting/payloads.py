@@ -1,0 +1,202 @@
+"""Results as JSON. Keys are a public interface: they may be added to, and never renamed."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from contract_court.contracts.results import Case, GateResult, Judgement, Settlement, Survey
+from contract_court.engines.differences import TableDiff
+from contract_court.negotiation.terms import Need
+from contract_court.negotiation.transcript import Talks
+from contract_court.reporting.wording import headline
+from contract_court.simulation.results import Finding, Measurement, Outcome, WhatIf
+
+Payload = dict[str, Any]
+
+
+def to_json(payload: Payload) -> str:
+    return json.dumps(_plain(payload), indent=2, allow_nan=False) + "\n"
+
+
+def measurement_payload(measurement: Measurement) -> Payload:
+    return {
+        "verdict": measurement.verdict,
+        "headline": headline(measurement),
+        "change": measurement.change,
+        "file": measurement.file,
+        "effects": measurement.effects,
+        "models": {finding.name: _model(finding) for finding in measurement.findings},
+        "tests": measurement.tests,
+        "remedy": measurement.remedy,
+        "what_ifs": [_what_if(what_if) for what_if in measurement.what_ifs],
+        "added_models": measurement.added_models,
+        "removed_models": measurement.removed_models,
+        "after": measurement.after,
+        "engine": measurement.engine,
+        "transpiled_from": measurement.transpiled_from,
+        "sample": measurement.sample,
+        "notes": measurement.notes,
+    }
+
+
+def _model(finding: Finding) -> Payload:
+    shown = finding.shown
+    passes = {"broken_pass": finding.broken_pass, "patched_pass": finding.patched_pass}
+    return {
+        **{name: outcome.status for name, outcome in passes.items()},
+        "rows_before": finding.rows_before,
+        "rows_after": shown.rows,
+        "columns": _columns(shown.diff),
+        "id": finding.id,
+        "report": finding.is_report,
+        "team": finding.team,
+        "path": finding.path,
+        "exposures": finding.exposures,
+        "reached": finding.reached,
+        "causes": finding.causes,
+        "problems": {
+            name: {"reason": outcome.reason, "upstream": outcome.upstream}
+            for name, outcome in passes.items()
+            if outcome.reason or outcome.upstream
+        },
+        "added_columns": shown.diff.added if shown.diff else (),
+        "retyped_columns": shown.diff.retyped if shown.diff else (),
+        "samples": shown.diff.samples if shown.diff and shown.diff.samples.columns else None,
+        "references": finding.references,
+        "notes": list(
+            dict.fromkeys((*finding.notes, *finding.broken_pass.notes, *finding.patched_pass.notes))
+        ),
+    }
+
+
+def _columns(diff: TableDiff | None) -> Payload:
+    if diff is None:
+        return {}
+    gone = {name: {"before": None, "after": None, "ratio": None, "missing": True} for name in diff.missing}
+    differing = {
+        column.name: {
+            "before": column.before,
+            "after": column.after,
+            "ratio": column.ratio,
+            "factor": column.factor,
+            "rounded": column.rounded,
+            "nulls_before": column.nulls_before,
+            "nulls_after": column.nulls_after,
+        }
+        for column in diff.columns
+    }
+    return {**differing, **gone}
+
+
+def _what_if(what_if: WhatIf) -> Payload:
+    def outcome(found: Outcome) -> Payload:
+        return {"status": found.status, "rows_after": found.rows, "columns": _columns(found.diff)}
+
+    return {
+        "subject": what_if.subject,
+        "value": what_if.value,
+        "share": what_if.share,
+        "rows": what_if.rows,
+        "models": {name: outcome(found) for name, found in what_if.outcomes.items()},
+    }
+
+
+def talks_payload(talks: Talks) -> Payload:
+    def by_name(needs: tuple[Need, ...]) -> Payload:
+        return {
+            need.name: {key: part for key, part in _plain(need).items() if key != "name"} for need in needs
+        }
+
+    return {
+        "needs": by_name(talks.needs),
+        "exposures": by_name(talks.exposures),
+        "limits": talks.limits,
+        "terms": talks.terms,
+        "escalation": talks.escalation,
+        "intent": talks.intent,
+        "transcript": talks.turns,
+        "held_on": talks.held_on,
+        "language_model": talks.model,
+        "replayed": talks.replayed,
+        "notes": talks.notes,
+    }
+
+
+def settlement_payload(settlement: Settlement) -> Payload:
+    contract = settlement.contract
+    terms = None
+    if contract and not contract.rejected:
+        terms = {**_plain(contract.terms), "starts_on": contract.starts_on, "ends_on": contract.ends_on}
+    return {
+        "outcome": settlement.outcome,
+        "terms": terms,
+        "contract": settlement.path,
+        "plan": {"expand": settlement.expand, "retire": settlement.retire} if settlement.retire else None,
+        "version": contract.version if contract else None,
+        "written": settlement.written,
+        "awaiting": settlement.awaiting,
+        "unaccepted": settlement.unaccepted,
+    }
+
+
+def case_payload(case: Case) -> Payload:
+    return {
+        "outcome": case.settlement.outcome,
+        **talks_payload(case.talks),
+        **settlement_payload(case.settlement),
+        "simulation": measurement_payload(case.measurement),
+    }
+
+
+def gate_payload(result: GateResult) -> Payload:
+    return {
+        "allowed": result.allowed,
+        "violations": [
+            {**_plain(violation), "change": judgement.change}
+            for judgement in result.judgements
+            for violation in judgement.violations
+        ],
+        "warnings": result.warnings,
+        "today": result.today,
+        "warn_only": result.warn_only,
+        "changes": [_judgement(judgement) for judgement in result.judgements],
+    }
+
+
+def _judgement(judgement: Judgement) -> Payload:
+    return {
+        "change": judgement.change,
+        "file": judgement.file,
+        "allowed": judgement.allowed,
+        "simulation": measurement_payload(judgement.measurement) if judgement.measurement else None,
+    }
+
+
+def survey_payload(survey: Survey) -> Payload:
+    previews = [
+        {"table": trial.table, "column": trial.column, "kind": trial.kind, **talks_payload(preview.talks)}
+        for preview in survey.previews
+        for trial in [preview.trial]
+    ]
+    return {**_plain(survey.sweep), "previews": previews}
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case None | str() | int():
+            return value
+        case float():
+            return value if math.isfinite(value) else None
+        case date() | Path():
+            return str(value)
+        case Mapping():
+            return {key: _plain(item) for key, item in value.items()}
+        case tuple() | list():
+            return [_plain(item) for item in value]
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    raise TypeError(f"no JSON form for {type(value).__name__}")

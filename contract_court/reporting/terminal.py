@@ -1,0 +1,116 @@
+"""A document as terminal text. Our own words are ASCII, so that any terminal can show them."""
+
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from contract_court.reporting.blocks import (
+    Banner,
+    Block,
+    Bullets,
+    Code,
+    Details,
+    Heading,
+    Table,
+    Text,
+    Tone,
+    cell_text,
+)
+from contract_court.reporting.printable import inert, printable, printable_lines
+
+MOST_ROWS = 25
+INDENT = "  "
+GAP = "  "
+NARROWEST_LAST_COLUMN = 28
+
+_BOLD = "1"
+_REVERSE = "7"
+_TONES = {Tone.QUIET: "2", Tone.GOOD: "32", Tone.CHANGED: "33", Tone.BAD: "31", Tone.UNKNOWN: "36"}
+_DIFF_TONES = {"+": Tone.GOOD, "-": Tone.BAD, "@": Tone.QUIET}
+
+
+def to_text(blocks: Sequence[Block], *, colour: bool = False, width: int = 100) -> str:
+    screen = _Screen(colour, max(width, 40))
+    return "\n".join(inert(line.rstrip()) for line in screen.lines(blocks)).strip("\n") + "\n"
+
+
+@dataclass(frozen=True)
+class _Screen:
+    colour: bool
+    width: int
+
+    def lines(self, blocks: Sequence[Block]) -> Iterator[str]:
+        for block in blocks:
+            match block:
+                case Banner():
+                    yield from self._banner(block)
+                case Heading(text):
+                    yield from ("", self._paint(printable(text), _BOLD))
+                case Text(text, tone):
+                    for line in _wrap(text, self.width - len(INDENT)):
+                        yield INDENT + self._paint(line, _TONES.get(tone))
+                case Bullets():
+                    yield from self._bullets(block)
+                case Table():
+                    yield from self._table(block)
+                case Code(text, language):
+                    for line in printable_lines(text.rstrip("\n")):
+                        shade = _DIFF_TONES.get(line[:1], Tone.PLAIN) if language == "diff" else Tone.PLAIN
+                        yield INDENT * 2 + self._paint(line, _TONES.get(shade))
+                case Details(summary, inner, essential=True):
+                    yield from self.lines([Heading(summary), *inner])
+
+    def _paint(self, text: str, *codes: str | None) -> str:
+        style = ";".join(code for code in codes if code)
+        return f"\x1b[{style}m{text}\x1b[0m" if self.colour and style and text else text
+
+    def _banner(self, banner: Banner) -> Iterator[str]:
+        label = f" {banner.label.upper()} " if self.colour else f"{banner.label.upper()}:"
+        lead = self._paint(label, _BOLD, _REVERSE, _TONES.get(banner.tone))
+        yield ""
+        for line in _wrap(banner.text, self.width - len(label) - 1):
+            yield f"{lead} {self._paint(line, _BOLD)}"
+            lead = " " * len(label)
+
+    def _bullets(self, bullets: Bullets) -> Iterator[str]:
+        for item in bullets.items[:MOST_ROWS]:
+            for index, line in enumerate(_wrap(item, self.width - len(INDENT) - 2)):
+                yield f"{INDENT}{' ' if index else '-'} {line}"
+        yield from self._rest(len(bullets.items))
+
+    def _table(self, table: Table) -> Iterator[str]:
+        header = [Text(title, Tone.QUIET) for title in table.header]
+        rows = [[cell_text(cell) for cell in row] for row in (header, *table.rows[:MOST_ROWS])]
+        if not any(table.header):
+            del rows[0]
+        widths = [max(_cells(printable(cell.text)) for cell in column) for column in zip(*rows, strict=True)]
+        used = len(INDENT) + sum(width + len(GAP) for width in widths[:-1])
+        room = max(self.width - used, NARROWEST_LAST_COLUMN)
+        for row in rows:
+            columns = [*([printable(cell.text)] for cell in row[:-1]), _wrap(row[-1].text, room)]
+            for line in zip_longest(*columns, fillvalue=""):
+                yield INDENT + GAP.join(
+                    self._paint(text, _TONES.get(cell.tone)) + " " * (width - _cells(text))
+                    for text, cell, width in zip(line, row, widths, strict=True)
+                )
+        yield from self._rest(len(table.rows))
+
+    def _rest(self, total: int) -> Iterator[str]:
+        if total > MOST_ROWS:
+            note = f"... and {total - MOST_ROWS:,} more; --format json has them all"
+            yield INDENT + self._paint(note, _TONES[Tone.QUIET])
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    # Paths and commands must survive a copy and paste, so words are never split.
+    return textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)
+
+
+def _cells(text: str) -> int:
+    """The width on screen: East Asian characters take two cells, and combining accents none."""
+    return sum(
+        0 if unicodedata.combining(char) else 2 if unicodedata.east_asian_width(char) in "WF" else 1
+        for char in text
+    )

@@ -1,0 +1,338 @@
+"""The sentences that every view of a measurement shares."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from contract_court.reporting.blocks import Tone
+from contract_court.reporting.moves import moves, moves_of
+from contract_court.reporting.phrases import agreeing, count, listed, number, percent, sentence, shortened
+from contract_court.simulation.results import (
+    Effect,
+    EffectKind,
+    Finding,
+    Measurement,
+    Outcome,
+    Status,
+    TestRun,
+    Verdict,
+)
+
+Pass = Literal["broken_pass", "patched_pass"]
+
+VERDICT_TONES = {
+    Verdict.SILENT: Tone.CHANGED,
+    Verdict.BREAKS: Tone.BAD,
+    Verdict.INCONCLUSIVE: Tone.UNKNOWN,
+    Verdict.SAFE: Tone.GOOD,
+}
+VERDICT_MEANINGS = {
+    Verdict.SILENT: "A report builds without an error, and its contents change.",
+    Verdict.BREAKS: "A model fails to build.",
+    Verdict.INCONCLUSIVE: "The change reaches a report that could not be compared.",
+    Verdict.SAFE: "Every report that the change reaches was compared.",
+}
+STATUS_TONES = {
+    Status.CHANGED: Tone.CHANGED,
+    Status.BROKEN: Tone.BAD,
+    Status.UNMEASURED: Tone.UNKNOWN,
+    Status.UNCHANGED: Tone.QUIET,
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A model that fails or is unmeasured for its own reason, and those that only follow it."""
+
+    finding: Finding
+    reason: str
+    followers: tuple[str, ...]
+    patched_only: bool = False
+
+    @property
+    def sentence(self) -> str:
+        name = f"{self.finding.name} (patched pass)" if self.patched_only else self.finding.name
+        downstream = f" Only downstream of it: {listed(self.followers)}." if self.followers else ""
+        return f"{name}: {sentence(self.reason)}{downstream}"
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    command: str = ""
+
+
+MEASURE_FIRST = Step("Mend what keeps those reports from being measured, and run this again.")
+
+
+def title(measurement: Measurement) -> str:
+    return measurement.file or measurement.change or "the models' edits"
+
+
+def headline(measurement: Measurement) -> str:
+    """The worst fact, and what makes it worse or better, in one line."""
+    return "; ".join(headline_facts(measurement))
+
+
+def headline_facts(measurement: Measurement) -> list[str]:
+    match measurement.verdict:
+        case Verdict.SILENT:
+            facts = _silent_facts(measurement)
+        case Verdict.BREAKS:
+            facts = _breaking_facts(measurement)
+        case Verdict.INCONCLUSIVE:
+            names = [report.name for report in measurement.reports if report.has(Status.UNMEASURED)]
+            facts = [f"{listed(names, 3)} could not be measured, so this change can't be called safe"]
+        case Verdict.SAFE:
+            facts = _safe_facts(measurement)
+    if measurement.sample is not None:
+        facts.append(f"sampled at {percent(measurement.sample)} of the rows")
+    return [fact for fact in facts if fact]
+
+
+def _silent_facts(measurement: Measurement) -> list[str]:
+    worst = moves(measurement)[0]
+    diff = worst.finding.shown.diff
+    same_rows = ""
+    if diff and diff.rows_before == diff.rows_after:
+        same_rows = f"the same {count(diff.rows_after, 'row')}"
+    shown_pass = "patched_pass" if worst.finding.shown is worst.finding.patched_pass else "broken_pass"
+    return [worst.sentence, same_rows, describe_tests(measurement.tests.get(shown_pass))]
+
+
+def _breaking_facts(measurement: Measurement) -> list[str]:
+    broken = [finding for finding in measurement.findings if finding.has(Status.BROKEN)]
+    reports = [finding.name for finding in broken if finding.is_report]
+    fact = f"{count(len(broken), 'model')} {agreeing(len(broken), 'fails', 'fail')} to build"
+    if len(broken) == 1:
+        fact = f"{broken[0].name} fails to build"
+    elif reports:
+        fact += f", including the {agreeing(len(reports), 'report', 'reports')} {listed(reports, 3)}"
+    restored = all(finding.patched_pass.status is Status.UNCHANGED for finding in measurement.findings)
+    return [fact, "following the rename restores every number" if restored else ""]
+
+
+def _safe_facts(measurement: Measurement) -> list[str]:
+    reached = sum(report.reached for report in measurement.reports)
+    if reached:
+        fact = f"the {count(reached, 'report')} downstream {agreeing(reached, 'keeps', 'keep')} every value"
+        return ["no report changes", fact]
+    return ["no report changes", "none is downstream of this change" if measurement.effects else ""]
+
+
+def describe_tests(run: TestRun | None) -> str:
+    """Claims `all` only when every test of the project ran and passed."""
+    if run is None or not run.total:
+        return ""
+    if run.failed:
+        verb = agreeing(len(run.failed), "fails", "fail")
+        return f"{len(run.failed):,} of {count(run.total, 'dbt test')} {verb}"
+    if run.passed == run.total:
+        return "its one dbt test passes" if run.total == 1 else f"all {run.total:,} dbt tests pass"
+    if not run.passed:
+        return ""
+    if run.blocked or run.already_failing:
+        return f"no dbt test catches it ({run.passed:,} of {run.total:,} pass)"
+    return f"the {count(run.passed, 'dbt test')} on these models {agreeing(run.passed, 'passes', 'pass')}"
+
+
+def has_patch(measurement: Measurement) -> bool:
+    """Whether the patched pass is worth showing beside the broken one."""
+    return any(
+        finding.broken_pass.status is not finding.patched_pass.status for finding in measurement.findings
+    )
+
+
+def passes_story(measurement: Measurement) -> str:
+    """How the two passes relate, where they differ."""
+    if not has_patch(measurement):
+        return ""
+    return (
+        f"As the models stand (broken pass), {tally(measurement, 'broken_pass')}. "
+        f"With the rename followed (patched pass), {tally(measurement, 'patched_pass')}."
+    )
+
+
+def outcome_in(finding: Finding, name: Pass) -> Outcome:
+    return finding.broken_pass if name == "broken_pass" else finding.patched_pass
+
+
+def tally(measurement: Measurement, name: Pass) -> str:
+    """One pass in a few words: `4 models fail`, `all build and 3 reports change`."""
+    statuses = [(finding, outcome_in(finding, name).status) for finding in measurement.findings]
+    broken = sum(status is Status.BROKEN for _, status in statuses)
+    changed = sum(status is Status.CHANGED and finding.is_report for finding, status in statuses)
+    unmeasured = sum(status is Status.UNMEASURED for _, status in statuses)
+    parts = []
+    if broken:
+        parts.append(f"{count(broken, 'model')} {agreeing(broken, 'fails', 'fail')}")
+    elif not unmeasured:
+        parts.append("all build")
+    if changed:
+        parts.append(f"{count(changed, 'report')} {agreeing(changed, 'changes', 'change')}")
+    if unmeasured:
+        parts.append(f"{unmeasured:,} can't be measured")
+    elif not broken and not changed:
+        parts.append("no report changes")
+    return listed(parts)
+
+
+def describe_effects(effects: Iterable[Effect]) -> list[str]:
+    """One sentence for each table or column."""
+    by_subject: dict[str, list[str]] = {}
+    for effect in effects:
+        by_subject.setdefault(effect.subject, []).append(effect_words(effect))
+    return [f"{subject} is {listed(words)}" for subject, words in by_subject.items()]
+
+
+def effect_words(effect: Effect) -> str:
+    rows = "rows" if effect.rows is None else count(effect.rows, "row")
+    loss = "" if effect.lossless else " (the old values can't be had back)"
+    match effect.kind:
+        case EffectKind.ADDED:
+            origin = f", filled from {effect.predecessor}" if effect.predecessor else ""
+            return f"added{f' as {effect.new_type}' if effect.new_type else ''}{origin}"
+        case EffectKind.RENAMED | EffectKind.TABLE_RENAMED:
+            return f"renamed to {effect.new_name}"
+        case EffectKind.DROPPED | EffectKind.TABLE_DROPPED:
+            return "dropped"
+        case EffectKind.RETYPED:
+            return f"retyped from {effect.old_type} to {effect.new_type}"
+        case EffectKind.RESCALED:
+            return _scaling(effect.factor) + loss
+        case EffectKind.REWRITTEN:
+            return f"rewritten{'' if effect.rows is None else f' in {rows}'}{loss}"
+        case EffectKind.ROWS_ADDED:
+            return f"longer by {rows}"
+        case EffectKind.ROWS_REMOVED:
+            return f"shorter by {rows}"
+
+
+def _scaling(factor: float | None) -> str:
+    if factor is None:
+        return "rescaled"
+    if 0 < factor < 1 and (divisor := float(f"{1 / factor:.9g}")).is_integer():
+        return f"divided by {number(divisor)}"
+    return f"multiplied by {number(factor, 6)}"
+
+
+def affected(measurement: Measurement) -> list[Finding]:
+    """The reports that are not known to be unchanged: those that move first, worst first."""
+    ranked = {move.finding.id: move.finding for move in moves(measurement)}
+    for status in (Status.BROKEN, Status.UNMEASURED):
+        ranked |= {report.id: report for report in measurement.reports if report.has(status)}
+    return list(ranked.values())
+
+
+def faults(measurement: Measurement, status: Status) -> list[Fault]:
+    """The root causes among the models that are broken, or unmeasured, in either pass."""
+    roots: dict[tuple[str, bool], tuple[Finding, str]] = {}
+    followers: dict[tuple[str, bool], list[str]] = {}
+    for finding in measurement.findings:
+        patched_only = finding.broken_pass.status is not status
+        outcome = finding.patched_pass if patched_only else finding.broken_pass
+        if outcome.status is status and outcome.upstream is None:
+            roots[finding.name, patched_only] = finding, outcome.reason
+    for finding in measurement.findings:
+        patched_only = finding.broken_pass.status is not status
+        outcome = finding.patched_pass if patched_only else finding.broken_pass
+        if outcome.status is not status or outcome.upstream is None:
+            continue
+        keys = [(outcome.upstream, patched_only), (outcome.upstream, not patched_only)]
+        if root := next((key for key in keys if key in roots), None):
+            followers.setdefault(root, []).append(finding.name)
+        else:
+            roots[finding.name, patched_only] = finding, outcome.reason or f"it reads {outcome.upstream}"
+    return [
+        Fault(finding, _without_query(reason), tuple(followers.get(key, ())), patched_only=key[1])
+        for key, (finding, reason) in roots.items()
+    ]
+
+
+def _without_query(reason: str) -> str:
+    """An engine quotes the compiled SQL after its message, with line numbers that the user's file lacks."""
+    return shortened(" ".join(reason.split("\n\nLINE ")[0].split()), 600)
+
+
+def trouble(report: Finding) -> str:
+    """In a few words, why a report has no numbers to show."""
+    outcome = report.broken_pass if report.patched_pass.status is Status.UNCHANGED else report.patched_pass
+    if outcome.status is Status.BROKEN:
+        return f"fails because {outcome.upstream} does" if outcome.upstream else "its own SQL fails"
+    return f"depends on the unmeasured {outcome.upstream}" if outcome.upstream else "could not be compared"
+
+
+def places(measurement: Measurement) -> list[tuple[str, str]]:
+    """Each file and line where an affected model reads the change, with what it reads."""
+    reads = (read for finding in measurement.findings if finding.affected for read in finding.references)
+    return list(dict.fromkeys((f"{read.file}:{read.line}", read.subject) for read in reads))
+
+
+def failing_tests(measurement: Measurement) -> list[str]:
+    return list(dict.fromkeys(name for run in measurement.tests.values() for name in run.failed))
+
+
+def what_ifs(measurement: Measurement) -> list[str]:
+    said = []
+    for what_if in measurement.what_ifs:
+        results = []
+        for name, outcome in what_if.outcomes.items():
+            if found := moves_of(Finding(name, name, patched_pass=outcome)):
+                results.append(found[0].sentence)
+            elif outcome.status is not Status.UNCHANGED:
+                results.append(f"{name} is {outcome.status}")
+        said.append(
+            f"If {percent(what_if.share)} of the rows ({what_if.rows:,}) had {what_if.subject} = "
+            f"{what_if.value}: {'; '.join(results) or 'no report would change'}."
+        )
+    return said
+
+
+def caveats(measurement: Measurement) -> list[str]:
+    """What the reader must know before trusting the numbers."""
+    said = []
+    if measurement.sample is not None:
+        said.append(
+            f"Sampled: only {percent(measurement.sample)} of the source's rows were read. "
+            "Totals are the sample's, and a change to other rows is not seen"
+        )
+    if measurement.transpiled_from:
+        said.append(
+            f"The models were transpiled from {measurement.transpiled_from} to run on "
+            f"{measurement.engine or 'this engine'}; the warehouse itself may behave differently"
+        )
+    if measurement.after:
+        said.append(f"Measured on top of the pending {listed(measurement.after)}")
+    if measurement.added_models:
+        said.append(f"New since the deployed state, so not compared: {listed(measurement.added_models)}")
+    if measurement.removed_models:
+        said.append(f"Removed since the deployed state: {listed(measurement.removed_models)}")
+    said += measurement.notes
+    said += [f"{listed(names, 4)}: {note}" for note, names in _model_notes(measurement.findings).items()]
+    return [sentence(caveat) for caveat in said]
+
+
+def _model_notes(findings: Sequence[Finding]) -> dict[str, list[str]]:
+    models: dict[str, list[str]] = {}
+    for finding in findings:
+        for note in dict.fromkeys((*finding.notes, *finding.broken_pass.notes, *finding.patched_pass.notes)):
+            models.setdefault(note, []).append(finding.name)
+    return models
+
+
+def next_steps(measurement: Measurement) -> list[Step]:
+    steps = []
+    if any(report.has(Status.UNMEASURED) for report in measurement.reports):
+        steps.append(MEASURE_FIRST)
+    if measurement.remedy and measurement.remedy.proven and measurement.remedy.diff:
+        steps.append(Step("Ship the remedy with the migration; simulate --write-remedy FILE saves it."))
+    if teams := sorted({report.team for report in measurement.affected_reports}):
+        command = f"contract-court negotiate {shlex.quote(measurement.file)}" if measurement.file else ""
+        if command:
+            steps.append(Step(f"Agree on notice and an overlap with {listed(teams)}:", command))
+        else:
+            steps.append(Step(f"Mend the models, or take the new numbers to {listed(teams)}."))
+    elif measurement.verdict is Verdict.BREAKS:
+        steps.append(Step("No report depends on the broken models: mend or remove them."))
+    return steps
