@@ -34,7 +34,7 @@ class _TextLoader(_Loader):
 
 
 for _tag in _TYPED_SCALARS:
-    _TextLoader.add_constructor(_tag, _TextLoader.construct_yaml_str)
+    _TextLoader.add_constructor(_tag, lambda loader, node: loader.construct_yaml_str(node))
 
 
 def read_yaml(path: Path, *, repeated_keys: bool = False) -> object:
@@ -93,7 +93,7 @@ def _check_shape(text: str, origin: str, repeated_keys: bool) -> None:
     anchored: dict[str | None, tuple[int, int]] = {}
     aliases = 0
     for event in yaml.parse(text, _Loader):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 0
         if isinstance(event, yaml.CollectionStartEvent):
             stack.append(_Open(event.anchor, isinstance(event, yaml.MappingStartEvent)))
             _check_depth(len(stack) - 1, origin, line)

@@ -9,24 +9,27 @@ from collections.abc import Mapping, Sequence
 from contract_court.project.nodes import Node
 from contract_court.project.template import Hole, Outline, Template, Unreadable
 
+# Fewer characters than this may turn up in a macro's output by chance.
+_COINCIDENCE = 6
+
 
 def without_compiling(model: Node, parents: Sequence[Node]) -> str | None:
     """The SQL of a model whose only Jinja is `config`, `ref` and `source`."""
     if any(parent.is_ephemeral for parent in parents):
         return None
     try:
-        outlines = Template(model, parents).outlines(incremental=False)
+        outlines = Template(model, parents, {}).outlines(incremental=False)
     except Unreadable:
         return None
     return _filled(outlines[0], {}) if len(outlines) == 1 else None
 
 
-def recovered(model: Node, parents: Sequence[Node]) -> str | None:
+def recovered(model: Node, parents: Sequence[Node], gated_macros: Mapping[str, Sequence[str]]) -> str | None:
     """The full-refresh SQL of an incremental model, whichever way it was compiled."""
     compiled = model.compiled or ""
     for text, position, ctes in _without_ephemerals(compiled, model.injected):
         try:
-            sql = _recovered(Template(model, parents), text)
+            sql = _recovered(Template(model, parents, gated_macros), text)
         except Unreadable:
             return None
         if sql is None:
@@ -49,23 +52,29 @@ def _without_ephemerals(compiled: str, injected: str) -> list[tuple[str, int, st
 
 def _recovered(template: Template, compiled: str) -> str | None:
     full = template.outlines(incremental=False)
-    fitting = [
-        outline
-        for outline in template.outlines(incremental=True)
-        if outline not in full and _aligned(outline, compiled) is not None
-    ]
-    if not fitting:
-        is_full = any(_aligned(outline, compiled) is not None for outline in full)
-        return compiled if is_full else None
-    if len(full) > 1 or template.shares_variables(full[0]):
+    outlines = dict.fromkeys([*full, *template.outlines(incremental=True)])
+    fitting = {
+        outline: _fixed_length(outline) for outline in outlines if _aligned(outline, compiled) is not None
+    }
+    if not fitting or any(template.shares_variables(outline) for outline in full):
+        return None
+    # A hole can swallow any text, so the outline that explains clearly more of it is the one that was used.
+    likely = [outline for outline, length in fitting.items() if length > max(fitting.values()) - _COINCIDENCE]
+    if all(outline in full for outline in likely):
+        return compiled
+    if len(full) > 1:
         return None
     # Where a hole's edge is uncertain, the earliest and the latest reading must agree.
     results = {
         _filled(full[0], _aligned(outline, compiled, backwards) or {})
-        for outline in fitting
+        for outline in likely
         for backwards in (False, True)
     }
     return results.pop() if len(results) == 1 else None
+
+
+def _fixed_length(outline: Outline) -> int:
+    return sum(len("".join(piece.split())) for piece in outline if isinstance(piece, str))
 
 
 def _aligned(outline: Outline, text: str, backwards: bool = False) -> dict[Hole, str] | None:

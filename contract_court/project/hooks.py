@@ -12,6 +12,8 @@ from contract_court.project.references import References
 _FLAGS = re.IGNORECASE | re.DOTALL | re.VERBOSE
 _JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
 _EXPRESSION = re.compile(r"\{\{-?\s*(.*?)\s*-?\}\}", re.DOTALL)
+_STRING = re.compile(r"""(['"])(.*?)\1\s*([~+]?)""", re.DOTALL)
+_MESSAGE = re.compile(r"\{[{%]-?\s*(?:do\s+)?(?:log|print|exceptions\.\w+)\s*\(")
 _DEFINITION = re.compile(
     rf"""create \s+ (?:or\s+replace\s+)? (?:temp\w*\s+)? (?:macro|function|type) \s+
         (?:if\s+not\s+exists\s+)? ({NAME})""",
@@ -21,6 +23,7 @@ _HARMLESS = re.compile(
     r"""(?: grant | revoke | analy[sz]e | vacuum | comment | (?:force\s+)?checkpoint | optimize | reindex
           | cluster | begin | commit | end | install | load | export | describe | show | explain | summarize
           | (?:create|drop) \s+ (?:or\s+replace\s+)? (?:\w+\s+)? (?:index|secret)
+          | create \s+ (?:table|view) \s+ if \s+ not \s+ exists
           | create \s+ (?:schema|role|extension|sequence) | alter \s+ default \s+ privileges
           | select (?!.*\b(?:into|setseed)\b)
           | copy \s+ (?:\(.*\)|\S+) \s+ to
@@ -40,6 +43,7 @@ _WRITE = re.compile(
         \s+ (?:(?:table|view)\s+)? (?:if\s+(?:not\s+)?exists\s+)? ({NAME})""",
     _FLAGS,
 )
+_CREATION = re.compile(r"create \s+ (?:or\s+replace\s+)? (?:table|view)\b", _FLAGS)
 _UNKNOWN = "__unknown__"
 
 
@@ -69,18 +73,25 @@ def read_hooks(node: Node, parents: list[Node], macros: Macros, references: Refe
     for text in hook_texts(node):
         own, *called = (_resolved(part, node, parents) for part in macros.texts(text))
         for statement in statements(own):
-            statement = statement.removeprefix(_UNKNOWN).strip()
+            # A table that a project hook makes from files alone is in the source already.
+            if (
+                node.kind == "operation"
+                and _CREATION.match(statement)
+                and not references.mentioned(statement)
+            ):
+                continue
+            # A statement that begins with an expression is a macro's call, or else anything at all.
+            if called:
+                statement = statement.removeprefix(_UNKNOWN).strip()
             if (defined := _DEFINITION.match(statement)) and _UNKNOWN not in statement:
                 hooks.definitions[name_parts(defined[1])[-1].lower()] = statement
             elif (
                 statement and not _HARMLESS.match(statement) and not _add_writes(hooks, statement, references)
             ):
-                hooks.unclear = " ".join(statement.split()[:2])
+                hooks.unclear = " ".join(statement.replace(_UNKNOWN, "{{").split()[:2])
         # A macro's text is SQL mixed with Jinja and prose, so only what is plainly a write counts.
         for macro in called:
             _add_writes(hooks, macro, references)
-        if node.kind == "operation":
-            hooks.unclear = ""
     return hooks
 
 
@@ -105,10 +116,13 @@ def _resolved(jinja: str, node: Node, parents: list[Node]) -> str:
         known[call] = parent.written
 
     def replace(tag: re.Match[str]) -> str:
-        if expression := _EXPRESSION.fullmatch(tag[0]):
-            return known.get(re.sub(r"""['"\s]""", "", expression[1]), _UNKNOWN)
-        # A statement tag may hold SQL in a string, as in run_query("delete from " ~ this).
-        quoted = re.findall(r"""run_query\(\s*['"]([^'"]*)['"]\s*(~?)""", tag[0])
-        return "".join(f";{sql}{_UNKNOWN if joined else ''};" for sql, joined in quoted) or " "
+        if tag[0].startswith("{#") or _MESSAGE.match(tag[0]):
+            return " "
+        # A tag may hold SQL in a string, as in run_query("delete from " ~ this).
+        strings = (f"{found[2]}{_UNKNOWN}" if found[3] else found[2] for found in _STRING.finditer(tag[0]))
+        if writes := [sql for sql in strings if _WRITE.search(sql)]:
+            return f";{';'.join(writes)};"
+        expression = _EXPRESSION.fullmatch(tag[0])
+        return known.get(re.sub(r"""['"\s]""", "", expression[1]), _UNKNOWN) if expression else " "
 
     return _JINJA.sub(replace, jinja)

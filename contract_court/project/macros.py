@@ -17,6 +17,7 @@ _BLOCK = re.compile(r"\{%[-+]?\s*(\w+)\s*(.*?)\s*[-+]?%\}", re.DOTALL)
 _STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
 _CLOCK = re.compile(r"\brun_started_at\b|\binvocation_id\b|\b(?:now|utcnow|today)\s*\(")
 
+_GATES = frozenset(("is_incremental", "should_full_refresh"))
 _VALUE_CALLS = frozenset(
     (
         *("run_query", "statement", "execute", "load_result", "get_column_values", "get_single_value"),
@@ -67,6 +68,14 @@ class Macros:
     def reads_clock(self, node: Node) -> bool:
         """Whether its compiled SQL may hold the time or the id of the dbt run."""
         return any(_CLOCK.search(tag) for text in self.texts(node.raw) for tag in _TAG.findall(text))
+
+    def gated(self, jinja: str) -> dict[str, list[str]]:
+        """The calls within reach whose answer depends on the kind of run, each with its definitions."""
+        return {
+            name: [macro.sql for macro in self._definitions(name)]
+            for name in self._reached(_calls(_TAG.findall(jinja)))
+            if not _GATES.isdisjoint(self._closure(name))
+        }
 
     def texts(self, jinja: str) -> list[str]:
         """This text, then that of every macro that it can reach."""
@@ -140,6 +149,7 @@ def _tags_of_full_build(jinja: str) -> Iterator[str]:
                 yield tag
         elif keyword == "if" and rest == "is_incremental()":
             depth = 1
+            yield tag
         elif not _is_fixed_calendar(tag):
             yield tag
 

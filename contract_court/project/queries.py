@@ -4,14 +4,16 @@ import re
 from dataclasses import dataclass
 
 from contract_court.project.macros import Macros
-from contract_court.project.manifest import BUILD, COMPILE, Manifest
+from contract_court.project.manifest import COMPILE, Manifest
 from contract_court.project.nodes import Node
 
 REBUILT = "incremental, rebuilt in full"
 FIRST_SNAPSHOT = "a snapshot, rebuilt from today's rows without its history"
 
 _GATE = re.compile(r"\b(?:is_incremental|should_full_refresh)\s*\(")
-_PRINTS_THIS = re.compile(r"\{\{-?\s*this\s*-?\}\}")
+_SELF_READING_BRANCH = re.compile(
+    r"\{%-?\s*if\s+is_incremental\(\)\s*-?%\}(?:(?!\{%).)*?\{\{-?\s*this\s*-?\}\}", re.DOTALL
+)
 _BATCH_FILTER = re.compile(
     r"\(select \* from (\S+) where \S+ >= '[^']+' and \S+ < '[^']+'\)(?: _dbt_et_filter_subq_\w+)?"
 )
@@ -60,31 +62,30 @@ def _uncompiled(node: Node, manifest: Manifest) -> str | None:
 
 
 def _incremental(node: Node, sql: str, manifest: Manifest, macros: Macros) -> Query:
-    gated = [text for text in macros.texts(node.raw) if _GATE.search(text)]
+    """Compiled after a build, it selects only new rows, and may do so without reading itself."""
+    gated = macros.gated(node.raw)
     forced = node.config.get("full_refresh")
     if not gated or (manifest.invocation.full_refresh if forced is None else forced):
         return Query(sql, note=REBUILT)
-    full: str | None = sql
-    if node.raw in gated:
-        from contract_court.project.full_refresh import recovered
 
-        full = recovered(node, manifest.parents_of(node))
-        if full is not None:
-            gated.remove(node.raw)
-    # What the template doesn't settle is settled by its not reading itself, if it would have done so.
-    full = sql if full is None else full
-    if node.written not in full and all(_would_read_itself(text) for text in gated):
+    from contract_court.project.full_refresh import recovered
+
+    own_macros = {name: definitions for name, definitions in gated.items() if definitions}
+    full = recovered(node, manifest.parents_of(node), own_macros)
+    if full is not None:
         return Query(full, note=REBUILT)
-    if not gated:
-        return Query(full, note=REBUILT)
-    remedy = BUILD if forced is None else "Use --with-dbt."
+    texts = [node.raw, *(text for definitions in own_macros.values() for text in definitions)]
+    if node.written not in sql and all(_would_read_itself(text) for text in texts if _GATE.search(text)):
+        return Query(sql, note=REBUILT)
+    remedy = COMPILE if forced is None else "Use --with-dbt."
     return Query(
-        sql, obstacle=f"It may be compiled for an incremental run, which builds only new rows. {remedy}"
+        sql, obstacle=f"Its SQL may be that of an incremental run, which adds only new rows. {remedy}"
     )
 
 
 def _would_read_itself(jinja: str) -> bool:
-    return bool(_PRINTS_THIS.search(jinja)) and not re.search(r"\{%-?\s*(?:set\s+\w+\s*-?%|call\b)", jinja)
+    """Whether every incremental branch prints the model's own name into the SQL."""
+    return len(_GATE.findall(jinja)) == len(_SELF_READING_BRANCH.findall(jinja))
 
 
 def _first_snapshot(node: Node, sql: str) -> str:

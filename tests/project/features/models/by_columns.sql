@@ -1,0 +1,1 @@
+select {{ listed(ref('stg_payments')) }} from {{ ref('stg_payments') }}

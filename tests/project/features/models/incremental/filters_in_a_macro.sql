@@ -1,0 +1,2 @@
+{{ config(materialized='incremental') }}
+select id from {{ ref('stg_payments') }} {{ only_new() }}

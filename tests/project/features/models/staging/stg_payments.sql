@@ -1,0 +1,2 @@
+{{ config(event_time='paid_at') }}
+select * from {{ ref('payments') }}

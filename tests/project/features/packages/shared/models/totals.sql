@@ -1,0 +1,1 @@
+{{ config(alias='shared_totals') }} select 1 as id

@@ -1,0 +1,46 @@
+import pytest
+
+from tests.support.manifests import load, manifest, model, named
+
+MACROS = {
+    "outer()": "{{ inner() }}",
+    "inner()": "{{ outer() }} {% call statement('x') %}select 1{% endcall %}",
+    "plain()": "{# run_query(sql) #} 1",
+    "portable()": "{{ adapter.dispatch('portable')() }}",
+    "default__portable()": "1",
+    "snowflake__portable()": "{{ run_query('select 1') }}",
+}
+
+
+@pytest.mark.parametrize(
+    ("raw", "introspects"),
+    [
+        ("{{ outer() }}", "values"),
+        ("{{ dbt_utils.get_column_values(ref('x'), 'kind') }}", "values"),
+        ("{{ dbt_utils.date_spine('day', '(select min(day) from x)', 'current_date') }}", "values"),
+        ("{% if is_incremental() %} 1 {% else %}{{ outer() }}{% endif %}", "values"),
+        ("{{ dbt_utils.star(ref('x')) }}", "columns"),
+        ("{% for c in adapter.get_columns_in_relation(this) %}{% endfor %}", "columns"),
+        ("{{ plain() }} {{ portable() }} {# outer() #} select star(1)", "none"),
+        ("{{ config(post_hook='{{ outer() }}') }} select 1", "none"),
+        ("{% if is_incremental() %}{% if execute %}1{% endif %}{{ outer() }}{% endif %}", "none"),
+        ("{{ dbt_utils.date_spine(datepart='day', start_date=var('start'), end_date='now()') }}", "none"),
+    ],
+)
+def test_what_a_model_looks_at_is_followed_through_its_macros(tmp_path, raw, introspects):
+    assert (
+        named(load(tmp_path, manifest(model("a", raw_code=raw), macros=MACROS)))["a"].introspects
+        == introspects
+    )
+
+
+def test_a_macro_that_only_dbt_saw_being_called_counts(tmp_path):
+    node = model("a", raw_code="{{ context[name]() }}", depends_on={"macros": ["macro.shop.outer"]})
+    assert named(load(tmp_path, manifest(node, macros=MACROS)))["a"].macro == "outer"
+
+
+def test_a_table_that_only_a_macro_queries_is_an_input(tmp_path):
+    node = model(
+        "a", "select 5", [], raw_code="select {{ run_query('select max(id) from raw.orders')[0][0] }}"
+    )
+    assert [str(table) for table in named(load(tmp_path, manifest(node)))["a"].inputs] == ["raw.orders"]
