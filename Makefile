@@ -15,7 +15,8 @@ test: .venv/.dev
 	@$(BIN)/python -m compileall -q contract_court
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
-lint: .venv/.dev
+# The types of the extras are checked too.
+lint: engines
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict

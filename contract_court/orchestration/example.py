@@ -7,9 +7,12 @@ import sys
 from pathlib import Path
 
 from contract_court.errors import CourtError
+from contract_court.files.atomic import locked
+from contract_court.settings.load import PREFIX, find_project_dir, settings_file
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_LEFTOVERS = shutil.ignore_patterns("target", "logs", ".court", ".user.yml", "*.duckdb", "*.duckdb.wal")
+_BUILT = ("warehouse.duckdb", "target/manifest.json", "target/run_results.json")
+_LEFTOVERS = shutil.ignore_patterns("target", "logs", ".court", ".user.yml", "*.duckdb*", "*.v[0-9]*.*")
 
 
 def example_dir() -> Path:
@@ -18,8 +21,32 @@ def example_dir() -> Path:
     return packaged if packaged.is_dir() else _PACKAGE.parent / "dbt_project"
 
 
+def project_to_serve(given: Path | None = None) -> Path:
+    """The project that is named or that we are in, and otherwise the example, built if need be."""
+    project_dir = find_project_dir(given)
+    named = given or os.environ.get(f"{PREFIX}PROJECT_DIR") or os.environ.get(f"{PREFIX}MANIFEST")
+    if not (named or (project_dir / "dbt_project.yml").is_file() or settings_file(project_dir)):
+        project_dir = _writable_example()
+    if project_dir == _writable_example():
+        with locked(project_dir):
+            if not (project_dir / "dbt_project.yml").is_file():
+                copy_example(project_dir)
+            if not all((project_dir / name).is_file() for name in _BUILT):
+                print(f"Building the example in {project_dir} with dbt", file=sys.stderr)
+                build_example(project_dir)
+    return project_dir
+
+
+def _writable_example() -> Path:
+    """People drop migrations into it, which an installed package is no place for."""
+    if not example_dir().is_relative_to(_PACKAGE):
+        return example_dir()
+    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
+    return (data / "contract-court" / "example").resolve()
+
+
 def copy_example(destination: Path) -> Path:
-    """Copy the example's own files, without what a build leaves behind."""
+    """Copy the example's own files, without the contracts and builds that trying it out leaves behind."""
     shutil.copytree(example_dir(), destination, ignore=_LEFTOVERS, dirs_exist_ok=True)
     return destination
 

@@ -1,0 +1,41 @@
+"""The `ui` command."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from contract_court.cli import console
+from contract_court.cli.options import ProjectOptions
+from contract_court.orchestration.example import project_to_serve
+from contract_court.settings.load import PREFIX
+from contract_court.settings.schema import Settings
+
+
+def ui(
+    options: ProjectOptions,
+    port: Annotated[int, Option(min=1, max=65535, metavar="N", help="The port, on 127.0.0.1.")] = 3000,
+) -> int:
+    """Start the Dagster UI, with the sensors running.
+
+    It serves the dbt project that you are in or name, and otherwise the bundled example.
+    """
+    from contract_court.orchestration.docket import migrations_folder
+    from contract_court.orchestration.server import HOST, serve
+
+    project_dir = project_to_serve(options.project_dir or (Path.cwd() if options.manifest else None))
+    options = replace(options, project_dir=project_dir)
+    with options.court() as court:
+        # Read here, so that a fault is one message on the terminal and not a red location in the browser.
+        name = court.simulator.project.name
+        folder = migrations_folder(court)
+    console.note(f"Watching {folder} for {name}. In a few seconds the UI is at http://{HOST}:{port}")
+    return serve(project_dir, port, _variables(options, court.settings))
+
+
+def _variables(options: ProjectOptions, settings: Settings) -> dict[str, str]:
+    """The flags that were given, as the variables that the processes of Dagster inherit."""
+    given = {name for name, value in asdict(options).items() if value is not None and value is not False}
+    names = {"cache" if name == "no_cache" else name for name in given}
+    return {f"{PREFIX}{name.upper()}": str(getattr(settings, name)) for name in names}

@@ -1,0 +1,30 @@
+"""The HTML pages that a run leaves beside its stages, for its metadata to point to."""
+
+from pathlib import Path
+
+from contract_court.contracts.results import GateResult, Settlement, Survey
+from contract_court.files.atomic import write_atomic
+from contract_court.negotiation.transcript import Talks
+from contract_court.orchestration.docket import Docket
+from contract_court.orchestration.state import state_dir
+from contract_court.reporting.pages.case import case_page
+from contract_court.reporting.pages.sweep import sweep_page
+from contract_court.simulation.results import Measurement
+
+
+def write_case(
+    docket: Docket,
+    measurement: Measurement,
+    talks: Talks | None = None,
+    settlement: Settlement | None = None,
+    answer: GateResult | None = None,
+) -> Path:
+    path = docket.stages.case_page(measurement.change)
+    write_atomic(path, case_page(measurement, talks, settlement, answer))
+    return path
+
+
+def write_sweep(docket: Docket, survey: Survey) -> Path:
+    path = state_dir(docket.project_dir) / "sweep.html"
+    write_atomic(path, sweep_page(survey))
+    return path

@@ -1,0 +1,91 @@
+"""The resources: the court itself, where it runs its passes, and where the stages are kept."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import dagster as dg
+import duckdb
+from dagster_duckdb import DuckDBResource
+from pydantic import Field
+
+from contract_court.errors import CourtError
+from contract_court.orchestration.docket import Docket
+from contract_court.orchestration.names import Names
+
+
+class SparkResource(dg.ConfigurableResource["SparkResource"]):
+    """Runs the passes, the diff and the sweep in Spark."""
+
+    remote: str | None = Field(
+        default=None,
+        description="A Spark Connect address, sc://...; use EnvVar if it holds a token. "
+        "Unset, it is the spark_remote setting, or else Spark runs locally.",
+    )
+
+
+class CourtResource(dg.ConfigurableResource[Docket]):
+    """One dbt project. Its other settings come from court.yml and CONTRACT_COURT_* variables."""
+
+    project_dir: str = Field(description="The folder that holds dbt_project.yml.")
+    source: dg.ResourceDependency[DuckDBResource | None] = None
+    spark: dg.ResourceDependency[SparkResource | None] = None
+
+    def create_resource(self, context: dg.InitResourceContext) -> Docket:
+        if self.source and context.run and Path(self.source.database).is_file():
+            _wait_for_writers(self.source)
+        flags = {"engine": "spark", "spark_remote": self.spark.remote} if self.spark else {}
+        return Docket(Path(self.project_dir), Path(self.source.database) if self.source else None, flags)
+
+
+class StageIOManager(dg.ConfigurableIOManager):
+    """Keeps each stage's result as JSON under .court/stages, and refuses one that is stale."""
+
+    docket: dg.ResourceDependency[Docket]
+
+    def handle_output(self, context: dg.OutputContext, obj: object) -> None:
+        change, stage = context.asset_partition_key, context.asset_key.path[-1]
+        with explained():
+            self.docket.stages.save(change, stage, self.docket.inputs(change), obj)
+        context.add_output_metadata(
+            {"stored at": dg.MetadataValue.path(self.docket.stages.path(change, stage))}
+        )
+
+    def load_input(self, context: dg.InputContext) -> object:
+        change, stage = context.asset_partition_key, context.asset_key.path[-1]
+        with explained():
+            inputs = self.docket.inputs(change)
+            result = self.docket.stages.load(change, stage, inputs, context.dagster_type.typing_type)
+        if result is None:
+            raise dg.Failure(
+                f"{stage} is missing for {change}, or is older than the migration, the manifest, court.yml "
+                "or a stage before it. Materialise all the stages of this partition."
+            )
+        return result
+
+
+def read_only_source(database: Path) -> DuckDBResource:
+    # Left to itself the resource opens the file for writing.
+    return DuckDBResource(database=str(database), connection_config={"access_mode": "READ_ONLY"})
+
+
+def docket_of(context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, names: Names) -> Docket:
+    """The resource's key depends on the prefix, so it can't be a parameter's name."""
+    docket: Docket = getattr(context.resources, names.court)
+    return docket
+
+
+def _wait_for_writers(source: DuckDBResource) -> None:
+    """dbt holds the file while it builds, and this resource backs off and retries for a minute or two."""
+    # If the file stays closed to us, the simulation says why and what to do.
+    with suppress(duckdb.Error), source.get_connection():
+        pass
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Bad input fails the step with its message and remedy, in place of our traceback."""
+    try:
+        yield
+    except CourtError as error:
+        raise dg.Failure(str(error)) from None

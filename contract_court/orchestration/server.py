@@ -1,0 +1,93 @@
+"""Dagster's web server and daemon, started on one project."""
+
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+import dagster as dg
+import yaml
+
+from contract_court.errors import CourtError
+from contract_court.files.atomic import locked, write_atomic
+from contract_court.orchestration.state import state_dir
+
+HOST = "127.0.0.1"
+# One simulation uses every core, so more runs at once would only compete for memory.
+INSTANCE_SETTINGS = {
+    "telemetry": {"enabled": False},
+    "nux": {"enabled": False},
+    "concurrency": {"runs": {"max_concurrent_runs": 2}},
+}
+_WORKSPACE = {
+    "load_from": [
+        {
+            "python_module": {
+                "module_name": "contract_court.orchestration.definitions",
+                "location_name": "contract_court",
+            }
+        }
+    ]
+}
+_UNDER_WAY = (dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING)
+
+
+def serve(project_dir: Path, port: int, variables: Mapping[str, str]) -> int:
+    """Run until interrupted. `variables` carry our settings to the processes that Dagster starts."""
+    _require_free(port)
+    home = state_dir(project_dir) / "dagster"
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(home, seconds=0))
+        except CourtError as error:
+            raise CourtError(
+                "The UI is already running on this project",
+                file=project_dir,
+                remedy="Use that one, or stop it.",
+            ) from error
+        if not (home / "dagster.yaml").exists():
+            write_atomic(home / "dagster.yaml", yaml.safe_dump(INSTANCE_SETTINGS))
+        write_atomic(home / "workspace.yaml", yaml.safe_dump(_WORKSPACE))
+        with dg.DagsterInstance.from_config(str(home)) as instance:
+            fail_abandoned_runs(instance)
+        environment = {
+            **os.environ,
+            **variables,
+            "CONTRACT_COURT_PROJECT_DIR": str(project_dir),
+            "DAGSTER_HOME": str(home),
+            "DAGSTER_DISABLE_TELEMETRY": "1",
+        }
+        command = [sys.executable, "-m", "dagster", "dev", "--workspace", str(home / "workspace.yaml")]
+        return _wait_for(
+            [*command, "--host", HOST, "--port", str(port), "--log-level", "warning"], environment
+        )
+
+
+def fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
+    """Runs whose server was killed would hold their place in the queue for ever. The sensor retries them."""
+    for run in instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY)):
+        instance.report_run_failed(run, "The server stopped while this run was under way.")
+
+
+def _require_free(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        raise CourtError(
+            f"Port {port} cannot be used: {os.strerror(error.errno or 0)}",
+            remedy="Choose another with --port.",
+        ) from error
+
+
+def _wait_for(command: list[str], environment: Mapping[str, str]) -> int:
+    with subprocess.Popen(command, env=environment) as server:
+        try:
+            return 0 if server.wait() == 0 else 2
+        except KeyboardInterrupt:
+            # A signal sent to this process alone must stop the daemon too.
+            server.terminate()
+            server.wait()
+            return 0

@@ -1,0 +1,82 @@
+"""What a run leaves on disk, so that a later one, in another process, can carry on."""
+
+import re
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from contract_court.errors import CourtError
+from contract_court.files.atomic import write_atomic
+
+T = TypeVar("T")
+
+# Each stage is worked out from those before it.
+STAGES = (
+    "baseline_warehouse",
+    "broken_pass",
+    "patched_pass",
+    "mart_diff",
+    "negotiation_transcript",
+    "signed_contract",
+    "hearing",
+    "deploy_gate",
+)
+_SAFE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]*")
+
+
+def state_dir(project_dir: Path) -> Path:
+    folder = project_dir / ".court"
+    if not (folder / ".gitignore").exists():
+        write_atomic(folder / ".gitignore", "*\n")
+    return folder
+
+
+@dataclass(frozen=True)
+class StageStore:
+    """One JSON file for each change and stage, stamped with a digest of the files that it came from."""
+
+    folder: Path
+
+    def save(self, change: str, stage: str, inputs: str, result: object) -> None:
+        path = self.path(change, stage)
+        data = _adapter(type(result)).dump_json((inputs, result), indent=1)
+        with suppress(FileNotFoundError):
+            if path.read_bytes() == data:
+                return
+        # Whatever was worked out from the earlier result must not be mixed with this one.
+        for later in STAGES[STAGES.index(stage) + 1 :]:
+            self.path(change, later).unlink(missing_ok=True)
+        write_atomic(path, data)
+
+    def load(self, change: str, stage: str, inputs: str, type_: type[T]) -> T | None:
+        """None if the result is missing, damaged, or came from other inputs."""
+        try:
+            stamp, result = _adapter(type_).validate_json(self.path(change, stage).read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+        return result if stamp == inputs else None
+
+    def forget(self, change: str) -> None:
+        shutil.rmtree(self._folder_of(change), ignore_errors=True)
+
+    def path(self, change: str, stage: str) -> Path:
+        return self._folder_of(change) / f"{stage}.json"
+
+    def case_page(self, change: str) -> Path:
+        return self._folder_of(change) / "case.html"
+
+    def _folder_of(self, change: str) -> Path:
+        # Dagster accepts any text as a partition key, `../x` and the empty string included.
+        if not _SAFE_NAME.fullmatch(change):
+            raise CourtError(f"{change!r} is not the name of a change", remedy="Delete this partition.")
+        return self.folder / change
+
+
+@cache
+def _adapter(type_: Any) -> TypeAdapter[tuple[str, Any]]:
+    return TypeAdapter(tuple[str, type_], config=ConfigDict(ser_json_inf_nan="constants"))

@@ -1,0 +1,89 @@
+"""Which changes need a run now. The sensor supplies the facts and carries out the answer."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from contract_court.orchestration.docket import Docket
+
+MOST_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Watched:
+    """A change as of its last request. `checked` is the world in which it was last found up to date."""
+
+    inputs: str
+    contracts: str
+    request: str
+    attempts: int = 1
+    checked: str = ""
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """`serial` makes each run key new: one made of content alone would skip a file that is reverted.
+
+    `settled` is the world in which nothing was left to do.
+    """
+
+    serial: int = 0
+    settled: str = ""
+    changes: Mapping[str, Watched] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`requests` holds a run key for each change to launch; `waiting` ones get theirs on a later tick."""
+
+    cursor: Cursor
+    requests: Mapping[str, str]
+    waiting: int
+
+
+def plan_runs(
+    docket: Docket, cursor: Cursor, busy: Collection[str], was_launched: Callable[[str], bool], most_runs: int
+) -> Plan:
+    """`busy` changes have a run queued or under way, and are looked at again once it has ended."""
+    serial, waiting = cursor.serial, 0
+    requests: dict[str, str] = {}
+    pending = docket.pending()
+    changes = {name: cursor.changes[name] for name in pending if name in cursor.changes}
+    for name in pending:
+        if name in busy:
+            continue
+        attempt = _next_attempt(docket, name, changes.get(name), was_launched)
+        if attempt is None:
+            changes[name] = _up_to_date(docket, name, changes[name])
+        elif len(busy) + len(requests) < most_runs:
+            serial += 1
+            requests[name] = f"{name}:{docket.inputs(name)}:{serial}"
+            changes[name] = Watched(docket.inputs(name), docket.contracts, requests[name], attempt)
+        else:
+            waiting += 1
+    settled = "" if busy or requests or waiting else docket.world
+    return Plan(Cursor(serial, settled, changes), requests, waiting)
+
+
+def _next_attempt(
+    docket: Docket, name: str, watched: Watched | None, was_launched: Callable[[str], bool]
+) -> int | None:
+    """The number of the attempt that is due, or None."""
+    if watched is None or watched.inputs != docket.inputs(name):
+        return 1
+    if watched.checked == docket.world:
+        return None
+    stands = docket.answer_stands(name)
+    if stands:
+        return None
+    if watched.contracts != docket.contracts:
+        return 1
+    # The answer has moved with the date, or else the run was cut short, as by a restart.
+    overtaken = stands is False or (watched.attempts > 0 and was_launched(watched.request))
+    return watched.attempts + 1 if overtaken and watched.attempts < MOST_ATTEMPTS else None
+
+
+def _up_to_date(docket: Docket, name: str, watched: Watched) -> Watched:
+    if watched.checked == docket.world:
+        return watched
+    attempts = 0 if docket.was_answered(name) else watched.attempts
+    return replace(watched, contracts=docket.contracts, attempts=attempts, checked=docket.world)

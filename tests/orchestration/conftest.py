@@ -1,0 +1,16 @@
+import dagster as dg
+import pytest
+
+from tests.support.dagster_runs import Deployment
+
+
+@pytest.fixture
+def instance():
+    with dg.DagsterInstance.ephemeral() as instance:
+        yield instance
+
+
+@pytest.fixture
+def deployment(example, instance, monkeypatch):
+    monkeypatch.setenv("CONTRACT_COURT_TODAY", "2027-01-04")
+    return Deployment(example, instance)
