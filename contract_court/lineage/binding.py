@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from sqlglot import exp
@@ -65,9 +66,9 @@ class Binding:
     """Filled by the walk, and only read after it.
 
     `carried` are the columns used without being named, as by a star that reaches the output. The names
-    of `exposed` columns become data, as in `to_json(t)`. `merging` holds the ids of the selects whose
-    result depends on USING merging its keys. `reads_elsewhere` says that the SQL reads a table or a
-    file that is not known to be one of the inputs.
+    of `exposed` columns become data, as in `to_json(t)`. `tables` holds the columns of each FROM item.
+    `merging` holds the ids of the selects whose result depends on USING merging its keys.
+    `reads_elsewhere` says that the SQL reads a table or a file that is not known to be an input.
     """
 
     parsed: Parsed
@@ -79,6 +80,7 @@ class Binding:
     exposed: set[Origin] = field(default_factory=set)
     shape_sensitive: set[Relation] = field(default_factory=set)
     using_joins: list[UsingJoin] = field(default_factory=list)
+    tables: list[tuple[Field, ...]] = field(default_factory=list)
     pairings: list[Pairing] = field(default_factory=list)
     merging: set[int] = field(default_factory=set)
     reads_elsewhere: bool = False
@@ -90,6 +92,24 @@ class Binding:
     def expose(self, rows: Rows) -> None:
         self.use_all(rows)
         self.exposed.update(origins(rows.fields))
+
+    @cached_property
+    def used(self) -> frozenset[Origin]:
+        """The columns that can affect the output or make the query fail."""
+        named = [origin for reference in self.references for origin in reference.origins]
+        maybe_named = [
+            origin
+            for scanned in self.scans.values()
+            for origin in scanned
+            if origin.name.lower() in self.parsed.stray_words
+        ]
+        return frozenset(self.carried.union(named, maybe_named, self.join_keys))
+
+    @property
+    def join_keys(self) -> list[Origin]:
+        return origins(
+            side for join in self.using_joins for key in join.keys for side in (key.left, key.right)
+        )
 
     @property
     def unplaced(self) -> set[Relation]:

@@ -75,10 +75,9 @@ def bind_column(column: exp.Column, scope: Scope, walk: Walk, role: Role) -> Mat
 def refer(parts: Sequence[exp.Identifier], scope: Scope, walk: Walk, role: Role) -> Match:
     names = _lowered(parts)
     match = scope.lookup(names)
-    if not any(field.origin for field in match.fields) and (whole_row := scope.source(names)):
-        is_own_column = any(field in whole_row.rows.fields for field in match.fields)
-        if not is_own_column:
-            walk.binding.expose(whole_row.rows)
+    if (whole_row := scope.source(names)) and not scope.is_local(match):
+        walk.binding.expose(whole_row.rows)
+        role = "fixed"
     if role == "output" and match.part < len(parts) - 1:
         role = "value"  # `s.member` is named after the member
     walk.binding.references.append(Reference(tuple(parts), scope, match, role))

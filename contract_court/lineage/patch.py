@@ -6,16 +6,14 @@ With `t.a` renamed to `z`:
     select t.z as a, u.a as b from t join u on t.id = u.id where t.z > 0
 """
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from contract_court.engines.relations import Relation
 from contract_court.lineage.binding import Binding, Schemas
 from contract_court.lineage.queries import bind
-from contract_court.lineage.reads import reads_of
 from contract_court.lineage.respell import respell, serve_through, substitute
-from contract_court.lineage.scope import TODAY, Naming, Origin, Rows, Scan
+from contract_court.lineage.scope import TODAY, Origin, Scan, numbered
 from contract_court.lineage.text import Splice, UnsureError, spell, spliced
 
 Renames = Mapping[Relation, Mapping[str, str]]
@@ -52,7 +50,7 @@ def follow_renames(
 
 
 def _new_names(binding: Binding, renames: Renames) -> dict[Origin, str]:
-    names = {}
+    names: dict[Origin, str] = {}
     for scan, origins in binding.scans.items():
         wanted = {old.lower(): new for old, new in renames.get(scan.relation, {}).items()}
         names |= {o: new for o in origins if (new := wanted.get(o.name.lower(), o.name)) != o.name}
@@ -62,21 +60,20 @@ def _new_names(binding: Binding, renames: Renames) -> dict[Origin, str]:
 def _patch(binding: Binding, names: Mapping[Origin, str], current: Schemas) -> Patch:
     aliased: set[Scan] = set()
     while True:
-        naming = Naming({origin: new for origin, new in names.items() if origin.scan not in aliased})
-        respelling = respell(binding, naming)
+        respelling = respell(binding, {o: new for o, new in names.items() if o.scan not in aliased})
         if not respelling.stuck:
             break
         aliased |= {origin.scan for origin in respelling.stuck}
 
     parsed = binding.parsed
-    splices = [substitute(reference, text, parsed) for reference, text in respelling.names.items()]
+    splices = [substitute(reference, text, parsed) for reference, text in respelling.texts.items()]
     splices += respelling.joins
     for scan in aliased:
         splices += _under_old_names(scan, names, current, binding)
-    before, after = _stored_names(binding.output, TODAY), _stored_names(binding.output, naming)
+    before, after = (numbered(map(under.of, binding.output.fields)) for under in (TODAY, respelling.naming))
     return Patch(
         spliced(parsed.sql, splices),
-        {old: new for old, new in zip(before, after, strict=True) if old != new},
+        {old: new for old, new in zip(before, after, strict=True) if new and old != new},
         frozenset(scan.relation for scan in aliased),
     )
 
@@ -88,10 +85,7 @@ def _under_old_names(
     if scan.relation in current:
         columns = [column.name for column in current[scan.relation]]
     else:
-        needed = reads_of(binding).columns[scan.relation]
-        columns = [
-            names.get(o, o.name) for o in binding.scans[scan] if o in names or o.name.lower() in needed
-        ]
+        columns = [names.get(o, o.name) for o in binding.scans[scan] if o in names or o in binding.used]
     # A new column that has taken over an old name would hide the renamed one.
     taken = {name.lower() for name in old_names.values()} - set(old_names)
     dialect = binding.parsed.dialect
@@ -99,18 +93,7 @@ def _under_old_names(
         f"{spell(name, dialect)} as {spell(old_names[name.lower()], dialect)}"
         if name.lower() in old_names
         else spell(name, dialect)
-        for name in columns
+        for name in dict.fromkeys(columns)
         if name.lower() not in taken
     ]
     return serve_through(scan, select_list, binding)
-
-
-def _stored_names(output: Rows, naming: Naming) -> list[str]:
-    """A table cannot hold one name twice, so DuckDB stores the second `a` as `a_1`."""
-    seen: Counter[str] = Counter()
-    stored = []
-    for name in map(naming.of, output.fields):
-        repeats = seen[name.lower()]
-        stored.append(f"{name}_{repeats}" if repeats and name else name)
-        seen[name.lower()] += 1
-    return stored

@@ -141,7 +141,8 @@ def _bind_select(select: exp.Select, outer: Scope | None, walk: Walk) -> Rows:
 def _bind_projection(item: exp.Expr, scope: Scope, names_show: bool, walk: Walk) -> Rows:
     if isinstance(item, exp.Column):
         meant = bind_column(item, scope, walk, "output").fields
-        return Rows((Field(item.name, echoes=meant[0] if meant else None),))
+        echoed = next((field for field in meant if field.name.lower() == item.name.lower()), None)
+        return Rows((Field(echoed.name if echoed else item.name, echoes=echoed),))
     if isinstance(item, exp.Alias) and isinstance(item.this, exp.Column) and not is_star(item.this):
         meant = bind_column(item.this, scope, walk, "value").fields
         is_echo = meant and item.alias.lower() == item.this.name.lower()

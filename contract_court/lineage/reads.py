@@ -28,7 +28,7 @@ class Reads:
 def reads(sql: str, dialect: str, schemas: Schemas) -> Reads:
     """What the SQL reads of `schemas`; all of it when that cannot be told for certain."""
     if binding := bind(sql, dialect, schemas):
-        return reads_of(binding)
+        return _reads(binding)
     everything = {
         relation: frozenset(c.name.lower() for c in columns) for relation, columns in schemas.items()
     }
@@ -36,17 +36,9 @@ def reads(sql: str, dialect: str, schemas: Schemas) -> Reads:
 
 
 @lru_cache(maxsize=4096)
-def reads_of(binding: Binding) -> Reads:
-    used = set(binding.carried)
-    for reference in binding.references:
-        used.update(reference.origins)
-    for join in binding.using_joins:
-        used.update(side.origin for key in join.keys for side in (key.left, key.right) if side.origin)
-    for scanned in binding.scans.values():
-        used.update(origin for origin in scanned if origin.name.lower() in binding.parsed.stray_words)
-
+def _reads(binding: Binding) -> Reads:
     columns: dict[Relation, set[str]] = {relation: set() for relation in binding.inputs}
-    for origin in used:
+    for origin in binding.used:
         columns[origin.scan.relation].add(origin.name.lower())
     for relation in binding.unplaced:
         columns[relation].update(name.lower() for name in binding.inputs[relation])

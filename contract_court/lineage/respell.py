@@ -1,11 +1,11 @@
 """How each reference must be written to mean the same column once some input columns have new names."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from contract_court.lineage.binding import Binding, JoinKey, Pairing, Reference, UsingJoin
 from contract_court.lineage.scope import TODAY, UNKNOWN, Field, Match, Naming, Origin, Scan
@@ -14,21 +14,26 @@ from contract_court.lineage.text import Parsed, Splice, UnsureError, span, spell
 
 @dataclass(frozen=True)
 class Respelling:
-    """`names` gives a reference's new text up to and including its column.
+    """`texts` gives a reference's new text up to and including its column.
 
     The `stuck` columns have a use that no spelling can carry over. While there are any, the rest is void.
     """
 
-    names: Mapping[Reference, str]
+    texts: Mapping[Reference, str]
     joins: tuple[Splice, ...]
     stuck: frozenset[Origin]
+    naming: Naming
 
 
-def respell(binding: Binding, naming: Naming) -> Respelling:
-    parsed = binding.parsed
-    stuck = {o for o in naming.names if o in binding.exposed or o.name.lower() in parsed.stray_arguments}
+def respell(binding: Binding, names: Mapping[Origin, str]) -> Respelling:
+    parsed, displaced = binding.parsed, _displaced(binding, names)
+    naming = Naming({**names, **dict.fromkeys(displaced, "")})
+    stuck = {o for o in names if o in binding.exposed or o.name.lower() in parsed.stray_arguments}
+    stuck.update(displaced.intersection(binding.join_keys))
     for pairing in binding.pairings:
         stuck |= _unpaired(pairing, naming)
+    for fields in binding.tables:
+        stuck |= _colliding(fields, naming)
 
     joins: list[Splice] = []
     for group in _by_select(binding.using_joins):
@@ -50,16 +55,18 @@ def respell(binding: Binding, naming: Naming) -> Respelling:
 
     at_stake = {name.lower() for origin, new in naming.names.items() for name in (origin.name, new)}
     at_stake |= {field.name.lower() for field in naming.revealed}
-    names = {}
+    texts = {}
     for reference in binding.references:
         if at_stake.isdisjoint(part.name.lower() for part in reference.parts):
+            continue
+        if not displaced.isdisjoint(reference.origins):
             continue
         text = _spelling(reference, naming, parsed)
         if text is None:
             stuck |= _to_blame(reference, naming)
         elif naming.renamed(reference.match.fields) or text != written(reference, parsed):
-            names[reference] = text
-    return Respelling(names, tuple(joins), frozenset(stuck))
+            texts[reference] = text
+    return Respelling(texts, tuple(joins), frozenset(stuck), naming)
 
 
 def written(reference: Reference, parsed: Parsed) -> str:
@@ -70,7 +77,9 @@ def substitute(reference: Reference, text: str, parsed: Parsed) -> Splice:
     """Put `text` in the reference's place, under the old name if the reference gave a column its name."""
     name = parsed.text(reference.identifier)
     if reference.role == "output" and text != name and not text.endswith(f".{name}"):
-        text = f"{text} as {name}"
+        # `select A` takes the column's own spelling, and an alias would not.
+        own = reference.match.fields[0].name
+        text += f" as {name if own == reference.identifier.name else spell(own, parsed.dialect)}"
     return Splice(*span(reference.parts[0], reference.identifier), text)
 
 
@@ -82,6 +91,17 @@ def serve_through(scan: Scan, select_list: Iterable[str], binding: Binding) -> l
     start, end = span(table.parts[0], table.parts[-1])
     alias = "" if table.alias else f" as {_qualifier(table.this, parsed)}"
     return [Splice(start, start, f"(select {', '.join(select_list)} from "), Splice(end, end, f"){alias}")]
+
+
+def _displaced(binding: Binding, names: Mapping[Origin, str]) -> set[Origin]:
+    """Columns whose name a renamed one takes over. They are no rivals for it, and their readers stay put."""
+    taken = {(origin.scan, name.lower()) for origin, name in names.items()}
+    return {
+        origin
+        for scan, origins in binding.scans.items()
+        for origin in origins
+        if origin not in names and (scan, origin.name.lower()) in taken
+    }
 
 
 def _spelling(reference: Reference, naming: Naming, parsed: Parsed) -> str | None:
@@ -122,6 +142,13 @@ def _unpaired(pairing: Pairing, naming: Naming) -> set[Origin]:
         return {(f, partners[name]) for f in pairing.left if (name := under.of(f).lower()) in partners}
 
     return naming.renamed(field for pair in pairs(TODAY) ^ pairs(naming) for field in pair)
+
+
+def _colliding(fields: Sequence[Field], naming: Naming) -> set[Origin]:
+    if not naming.renamed(fields):
+        return set()
+    counts = Counter(naming.of(field).lower() for field in fields)
+    return naming.renamed(f for f in fields if naming.of(f) and counts[naming.of(f).lower()] > 1)
 
 
 def _by_select(joins: Iterable[UsingJoin]) -> Iterable[list[UsingJoin]]:

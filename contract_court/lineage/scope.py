@@ -106,11 +106,13 @@ class Match:
 class Scope:
     """`merged` are the copies of join keys that USING or NATURAL hides from bare names and from `*`.
 
+    `keys` are the copies that it keeps, which a bare name means even if a third table has that name.
     `precedence` says who wins when a bare name is both a column and one of the select list's `aliases`.
     """
 
     sources: tuple[Source, ...] = ()
     merged: frozenset[Field] = frozenset()
+    keys: frozenset[Field] = frozenset()
     aliases: tuple[Field, ...] = ()
     precedence: Precedence = "columns"
     outer: "Scope | None" = None
@@ -123,6 +125,12 @@ class Scope:
         found = next((source for source in self.sources if source.answers_to(qualifier)), None)
         return found or (self.outer.source(qualifier) if self.outer else None)
 
+    def is_local(self, match: Match) -> bool:
+        """Whether a name is settled here, so that it cannot mean the whole row of a table of that name."""
+        own = [field for source in self.sources for field in source.rows.fields]
+        own += self.aliases if self.precedence == "aliases" else ()
+        return any(field in own for field in match.fields)
+
     def lookup(self, parts: Sequence[str], naming: Naming = TODAY) -> Match:
         """Resolve a dotted name in lower case. Parts after the field's own are members of a struct."""
         for part in range(min(len(parts) - 1, 3), 0, -1):
@@ -133,6 +141,7 @@ class Scope:
                 return Match((UNKNOWN,), part)
 
         columns = _among(self.sources, parts[0], naming, self.merged - naming.revealed)
+        columns = tuple(f for f in columns if f in self.keys and f not in naming.revealed) or columns
         aliases = self._aliases(parts, naming)
         if aliases and self.precedence == "aliases":
             return Match(aliases)
@@ -151,9 +160,22 @@ class Scope:
         return tuple(a for a in named if a.echoes is None or naming.of(a.echoes).lower() != parts[0])
 
 
+def numbered(names: Iterable[str]) -> list[str]:
+    """A table or a subquery cannot hold one name twice, so DuckDB calls the second `a` `a_1`."""
+    taken: set[str] = set()
+    unique = []
+    for name in names:
+        free, number = name, 0
+        while free and free.lower() in taken:
+            number += 1
+            free = f"{name}_{number}"
+        taken.add(free.lower())
+        unique.append(free)
+    return unique
+
+
 def _among(
     sources: Iterable[Source], name: str, naming: Naming, hidden: frozenset[Field]
 ) -> tuple[Field, ...]:
-    # Where a subquery has two columns of one name, DuckDB gives the name to the first.
     firsts = (naming.first(name, source.rows.fields) for source in sources)
     return tuple(field for field in firsts if field is not None and field not in hidden)

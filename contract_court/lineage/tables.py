@@ -10,7 +10,7 @@ from sqlglot import exp
 from contract_court.engines.relations import matching
 from contract_court.lineage.binding import JoinKey, Pairing, Role, UsingJoin, Walk
 from contract_court.lineage.expressions import bind_column, bind_expression
-from contract_court.lineage.scope import TODAY, Field, Origin, Rows, Scan, Scope, Source
+from contract_court.lineage.scope import TODAY, Field, Origin, Rows, Scan, Scope, Source, numbered
 from contract_court.lineage.text import UnsureError
 
 # Any other function that sqlglot does not know may be a macro or query_table(), which read what they like.
@@ -30,9 +30,14 @@ def bind_from(first: exp.Expr, joins: Sequence[exp.Join], outer: Scope | None, w
         right = bind_from(join.this, [], replace(scope, outer=outer), walk)
         if not any(value for key, value in join.args.items() if key != "this"):
             since_comma = len(scope.sources)
-        left = Scope(scope.sources[since_comma:], scope.merged)
-        merged = scope.merged | right.merged | _merge_keys(join, left, right, walk)
-        both = Scope(scope.sources + right.sources, merged, outer=outer)
+        left = Scope(scope.sources[since_comma:], scope.merged, scope.keys)
+        copies = _merge_keys(join, left, replace(right, outer=None), walk)
+        both = Scope(
+            scope.sources + right.sources,
+            scope.merged.union(right.merged, copies.values()),
+            scope.keys.union(right.keys, copies),
+            outer=outer,
+        )
         for child in join.iter_expressions():
             if child.arg_key not in ("this", "using"):
                 bind_expression(child, both, walk)
@@ -59,7 +64,8 @@ def bind_pivot(pivot: exp.Pivot, scope: Scope, walk: Walk) -> Rows:
     if group := pivot.args.get("group"):
         bind_expression(group, scope, walk, "fixed")
         return Rows(tuple(Field(column.name) for column in group.expressions), partial=True)
-    return Rows(tuple(f for f in rows.fields if f not in spent) + made, rows.starred, partial=True)
+    kept = tuple(field for field in rows.fields if field not in spent)
+    return _as_table(Rows(kept + made, rows.starred, partial=True), walk)
 
 
 def with_column_names(rows: Rows, alias: exp.Expr | None, walk: Walk) -> Rows:
@@ -172,15 +178,22 @@ def _as_scope(rows: Rows, alias: exp.Expr | None, walk: Walk) -> Scope:
 
 
 def _source(path: tuple[str, ...], qualifier: exp.Identifier | None, rows: Rows, walk: Walk) -> Source:
-    for name, count in Counter(field.name.lower() for field in rows.fields).items():
-        if count > 1 and any(f"{name}_{n}" in walk.binding.parsed.words for n in range(1, count)):
-            raise UnsureError(f"{name} is numbered because it occurs twice")
-    fields = tuple(Field(field.name, field.origin, qualifier) for field in rows.fields)
-    return Source(path, replace(rows, fields=fields))
+    rows = _as_table(rows, walk)
+    return Source(path, replace(rows, fields=tuple(Field(f.name, f.origin, qualifier) for f in rows.fields)))
 
 
-def _merge_keys(join: exp.Join, left: Scope, right: Scope, walk: Walk) -> frozenset[Field]:
-    """Record a USING or a NATURAL join, and give the copies of its keys that it hides."""
+def _as_table(rows: Rows, walk: Walk) -> Rows:
+    """Number the names that occur twice. Each of those columns then has a say in the other's name."""
+    counts = Counter(field.name.lower() for field in rows.fields)
+    walk.binding.expose(Rows(tuple(field for field in rows.fields if counts[field.name.lower()] > 1)))
+    walk.binding.tables.append(rows.fields)
+    names = numbered(field.name for field in rows.fields)
+    fields = (f if f.name == name else Field(name) for f, name in zip(rows.fields, names, strict=True))
+    return replace(rows, fields=tuple(fields))
+
+
+def _merge_keys(join: exp.Join, left: Scope, right: Scope, walk: Walk) -> dict[Field, Field]:
+    """Record a USING or a NATURAL join. For each key, give the copy that it keeps and the one it hides."""
     binding = walk.binding
     if join.method == "NATURAL":
         ours, theirs = left.star(), right.star()
@@ -192,14 +205,15 @@ def _merge_keys(join: exp.Join, left: Scope, right: Scope, walk: Walk) -> frozen
         binding.using_joins.append(UsingJoin(join, left, right, keys))
         pairs = [(key.left, key.right) for key in keys]
     else:
-        return frozenset()
+        return {}
     if join.method == "NATURAL" or join.side == "FULL":
         binding.merging.add(id(join.parent_select))
-    return frozenset(ours if join.side == "RIGHT" else theirs for ours, theirs in pairs)
+    return dict((pair[1], pair[0]) if join.side == "RIGHT" else pair for pair in pairs)
 
 
 def _join_key(node: exp.Expr, left: Scope, right: Scope) -> JoinKey:
     ours, theirs = (side.lookup([node.name.lower()]).fields for side in (left, right))
-    if len(ours) != 1 or len(theirs) != 1:
+    identifier = node.find(exp.Identifier)
+    if identifier is None or len(ours) != 1 or len(theirs) != 1:
         raise UnsureError(f"{node.name} is not one column on each side of its join")
-    return JoinKey(node.this if isinstance(node, exp.Column) else node, ours[0], theirs[0])
+    return JoinKey(identifier, ours[0], theirs[0])

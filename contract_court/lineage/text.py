@@ -7,7 +7,7 @@ from functools import cache, cached_property, lru_cache
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 # DuckDB refuses these as bare column names, and sqlglot lists them neither as keywords nor as reserved.
 _ALSO_RESERVED = frozenset(
@@ -109,11 +109,11 @@ class Parsed:
 @lru_cache(maxsize=4096)
 def parse(sql: str, dialect: str) -> Parsed | None:
     """None unless the text is one statement that sqlglot understands."""
-    grammar = Dialect.get_or_raise(dialect)
     try:
+        grammar = Dialect.get_or_raise(dialect)
         tokens = grammar.tokenize(sql)
         trees = grammar.parser().parse(tokens, sql)
-    except (SqlglotError, RecursionError):
+    except (SqlglotError, RecursionError, ValueError):  # ValueError: a dialect that sqlglot lacks
         return None
     statements = [tree for tree in trees if tree is not None and not isinstance(tree, exp.Semicolon)]
     return Parsed(sql, dialect, tuple(tokens), statements[0]) if len(statements) == 1 else None

@@ -1,0 +1,120 @@
+"""From a place in compiled SQL to the place in the user's own file."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from sqlglot import exp
+
+from contract_court.engines.relations import Relation
+from contract_court.lineage.alignment import Alignment, Stretch, align
+from contract_court.lineage.binding import Binding, Schemas
+from contract_court.lineage.queries import bind
+from contract_court.lineage.template import Step
+from contract_court.lineage.text import Splice, span, spliced
+from contract_court.project.graph import Model
+
+
+def lines_reading(model: Model, dialect: str, schemas: Schemas, relation: Relation, column: str) -> list[int]:
+    """The lines of `model.raw_sql` that read a column, counted from 1.
+
+    A reference that a macro makes is placed at the call. A column that only a star reads is placed at
+    its table. Where the SQL cannot be resolved, these are the lines that hold the column's name.
+    """
+    raw = model.raw_sql
+    binding, alignment = bind(model.sql, dialect, schemas), align(raw, model.sql)
+    if binding is None or alignment is None:
+        places = [found.start() for found in _word(column).finditer(raw)]
+    else:
+        places = [
+            place
+            for node in _mentions(binding, relation, column.lower())
+            for place in _in_file(span(node)[0], alignment, raw, column)
+        ]
+    return sorted({raw.count("\n", 0, place) + 1 for place in places})
+
+
+def edit_file(model: Model, splices: Collection[Splice]) -> str | None:
+    """The model's file, changed so that it compiles to the spliced SQL. None if no edit of its text does."""
+    alignment = align(model.raw_sql, model.sql)
+    if alignment is None:
+        return None
+    left = set(splices)
+    edits: dict[Step, set[Splice]] = {}
+    for stretch in alignment.stretches:
+        here: dict[Step, set[Splice]] = {step: set() for step in stretch.steps}
+        for splice in sorted(left):
+            if moved := _moved(splice, stretch):
+                here[moved[0]].add(moved[1])
+                left.remove(splice)
+        # A loop prints a step many times, and an edit of that step shows in every one of them.
+        if any(edits.setdefault(step, wanted) != wanted for step, wanted in here.items()):
+            return None
+    if left or not all(_has_no_rival(step, alignment, model.raw_sql) for step in edits if edits[step]):
+        return None
+    return spliced(model.raw_sql, (edit for wanted in edits.values() for edit in wanted))
+
+
+def named_in_idle_branch(model: Model, column: str) -> bool:
+    """Whether SQL that this compilation left out, such as an incremental filter, holds the name."""
+    alignment = align(model.raw_sql, model.sql)
+    idle = alignment.idle if alignment else ()
+    return any(_word(column).search(model.raw_sql, step.start, step.end) for step in idle)
+
+
+def _has_no_rival(step: Step, alignment: Alignment, raw: str) -> bool:
+    """Whether a tag is known to be the one that printed, with no twin in a branch that was not taken."""
+    if step.kind == "text":
+        return True
+    taken = {stretch.steps[0].under for stretch in alignment.stretches if stretch.recognised}
+    idle = {raw[other.start : other.end] for other in alignment.idle}
+    return step.under in {None, *taken} and raw[step.start : step.end] not in idle
+
+
+def _word(name: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE)
+
+
+def _mentions(binding: Binding, relation: Relation, column: str) -> list[exp.Expr]:
+    named = [(reference.identifier, reference.match.fields) for reference in binding.references]
+    named += [(key.identifier, (key.left, key.right)) for join in binding.using_joins for key in join.keys]
+    found: list[exp.Expr] = [
+        identifier
+        for identifier, fields in named
+        if any(
+            f.origin and (f.origin.scan.relation, f.origin.name.lower()) == (relation, column) for f in fields
+        )
+    ]
+    starred = {o.scan for o in binding.used if (o.scan.relation, o.name.lower()) == (relation, column)}
+    return found or [scan.table.this for scan in starred]
+
+
+def _in_file(offset: int, alignment: Alignment, raw: str, column: str) -> Iterator[int]:
+    for stretch in alignment.stretches:
+        if not stretch.start <= offset < stretch.end:
+            continue
+        if stretch.is_text:
+            yield stretch.steps[0].start + offset - stretch.start
+            continue
+        # A step of no length stands for an ephemeral parent's SQL, which is in another file.
+        tags = [step for step in stretch.steps if step.start < step.end]
+        naming_it = [found for tag in tags if (found := _word(column).search(raw, tag.start, tag.end))]
+        yield from [found.start() for found in naming_it] or [tag.start for tag in tags[:1]]
+
+
+def _moved(splice: Splice, stretch: Stretch) -> tuple[Step, Splice] | None:
+    """The same edit in the file, with the step that it belongs to, if it falls to this stretch."""
+    if not stretch.start <= splice.start <= splice.end <= stretch.end:
+        return None
+    first, last = stretch.steps[0], stretch.steps[-1]
+    if stretch.is_text:
+        shift = first.start - stretch.start
+        return first, Splice(splice.start + shift, splice.end + shift, splice.text)
+    if splice.start < splice.end:
+        return None
+
+    # What a tag prints cannot be edited, but text can go before it and after it.
+    if splice.start == stretch.start and first.start < first.end:
+        return first, Splice(first.start, first.start, splice.text)
+    if splice.start == stretch.end and last.start < last.end:
+        return last, Splice(last.end, last.end, splice.text)
+    return None

@@ -1,0 +1,213 @@
+"""Edits that give a model back the column it used to read. They are candidates: a pass must prove one.
+
+With `amount_cents` replaced by `amount`, a hundredth of it, `amount_cents / 100.0 as mrr` becomes:
+
+    amount as mrr
+    cast(amount as DOUBLE) as mrr
+    cast(round(amount * 100) as BIGINT) / 100.0 as mrr
+
+The last resort leaves the references alone and reads the table through a subquery.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.tokenizer_core import TokenType
+
+from contract_court.engines.relations import Column, Relation
+from contract_court.lineage.binding import Binding, Reference, Schemas
+from contract_court.lineage.places import edit_file, named_in_idle_branch
+from contract_court.lineage.queries import bind
+from contract_court.lineage.respell import respell, serve_through, substitute
+from contract_court.lineage.scope import Origin
+from contract_court.lineage.template import INJECTED_PREFIX
+from contract_court.lineage.text import Parsed, Splice, UnsureError, span, spell, spliced
+from contract_court.project.graph import Model
+
+
+@dataclass(frozen=True)
+class Restoration:
+    """`new` holds what `old` held, times `factor` if there is one. They may have the same name."""
+
+    relation: Relation
+    old: Column
+    new: Column
+    factor: float | None = None
+
+    @property
+    def rescales(self) -> bool:
+        return self.factor not in (None, 1)
+
+    @property
+    def only_renames(self) -> bool:
+        return not self.rescales and self.old.type == self.new.type
+
+
+@dataclass(frozen=True)
+class Edit:
+    """`raw_sql` is the model's file with its Jinja intact, and compiles to `sql`."""
+
+    sql: str
+    raw_sql: str
+
+
+_Restored = Mapping[Origin, Restoration]
+
+
+def restore_edits(
+    model: Model, dialect: str, schemas: Schemas, restorations: Sequence[Restoration]
+) -> Iterator[Edit]:
+    """Candidates, the most natural first. There are none if the model needs no edit, or its file allows none.
+
+    `schemas` are the model's inputs in the baseline. They may hold the new column beside the old one.
+    What an ephemeral parent reads is left as it is: that edit belongs in the parent's file.
+    """
+    binding = bind(model.sql, dialect, schemas)
+    restored = _restored(binding, restorations) if binding else {}
+    if binding is None or not restored or any(r.factor == 0 for r in restored.values()):
+        return
+    attempts: list[Callable[[], list[Splice]]] = [partial(_through_subquery, binding, restored)]
+    # No pass can see a reference in a branch that was not compiled, and only a subquery serves that too.
+    if not any(named_in_idle_branch(model, origin.name) for origin in restored):
+        attempts[:0] = [
+            partial(_in_place, binding, restored, cancel=True, as_double=False),
+            partial(_in_place, binding, restored, cancel=True, as_double=True),
+            partial(_in_place, binding, restored, cancel=False, as_double=False),
+        ]
+    offered = {model.sql}
+    for attempt in attempts:
+        try:
+            splices = attempt()
+            sql = spliced(model.sql, splices)
+        except UnsureError:
+            continue
+        if sql not in offered and (raw_sql := edit_file(model, splices)) is not None:
+            offered.add(sql)
+            yield Edit(sql, raw_sql)
+
+
+def _restored(binding: Binding, restorations: Sequence[Restoration]) -> dict[Origin, Restoration]:
+    wanted = {(r.relation, r.old.name.lower()): r for r in restorations}
+    return {
+        origin: restoration
+        for origin in binding.used
+        if (restoration := wanted.get((origin.scan.relation, origin.name.lower())))
+        and not _is_injected(origin.scan.table)
+    }
+
+
+def _is_injected(node: exp.Expr) -> bool:
+    cte = node.find_ancestor(exp.CTE)
+    return cte is not None and (cte.alias.startswith(INJECTED_PREFIX) or _is_injected(cte))
+
+
+def _through_subquery(binding: Binding, restored: _Restored) -> list[Splice]:
+    dialect, splices = binding.parsed.dialect, []
+    for scan in {origin.scan for origin in restored}:
+        select_list = [
+            f"{_inverse(spell(restored[origin].new.name, dialect), restored[origin], dialect)}"
+            f" as {spell(origin.name, dialect)}"
+            if origin in restored
+            else spell(origin.name, dialect)
+            for origin in binding.scans[scan]
+            if origin in binding.used
+        ]
+        splices += serve_through(scan, select_list, binding)
+    return splices
+
+
+def _in_place(binding: Binding, restored: _Restored, *, cancel: bool, as_double: bool) -> list[Splice]:
+    parsed = binding.parsed
+    respelling = respell(binding, {origin: restoration.new.name for origin, restoration in restored.items()})
+    if respelling.stuck or any(
+        origin in binding.carried or (origin in binding.join_keys and not restoration.only_renames)
+        for origin, restoration in restored.items()
+    ):
+        raise UnsureError("a column is used without a reference that could be rewritten")
+
+    splices = list(respelling.joins)
+    for reference, text in respelling.texts.items():
+        restoration = next((restored[origin] for origin in reference.origins if origin in restored), None)
+        if restoration and not restoration.only_renames:
+            if reference.role == "name" or len(reference.match.fields) > 1:
+                raise UnsureError("only a name can stand here")
+            undoing = _undoing(reference, restoration, parsed) if cancel else None
+            if undoing is None or undoing in splices:
+                text = _inverse(text, restoration, parsed.dialect)
+            else:
+                splices.append(undoing)
+                text = _cast(text, "DOUBLE", parsed.dialect) if as_double else text
+        splices.append(substitute(reference, text, parsed))
+    return splices
+
+
+def _inverse(new: str, restoration: Restoration, dialect: str) -> str:
+    """The old value, in the old type, from the text of the new column."""
+    if restoration.only_renames:
+        return new
+    if (factor := restoration.factor) and restoration.rescales:
+        is_fraction = math.isclose(1 / factor, round(1 / factor), rel_tol=1e-12)
+        # The decimal point keeps Postgres from dividing integers.
+        new += f" * {round(1 / factor)}" if is_fraction else f" / {Decimal(repr(float(factor))):f}"
+        if "INT" in restoration.old.type.upper():
+            new = f"round({new})"
+    return _cast(new, restoration.old.type, dialect)
+
+
+def _cast(text: str, duckdb_type: str, dialect: str) -> str:
+    if dialect == "duckdb":
+        return f"cast({text} as {duckdb_type})"
+    try:
+        return f"cast({text} as {exp.DataType.build(duckdb_type, dialect='duckdb').sql(dialect)})"
+    except SqlglotError as error:
+        raise UnsureError(f"{dialect} has no {duckdb_type}") from error
+
+
+def _undoing(reference: Reference, restoration: Restoration, parsed: Parsed) -> Splice | None:
+    """The removal of a `/ 100` or a `* 0.01` that does to the reference what the change has done already."""
+    node = reference.identifier.parent
+    while restoration.factor and restoration.rescales and node and (parent := node.parent):
+        if isinstance(parent, exp.Mul | exp.Div):
+            number = parent.expression if node is parent.this else parent.this
+            if _scales_by(number, restoration.factor):
+                return _removal(number, parsed)
+        if not _keeps_scale(parent, node):
+            break
+        node = parent
+    return None
+
+
+def _scales_by(number: exp.Expr, factor: float) -> bool:
+    if not isinstance(number, exp.Literal) or not number.is_number:
+        return False
+    if isinstance(number.parent, exp.Mul):
+        return math.isclose(float(number.name), factor)
+    return number.arg_key == "expression" and math.isclose(float(number.name) * factor, 1)
+
+
+def _keeps_scale(parent: exp.Expr, child: exp.Expr) -> bool:
+    """Whether scaling the child scales the parent by as much."""
+    if isinstance(parent, exp.Cast):
+        return parent.to.is_type(*exp.DataType.REAL_TYPES)
+    if isinstance(parent, exp.Coalesce | exp.Nullif):
+        return all(other is child or other.name == "0" for other in parent.iter_expressions())
+    if isinstance(parent, exp.Div | exp.Window | exp.Filter):
+        return child is parent.this
+    return isinstance(parent, exp.Paren | exp.Neg | exp.Mul | exp.Abs | exp.Sum | exp.Avg | exp.Min | exp.Max)
+
+
+def _removal(number: exp.Expr, parsed: Parsed) -> Splice | None:
+    start, end = span(number)
+    is_last = number.arg_key == "expression"
+    operator = parsed.neighbour(number, -1 if is_last else 1)
+    if operator.token_type not in (TokenType.STAR, TokenType.SLASH):
+        return None
+    if not is_last:
+        return Splice(start, parsed.neighbour(number, 2).start, "")
+    before = parsed.neighbour(number, -2).end + 1
+    return Splice(operator.start if parsed.sql[before : operator.start].strip(" ") else before, end, "")
