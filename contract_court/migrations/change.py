@@ -10,15 +10,20 @@ from contract_court.engines.relations import Relation
 
 @dataclass(frozen=True)
 class Passage:
-    """One statement as its author wrote it."""
+    """One statement as its author wrote it. `changeset` is Liquibase's `author:id`."""
 
     text: str
     line: int
+    changeset: str = ""
 
 
 @dataclass(frozen=True)
 class Change:
-    """One migration file. `name` is safe as a path, and is the Dagster partition key."""
+    """One migration file. `name` is safe as a path, and is the Dagster partition key.
+
+    `down_path` is set where the down section has a file of its own. `down_fault` says why the down section
+    can't be read, which matters only to a replay.
+    """
 
     name: str
     path: Path
@@ -29,6 +34,9 @@ class Change:
     version: str = ""
     comments: str = ""
     digest: str = ""
+    notes: tuple[str, ...] = ()
+    down_path: Path | None = None
+    down_fault: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Alembic revisions as SQL, read from their syntax trees and never run."""

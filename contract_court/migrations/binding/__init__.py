@@ -1,0 +1,1 @@
+"""Statements in any dialect, bound to the tables of a source and spelt for DuckDB."""

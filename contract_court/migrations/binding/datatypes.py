@@ -1,0 +1,137 @@
+"""Each dialect's types as the DuckDB types that hold the same values."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from contract_court.errors import MigrationError
+
+Type = exp.DataType.Type
+
+# What a bare NUMERIC means. Postgres's has no bound, so it gets room on both sides of the point.
+_BARE_DECIMAL = {
+    "duckdb": "DECIMAL(18, 3)",
+    "postgres": "DECIMAL(38, 12)",
+    "redshift": "DECIMAL(18, 0)",
+    "mysql": "DECIMAL(10, 0)",
+    "snowflake": "DECIMAL(38, 0)",
+    "databricks": "DECIMAL(10, 0)",
+    "bigquery": "DECIMAL(38, 9)",
+    "tsql": "DECIMAL(18, 0)",
+}
+_EVERYWHERE = {
+    Type.SERIAL: "INTEGER",
+    Type.SMALLSERIAL: "SMALLINT",
+    Type.BIGSERIAL: "BIGINT",
+    Type.MEDIUMINT: "INTEGER",
+    Type.UMEDIUMINT: "UINTEGER",
+    Type.YEAR: "SMALLINT",
+    Type.SMALLMONEY: "DECIMAL(10, 4)",
+    Type.MONEY: "DECIMAL(19, 2)",
+    Type.SUPER: "JSON",
+    Type.OBJECT: "JSON",
+    Type.INET: "TEXT",
+    Type.XML: "TEXT",
+    Type.SET: "TEXT",
+    Type.TIMESTAMPNTZ: "TIMESTAMP",
+    Type.DATETIME: "TIMESTAMP",
+    Type.DATETIME2: "TIMESTAMP",
+}
+_ONE_INTEGER = dict.fromkeys((Type.TINYINT, Type.SMALLINT, Type.INT), "BIGINT")
+_BY_DIALECT: Mapping[str, Mapping[exp.DType, str]] = {
+    "snowflake": {**_ONE_INTEGER, Type.FLOAT: "DOUBLE", Type.VARIANT: "JSON"},
+    "bigquery": _ONE_INTEGER,
+    "tsql": {Type.BIT: "BOOLEAN", Type.MONEY: "DECIMAL(19, 4)"},
+}
+_WIDEST_DECIMAL = 38
+_WIDEST_REAL = 24
+_TEXT = exp.DataType.TEXT_TYPES | {Type.BPCHAR, Type.LONGTEXT, Type.MEDIUMTEXT, Type.TINYTEXT}
+SERIALS = (Type.SERIAL, Type.SMALLSERIAL, Type.BIGSERIAL)
+
+
+def parse_type(text: str, dialect: str) -> exp.DataType:
+    # sqlglot gives these the width that they have in most dialects, and forgets the spelling.
+    if (dialect, text.upper()) in (("mysql", "REAL"), ("tsql", "FLOAT")):
+        text = "DOUBLE PRECISION"
+    try:
+        return exp.DataType.build(text, dialect=dialect, udt=True)
+    except (SqlglotError, ValueError) as error:
+        raise MigrationError(
+            f"{text[:80]} is not a type in {dialect}", remedy="Mend it, or pass the right --dialect."
+        ) from error
+
+
+@cache
+def source_type(text: str) -> exp.DataType:
+    """A type in DuckDB's spelling. The result is shared, so copy it before putting it in a tree."""
+    try:
+        return parse_type(text, "duckdb")
+    except MigrationError:
+        return exp.DataType.build("unknown")
+
+
+def for_duckdb(written: exp.DataType, dialect: str) -> exp.DataType:
+    """The outermost type only; the types inside a list or a struct are translated one by one."""
+    kind, sizes = written.this, _sizes(written)
+    if dialect == "duckdb" and kind not in (*SERIALS, Type.MEDIUMINT, Type.BIGDECIMAL):
+        return written
+    if kind in (Type.DECIMAL, Type.UDECIMAL, Type.BIGDECIMAL):
+        spelling = _decimal(sizes, "postgres" if kind == Type.BIGDECIMAL else dialect)
+    elif kind in _BY_DIALECT.get(dialect, {}) or kind in _EVERYWHERE:
+        spelling = {**_EVERYWHERE, **_BY_DIALECT.get(dialect, {})}[kind]
+    elif kind in (Type.FLOAT, Type.DOUBLE) and len(sizes) == 1:
+        spelling = "REAL" if sizes[0] <= _WIDEST_REAL else "DOUBLE"
+    elif kind in _TEXT:
+        spelling = "TEXT"
+    elif kind == Type.BIT and sizes in ([], [1]):
+        spelling = "BOOLEAN"
+    else:
+        # A display width, such as INT(11), bounds no value.
+        return exp.DataType(this=kind) if sizes else written
+    return source_type(spelling).copy()
+
+
+def length_limit(written: exp.DataType, dialect: str) -> int | None:
+    """The n of VARCHAR(n), which every dialect but DuckDB enforces."""
+    sizes = _sizes(written)
+    return sizes[0] if dialect != "duckdb" and written.this in _TEXT and sizes else None
+
+
+def user_type_name(written: exp.DataType) -> str:
+    """The bare name of a type that is not built in, in lower case; otherwise an empty string."""
+    if written.this != Type.USERDEFINED:
+        return ""
+    kind = written.args.get("kind")
+    return (kind.name if isinstance(kind, exp.Expr) else str(kind).split(".")[-1].strip('"')).lower()
+
+
+def enum_of(labels: Iterable[str]) -> exp.DataType:
+    return exp.DataType(this=Type.ENUM, expressions=[exp.Literal.string(label) for label in labels])
+
+
+def labels_of(datatype: exp.DataType) -> tuple[str, ...]:
+    return tuple(label.name for label in datatype.expressions) if datatype.this == Type.ENUM else ()
+
+
+def is_text(datatype: exp.DataType) -> bool:
+    return datatype.this in _TEXT
+
+
+def is_integer(datatype: exp.DataType) -> bool:
+    return datatype.this in exp.DataType.INTEGER_TYPES
+
+
+def _decimal(sizes: list[int], dialect: str) -> str:
+    if not sizes:
+        return _BARE_DECIMAL[dialect]
+    precision, scale = (*sizes, 0)[:2]
+    if precision > _WIDEST_DECIMAL:
+        precision, scale = _WIDEST_DECIMAL, min(scale, 12)
+    return f"DECIMAL({precision}, {scale})"
+
+
+def _sizes(written: exp.DataType) -> list[int]:
+    sizes = (part.name for part in written.expressions if isinstance(part, exp.DataTypeParam))
+    return [int(size[:9]) for size in sizes if size.isdecimal()]

@@ -1,0 +1,209 @@
+"""Expressions and queries: parsed in their dialect, held to the source's tables, and given DuckDB's spelling."""
+
+import re
+from collections.abc import Mapping
+from difflib import get_close_matches
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
+
+from contract_court.errors import MigrationError
+from contract_court.migrations.binding import arithmetic
+from contract_court.migrations.binding.datatypes import (
+    for_duckdb,
+    is_text,
+    length_limit,
+    source_type,
+    user_type_name,
+)
+from contract_court.migrations.binding.draft import Draft
+from contract_court.migrations.binding.tracked import TrackedTable
+from contract_court.migrations.dialects import POSTGRES_FAMILY
+
+_ROW_GENERATORS = frozenset({"generate_series", "range", "unnest", "explode", "json_each"})
+_REACHES_OUT = re.compile(
+    r"read_\w+|\w+_scan|glob|getenv|sniff_csv|query(_table)?|load_file|dblink\w*|lo_\w+|pg_(read|ls|sleep)\w*"
+    r"|sleep\w*|set_config|current_setting|write_log"
+)
+_TRUNCATES_TEXT = POSTGRES_FAMILY | {"mysql", "tsql"}
+_COMMON_TYPES = (
+    "numeric",
+    "decimal",
+    "integer",
+    "bigint",
+    "varchar",
+    "timestamp",
+    "boolean",
+    "double",
+    "float",
+)
+
+
+def parse(sql: str, dialect: str) -> exp.Expr:
+    """A statement or an expression."""
+    remedy = f"Mend it, or pass --dialect if it is not written for {dialect}."
+    try:
+        trees = sqlglot.parse(sql, read=dialect)
+    except ParseError as error:
+        near = error.errors[0].get("highlight") if error.errors else None
+        place = f" near {near[:40]}" if near else ""
+        raise MigrationError(f"The statement cannot be parsed{place}", remedy=remedy) from error
+    except (SqlglotError, ValueError, TypeError, AttributeError, IndexError) as error:
+        # sqlglot builds functions from their arguments unchecked, so bad SQL can raise plain errors too.
+        raise MigrationError("The statement cannot be parsed", remedy=remedy) from error
+    if len(trees) != 1 or trees[0] is None or trees[0].find(exp.Command):
+        raise MigrationError("The statement cannot be parsed", remedy=remedy)
+    return trees[0]
+
+
+def value(sql: str, draft: Draft, table: TrackedTable | None = None) -> exp.Expr:
+    """An expression over one row of `table`."""
+    select = parse(f"SELECT {sql}", draft.dialect)
+    clauses = {name for name, clause in select.args.items() if clause}
+    if clauses != {"expressions"} or len(select.expressions) != 1 or select.expressions[0].alias:
+        raise MigrationError(f"{sql[:80]} is not one expression", remedy="Check for a missing semicolon.")
+    translated: exp.Expr = translate(select, draft, table).expressions[0].pop()
+    return translated
+
+
+def query(sql: str, draft: Draft) -> exp.Expr:
+    tree = parse(sql, draft.dialect)
+    if not isinstance(tree, exp.Query | exp.Values):
+        raise MigrationError(f"{sql[:80]} is not a query", remedy="Mend the statement.")
+    return translate(tree, draft)
+
+
+def translate(tree: exp.Expr, draft: Draft, table: TrackedTable | None = None) -> exp.Expr:
+    """Rewrite a statement in place so that it means in DuckDB what it meant in its dialect."""
+    nodes = list(tree.walk())
+    for node in nodes[1:]:
+        _refuse_if_uncontained(node)
+    tables = [found for node in nodes if isinstance(node, exp.Table) and (found := _qualify(node, draft))]
+    types = column_types(*tables, *([table] if table else []))
+    for node in reversed(nodes[1:]):
+        if (replacement := _meaning(node, draft, types)) is not node:
+            node.replace(replacement)
+    return tree
+
+
+def spell(tree: exp.Expr) -> str:
+    try:
+        return tree.sql("duckdb", comments=False, unsupported_level=ErrorLevel.RAISE)
+    except (SqlglotError, ValueError, TypeError, AttributeError, IndexError) as error:
+        raise MigrationError(
+            f"The statement has no equivalent in the sandbox: {error}", remedy="Write it in plainer SQL."
+        ) from error
+
+
+def tracked(node: exp.Expr | None, draft: Draft) -> TrackedTable | None:
+    """The table that a translated reference names; None for a subquery, a CTE or a function."""
+    if not isinstance(node, exp.Table) or not node.db:
+        return None
+    return draft.names.find([part.name for part in node.parts])
+
+
+def column_types(*tables: TrackedTable) -> Mapping[str, exp.DataType]:
+    return {column.name.lower(): column.type for table in reversed(tables) for column in table.columns}
+
+
+def resolve_type(written: exp.DataType, draft: Draft) -> exp.DataType:
+    """The sandbox has none of the source's named types, so each is spelt out."""
+    name = user_type_name(written)
+    if not name:
+        return for_duckdb(written, draft.dialect)
+    if name in draft.names.types:
+        return draft.names.types[name].copy()
+    if near := get_close_matches(name, _COMMON_TYPES, n=1, cutoff=0.8):
+        raise MigrationError(f"There is no type {name}", remedy=f"Did you mean {near[0]}?")
+    if draft.dialect not in POSTGRES_FAMILY:
+        return written
+    draft.note(f"the type {name} is not defined here, so it is taken as text.")
+    return source_type("TEXT").copy()
+
+
+def _refuse_if_uncontained(node: exp.Expr) -> None:
+    if isinstance(node, exp.Func):
+        name = _function_name(node)
+        as_table = isinstance(node.parent, exp.Table) and node.arg_key == "this"
+        generates = name in _ROW_GENERATORS or isinstance(node, exp.GenerateSeries)
+        if _REACHES_OUT.fullmatch(name) or (as_table and not generates):
+            raise MigrationError(
+                f"{name}() reaches outside the source's tables, which a simulated migration may not do",
+                remedy="Load that data into a table of the source first.",
+            )
+    elif isinstance(node, exp.Parameter | exp.Placeholder | exp.SessionParameter):
+        raise MigrationError("The statement uses a variable", remedy="Write the value in its place.")
+    elif isinstance(node, exp.Insert | exp.Update | exp.Delete | exp.Merge | exp.Into | exp.DDL):
+        if not isinstance(node.parent, exp.When):
+            raise MigrationError(
+                "A statement that writes from inside another can't be simulated",
+                remedy="Write the two as separate statements.",
+            )
+
+
+def _function_name(node: exp.Func) -> str:
+    return (node.name if isinstance(node, exp.Anonymous) else node.sql_name()).lower()
+
+
+def _qualify(node: exp.Table, draft: Draft) -> TrackedTable | None:
+    if isinstance(node.this, exp.Func) or _names_a_cte(node):
+        return None
+    table = draft.names.table([part.name for part in node.parts] or [node.name])
+    relation = table.relation
+    for key, part in (("catalog", relation.database), ("db", relation.schema), ("this", relation.name)):
+        node.set(key, exp.to_identifier(part, quoted=True) if part else None)
+    for key in ("only", "hints"):
+        node.set(key, None)
+    return table
+
+
+def _names_a_cte(node: exp.Table) -> bool:
+    """A CTE can't see itself or later ones, unless it is recursive."""
+    visible: list[exp.Expr] = []
+    child: exp.Expr = node
+    while (parent := child.parent) is not None:
+        if isinstance(parent, exp.With):
+            visible += parent.expressions if parent.recursive else parent.expressions[: child.index]
+        elif (clause := parent.args.get("with_")) and clause is not child:
+            visible += clause.expressions
+        child = parent
+    return not node.db and any(cte.alias.lower() == node.name.lower() for cte in visible)
+
+
+def _meaning(node: exp.Expr, draft: Draft, types: Mapping[str, exp.DataType]) -> exp.Expr:
+    if isinstance(node, exp.Column):
+        node.set("db", None)
+        node.set("catalog", None)
+        if node.name.upper() == "DEFAULT" and not node.this.args.get("quoted") and not node.table:
+            return exp.var("DEFAULT")
+    elif isinstance(node, exp.DataType):
+        _truncate_cast(node, draft.dialect)
+        return resolve_type(node, draft)
+    elif isinstance(node, exp.Anonymous):
+        return _function(node, draft)
+    elif isinstance(node, exp.Cast) and is_text(node.to) and "length" in node.meta:
+        return exp.Left(this=node.copy(), expression=exp.Literal.number(node.meta["length"]))
+    elif isinstance(node, exp.Cast):
+        node.set("this", arithmetic.narrowed(node.this, node.to, draft.dialect, types))
+    elif isinstance(node, exp.Div | exp.IntDiv):
+        return arithmetic.division(node, draft.dialect, types)
+    return node
+
+
+def _truncate_cast(written: exp.DataType, dialect: str) -> None:
+    """Mark a cast to VARCHAR(n), which cuts the text short, before its type loses the length."""
+    length = length_limit(written, dialect)
+    if length and dialect in _TRUNCATES_TEXT and isinstance(written.parent, exp.Cast):
+        written.parent.meta["length"] = length
+
+
+def _function(node: exp.Anonymous, draft: Draft) -> exp.Expr:
+    name = node.name.lower()
+    if name == "uuid_generate_v4":
+        return exp.Uuid()
+    if name == "nextval" and (written := node.find(exp.Literal)):
+        sequence = draft.names.sequences.get(written.name.split(".")[-1].strip('"').lower())
+        if sequence:
+            return exp.Anonymous(this="nextval", expressions=[exp.Literal.string(sequence.sql())])
+    return node

@@ -1,0 +1,41 @@
+"""Sequences, and the identity columns that draw on them."""
+
+from sqlglot import exp
+
+from contract_court.engines.relations import Relation
+from contract_court.migrations.binding.cursor import Cursor
+from contract_court.migrations.binding.draft import Draft
+from contract_court.migrations.binding.tracked import TrackedColumn, TrackedTable
+
+
+def create(cursor: Cursor, draft: Draft) -> None:
+    cursor.accept("IF NOT EXISTS")
+    sequence = draft.names.place(cursor.dotted())
+    options = []
+    while not cursor.done:
+        if option := cursor.accept("START", "INCREMENT"):
+            cursor.accept("WITH", "BY", "=")
+            sign, number = cursor.accept("-"), cursor.take("a number")
+            if not number.text.isdecimal():
+                raise cursor.unexpected("a whole number")
+            options.append(f"{option} {sign}{number.text}")
+        else:
+            cursor.take()
+    _start(draft, sequence, options)
+
+
+def for_identity(draft: Draft, table: TrackedTable, column: TrackedColumn) -> str:
+    """Make the column a sequence of its own, and give the default that draws on it."""
+    name = f"{table.relation.name}_{column.name}_seq"
+    while name.lower() in draft.names.sequences:
+        name += "1"
+    sequence = Relation(table.relation.database, table.relation.schema, name)
+    _start(draft, sequence, [])
+    return f"nextval({exp.Literal.string(sequence.sql()).sql('duckdb')})"
+
+
+def _start(draft: Draft, sequence: Relation, options: list[str]) -> None:
+    draft.names.sequences[sequence.name.lower()] = sequence
+    draft.run(f"CREATE SCHEMA IF NOT EXISTS {Relation(sequence.database, sequence.schema, '').sql()}")
+    # A sandbox may run one script several times, and each run must count from the start.
+    draft.run(" ".join((f"CREATE OR REPLACE SEQUENCE {sequence.sql()}", *options)))

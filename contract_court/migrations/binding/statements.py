@@ -1,0 +1,160 @@
+"""Each statement is bound, passed over or refused. None is skipped in silence."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+
+from sqlglot import exp
+
+from contract_court.errors import MigrationError
+from contract_court.migrations.binding import (
+    alter,
+    constraints,
+    enums,
+    expressions,
+    inserts,
+    passing,
+    routines,
+    rows,
+    sequences,
+    tables,
+)
+from contract_court.migrations.binding.cursor import Cursor
+from contract_court.migrations.binding.draft import Draft
+from contract_court.migrations.binding.tracked import TrackedTable
+from contract_court.migrations.change import Passage
+from contract_court.migrations.tokens import tokenize
+
+_BEFORE_A_TABLE = frozenset({"TABLE", "FROM", "INTO", "UPDATE", "ONLY", "EXISTS", "LIKE", "JOIN"})
+_ROW_STATEMENTS = ("INSERT", "REPLACE INTO", "UPDATE", "DELETE", "MERGE", "WITH", "SELECT")
+_TEMPORARY = ("TEMPORARY", "TEMP", "LOCAL TEMPORARY", "GLOBAL TEMPORARY")
+
+
+def bind_statement(passage: Passage, draft: Draft) -> None:
+    cursor = Cursor.over(passage, draft.dialect)
+    # A run of INSERTs is checked once, at its end.
+    if not cursor.at("INSERT"):
+        draft.enforce_rules()
+    if cursor.done or passing.passes(cursor, draft):
+        return
+    if cursor.at(*_ROW_STATEMENTS):
+        _bind_rows(passage.text, draft)
+    elif cursor.at("CREATE"):
+        _create(cursor, draft)
+    elif phrase := cursor.accept(*_HANDLERS):
+        _HANDLERS[phrase](cursor, draft)
+    else:
+        raise passing.refusal(cursor)
+
+
+def unqualified_names(passages: Sequence[Passage], dialect: str) -> Iterator[str]:
+    """The words that stand where a table would, without a schema."""
+    for passage in passages:
+        tokens = [token for token in tokenize(passage.text, dialect, passage.line) if token.kind != "comment"]
+        for index, token in enumerate(tokens[1:], 1):
+            qualified = index + 1 < len(tokens) and tokens[index + 1].text == "."
+            if tokens[index - 1].key in _BEFORE_A_TABLE and token.content and not qualified:
+                yield token.content
+
+
+def _bind_rows(sql: str, draft: Draft) -> None:
+    tree = expressions.parse(re.sub(r"(?i)^REPLACE\b", "INSERT OR REPLACE", sql), draft.dialect)
+    if isinstance(tree, exp.Insert):
+        inserts.insert(tree, draft)
+    elif isinstance(tree, exp.Update):
+        rows.update(tree, draft)
+    elif isinstance(tree, exp.Delete):
+        rows.delete(tree, draft)
+    elif isinstance(tree, exp.Merge):
+        rows.merge(tree, draft)
+    elif (into := tree.args.get("into")) and isinstance(into.this, exp.Table):
+        table = TrackedTable(draft.names.place([part.name for part in into.pop().this.parts]), [])
+        tables.create_as(draft, table, expressions.translate(tree, draft))
+    elif isinstance(tree, exp.Query):
+        # It changes nothing, but must still work: a function of the user's that writes is unknown here.
+        draft.run(f"SELECT count(*) FROM ({expressions.spell(expressions.translate(tree, draft))})")
+    else:
+        raise MigrationError("The statement cannot be parsed", remedy="Mend it.")
+
+
+def _create(cursor: Cursor, draft: Draft) -> None:
+    whole = cursor.copy()
+    cursor.expect("CREATE")
+    replace = bool(cursor.accept("OR REPLACE", "OR ALTER"))
+    temporary = bool(cursor.accept(*_TEMPORARY))
+    cursor.accept("UNLOGGED", "TRANSIENT", "SECURE", "CONSTRAINT")
+    if kind := cursor.accept("TABLE", "VIEW", "MATERIALIZED VIEW"):
+        tables.create(cursor, draft, replace=replace, temporary=temporary, is_view=kind == "VIEW")
+    elif phrase := cursor.accept(*_CREATORS):
+        _CREATORS[phrase](cursor, draft)
+    else:
+        raise passing.refusal(whole)
+
+
+def _drop_index(cursor: Cursor, draft: Draft) -> None:
+    cursor.accept("CONCURRENTLY")
+    cursor.accept("IF EXISTS")
+    passing.pass_over(cursor.copy(), draft, "DROP INDEX")
+    name = cursor.dotted()[-1]
+    for table in draft.names.tracked:
+        constraints.lift(table, name)
+
+
+def _use(cursor: Cursor, draft: Draft) -> None:
+    """USE and SET search_path. A name that is no schema of the source is a database, or production's own."""
+    cursor.accept("TO", "=")
+    path = []
+    for item in cursor.items():
+        quoted = item.ahead and item.ahead[0].kind == "string"
+        names = item.string().split(",") if quoted else item.dotted()[-1:]
+        item.finish()
+        path += [name.strip(' "') for name in names]
+    draft.names.use(path)
+
+
+def _create_schema(cursor: Cursor, draft: Draft) -> None:
+    cursor.accept("IF NOT EXISTS")
+    passing.require_one_statement(cursor.copy())
+    draft.names.new_schemas.add(cursor.dotted()[-1].lower())
+
+
+Handler = Callable[[Cursor, Draft], None]
+
+_CREATORS: Mapping[str, Handler] = {
+    **dict.fromkeys(
+        ("UNIQUE INDEX", "UNIQUE CLUSTERED INDEX", "UNIQUE NONCLUSTERED INDEX"),
+        constraints.create_unique_index,
+    ),
+    "SCHEMA": _create_schema,
+    "TYPE": enums.create_type,
+    "DOMAIN": enums.create_type,
+    "SEQUENCE": sequences.create,
+    "TRIGGER": routines.create_trigger,
+    "FUNCTION": routines.create_function,
+}
+_HANDLERS: Mapping[str, Handler] = {
+    "ALTER TABLE": alter.alter_table,
+    "ALTER MATERIALIZED VIEW": alter.alter_table,
+    "ALTER VIEW": partial(alter.alter_table, is_view=True),
+    "ALTER TYPE": enums.alter_type,
+    "ALTER SCHEMA": tables.rename_schema,
+    **dict.fromkeys(
+        ("DROP TABLE", "DROP TEMPORARY TABLE", "DROP MATERIALIZED VIEW"),
+        partial(tables.drop_listed, is_view=False),
+    ),
+    "DROP VIEW": partial(tables.drop_listed, is_view=True),
+    "DROP SCHEMA": tables.drop_schema,
+    "DROP TYPE": enums.drop_type,
+    "DROP INDEX": _drop_index,
+    "DROP TRIGGER": routines.drop_trigger,
+    "DROP FUNCTION": routines.drop_function,
+    "RENAME TABLE": tables.rename_listed,
+    "TRUNCATE": rows.truncate,
+    **{
+        f"{verb} {owner}SP_RENAME": alter.sp_rename
+        for verb in ("EXEC", "EXECUTE", "")
+        for owner in ("", "SYS . ", "DBO . ")
+    },
+    **{f"SET {scope}SEARCH_PATH": _use for scope in ("", "LOCAL ", "SESSION ")},
+    **dict.fromkeys(("SET SCHEMA", "USE SCHEMA", "USE DATABASE", "USE CATALOG", "USE"), _use),
+}

@@ -1,0 +1,217 @@
+"""Creating, renaming and dropping tables, views and schemas."""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from contract_court.engines.relations import Relation, quote
+from contract_court.errors import MigrationError
+from contract_court.migrations.binding import columns, constraints, copies, expressions
+from contract_court.migrations.binding.cursor import Cursor
+from contract_court.migrations.binding.definitions import (
+    INDEX,
+    TABLE_CONSTRAINT,
+    column_definition,
+    constraint,
+)
+from contract_court.migrations.binding.draft import Draft
+from contract_court.migrations.binding.namespace import TEMPORARY_SCHEMA
+from contract_court.migrations.binding.passing import require_one_statement
+from contract_court.migrations.binding.rules import Reference
+from contract_court.migrations.binding.tracked import EMPTY, TrackedColumn, TrackedTable
+
+_CLONES = ("CLONE", "DEEP CLONE", "SHALLOW CLONE", "COPY")
+_SHARES_ROWS = ("INHERITS", "PARTITION OF", "LOCATION")
+
+
+def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_view: bool) -> None:
+    optional, name = cursor.accept("IF NOT EXISTS"), cursor.dotted()
+    relation = draft.names.place([TEMPORARY_SCHEMA, name[-1]] if temporary else name)
+    if optional and relation in draft.names.relations:
+        require_one_statement(cursor)
+        return
+    table = TrackedTable(relation, [], is_view=is_view)
+    if kind := cursor.accept("LIKE", "( LIKE", *_CLONES):
+        _create_like(draft, table, draft.names.table(cursor.dotted()), replace, with_rows=kind in _CLONES)
+        cursor.until(",", "AT", "BEFORE", "VERSION", "TIMESTAMP", "FOR", ")")
+        cursor.accept(")")
+        cursor.finish()
+        return
+    listed = cursor.group().items() if cursor.at("(") and not cursor.at("( SELECT") else []
+    _skip_options(cursor.until("AS", "SELECT", "( SELECT"))
+    if cursor.done:
+        _create_empty(draft, table, listed, replace)
+        return
+    cursor.accept("AS")
+    query = expressions.query(cursor.until("WITH NO DATA", "WITH DATA", "WITH NO SCHEMA").text(), draft)
+    if cursor.accept("WITH NO DATA", "WITH DATA", "WITH NO SCHEMA BINDING") == "WITH NO DATA":
+        query = exp.select("*").from_(exp.Subquery(this=query, alias="empty")).limit(0)
+    cursor.finish()
+    if listed and len(listed[0].ahead) > 1 and not is_view:
+        _create_empty(draft, table, listed, replace)
+        copies.follow_insert(draft, table, table.columns, query)
+        draft.run(f"INSERT INTO {relation.sql()} {expressions.spell(query)}", table)
+        draft.unverified[table] = draft.line
+    else:
+        create_as(draft, table, query, replace, [item.name() for item in listed])
+
+
+def create_as(
+    draft: Draft, table: TrackedTable, query: exp.Expr, replace: bool = False, names: Sequence[str] = ()
+) -> None:
+    copies.follow_creation(draft, table, query)
+    for column, name in zip(table.columns, names, strict=False):
+        column.name = name
+    listed = f" ({', '.join(map(quote, names))})" if names else ""
+    draft.run(f"{_register(draft, table, replace)}{listed} AS {expressions.spell(query)}", table)
+
+
+def drop_listed(cursor: Cursor, draft: Draft, is_view: bool) -> None:
+    optional = cursor.accept("IF EXISTS")
+    for item in cursor.items():
+        name = item.dotted()
+        item.accept("CASCADE", "RESTRICT", "PURGE")
+        item.finish()
+        if table := draft.names.find(name) if optional else draft.names.table(name):
+            table.is_view |= is_view
+            drop(draft, table)
+        else:
+            draft.note(f"the source has no {'.'.join(name)}, so IF EXISTS leaves it out.")
+
+
+def drop(draft: Draft, table: TrackedTable) -> None:
+    draft.run(f"DROP {table.kind} {table.relation.sql()}", table)
+    _forget(draft, table)
+
+
+def drop_temporary(draft: Draft) -> None:
+    for table in draft.names.tracked:
+        if table.relation.schema == TEMPORARY_SCHEMA:
+            drop(draft, table)
+
+
+def rename_listed(cursor: Cursor, draft: Draft) -> None:
+    """MySQL's `RENAME TABLE a TO b, c TO a`."""
+    for item in cursor.items():
+        table = draft.names.table(item.dotted())
+        item.expect("TO")
+        rename(draft, table, item.dotted())
+        item.finish()
+
+
+def rename(draft: Draft, table: TrackedTable, name: Sequence[str]) -> None:
+    _move(draft, table, draft.names.place(name, beside=table.relation))
+
+
+def swap(draft: Draft, one: TrackedTable, other: TrackedTable) -> None:
+    first, second = one.relation, other.relation
+    _move(draft, one, Relation(first.database, first.schema, f"{first.name}__swapped"))
+    _move(draft, other, first)
+    _move(draft, one, second)
+
+
+def drop_schema(cursor: Cursor, draft: Draft) -> None:
+    cursor.accept("IF EXISTS")
+    schema = cursor.dotted()[-1]
+    cascades = cursor.accept("CASCADE", "RESTRICT") == "CASCADE" or draft.dialect in ("mysql", "snowflake")
+    cursor.finish()
+    for table in _tables_in(draft, schema):
+        if not cascades:
+            raise MigrationError(f"The schema {schema} still holds {table.relation}", remedy="Drop it first.")
+        drop(draft, table)
+
+
+def rename_schema(cursor: Cursor, draft: Draft) -> None:
+    schema = cursor.dotted()[-1]
+    cursor.expect("RENAME TO")
+    name = cursor.dotted()[-1]
+    cursor.finish()
+    for table in _tables_in(draft, schema):
+        rename(draft, table, [name, table.relation.name])
+
+
+def restore_column_order(draft: Draft) -> None:
+    """Honour FIRST and AFTER. It comes last because copying a table sheds its defaults."""
+    for table in draft.names.tracked:
+        if table.reordered and not table.opaque:
+            name, order = table.relation.sql(), ", ".join(quote(column.name) for column in table.columns)
+            draft.run(f"CREATE OR REPLACE TABLE {name} AS SELECT {order} FROM {name}", table)
+
+
+def _create_empty(draft: Draft, table: TrackedTable, items: list[Cursor], replace: bool) -> None:
+    written, keys = [], []
+    for item in items:
+        if item.matches(TABLE_CONSTRAINT):
+            keys.append(constraint(item))
+            item.finish()
+        elif not item.matches(INDEX):
+            written.append(column_definition(item))
+    if not written:
+        raise MigrationError(f"{table.relation} has no columns", remedy="List them, or add AS and a query.")
+    declarations = [columns.declare(draft, table, column) for column in written]
+    draft.run(f"{_register(draft, table, replace)} ({', '.join(declarations)})", table)
+    for column in written:
+        columns.complete(draft, table, column)
+    for key in keys:
+        constraints.add(draft, table, key)
+
+
+def _create_like(
+    draft: Draft, table: TrackedTable, model: TrackedTable, replace: bool, with_rows: bool
+) -> None:
+    table.opaque, table.copy_of = model.opaque, model.source if with_rows else None
+    table.columns = [
+        TrackedColumn(column.name, column.type, derivation=column.derivation if with_rows else EMPTY)
+        for column in model.columns
+    ]
+    order = "*" if model.opaque else ", ".join(quote(column.name) for column in model.columns)
+    rows = f"SELECT {order} FROM {model.relation.sql()}{'' if with_rows else ' WHERE FALSE'}"
+    draft.run(f"{_register(draft, table, replace)} AS {rows}", table)
+
+
+def _register(draft: Draft, table: TrackedTable, replace: bool) -> str:
+    """Track a new table, and give the opening words of the statement that creates it."""
+    if replace and table.relation in draft.names.relations:
+        _forget(draft, draft.names.at(table.relation))
+    draft.names.add(table)
+    return f"CREATE {'OR REPLACE ' * replace}{table.kind} {table.relation.sql()}"
+
+
+def _skip_options(options: Cursor) -> None:
+    """Storage options change no values, but those that tie the table to other rows do."""
+    while not options.done:
+        if shared := options.at(*_SHARES_ROWS):
+            raise MigrationError(
+                f"A table with {shared} holds rows from elsewhere, which can't be simulated",
+                remedy="Create it in a migration of its own, and list that under applied_through.",
+            )
+        options.take()
+
+
+def _move(draft: Draft, table: TrackedTable, target: Relation) -> None:
+    old = table.relation
+    draft.writes.add(old)
+    draft.names.remove(table)
+    table.relation = target
+    draft.names.add(table)
+    if old.key[:2] == target.key[:2]:
+        draft.run(f"ALTER {table.kind} {old.sql()} RENAME TO {quote(target.name)}", table)
+    else:
+        # DuckDB can't move a table between schemas.
+        draft.run(f"CREATE TABLE {target.sql()} AS SELECT * FROM {old.sql()}", table)
+        draft.run(f"DROP {table.kind} {old.sql()}")
+        table.is_view = False
+
+
+def _forget(draft: Draft, table: TrackedTable) -> None:
+    draft.names.remove(table)
+    for other in draft.names.tracked:
+        other.rules = [
+            rule for rule in other.rules if not (isinstance(rule, Reference) and rule.parent is table)
+        ]
+
+
+def _tables_in(draft: Draft, schema: str) -> list[TrackedTable]:
+    place = draft.names.place([schema, "_"])
+    inside = [relation for relation in draft.names.relations if relation.key[:2] == place.key[:2]]
+    return [draft.names.at(relation) for relation in inside]

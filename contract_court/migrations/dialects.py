@@ -1,0 +1,82 @@
+"""The dialects that a migration may be written in, and how to tell which one a file uses."""
+
+import re
+from dataclasses import dataclass
+
+from contract_court.errors import MigrationError
+from contract_court.files.validation import suggestion
+
+DIALECTS = ("duckdb", "postgres", "redshift", "mysql", "snowflake", "databricks", "bigquery", "tsql")
+INTEGER_DIVISION = frozenset({"postgres", "redshift", "tsql"})
+POSTGRES_FAMILY = frozenset({"postgres", "redshift"})
+
+_ALIASES = {
+    "postgresql": "postgres",
+    "pg": "postgres",
+    "cockroachdb": "postgres",
+    "mariadb": "mysql",
+    "spark": "databricks",
+    "sqlserver": "tsql",
+    "mssql": "tsql",
+    "t-sql": "tsql",
+    "motherduck": "duckdb",
+}
+
+# Spellings that DuckDB refuses or nobody writes for it, each with the dialects that have it.
+_SIGNS = {
+    r"\bsp_rename\b|^go$|\[dbo\]|\bdatetime2\b|\bnvarchar ?\( ?max": ("tsql",),
+    r"`": ("mysql", "databricks", "bigquery"),
+    r"\bauto_increment\b|\bengine ?= ?(?:innodb|myisam)|\bon duplicate key\b|^delimiter ": ("mysql",),
+    r"\balter table \S+ modify\b": ("mysql", "snowflake"),
+    r"\balter table \S+ change\b": ("mysql", "databricks"),
+    r"\brename table\b": ("mysql",),
+    r"\balter table (?:if exists )?only\b|\bnot valid\b|\bindex concurrently\b": ("postgres",),
+    r"\balter type \S+ (?:add|rename) value\b|\bplpgsql\b|\bcreate extension\b": ("postgres",),
+    r"\bset (?:local )?(?:lock|statement)_timeout\b|::jsonb\b|\bbigserial\b": ("postgres",),
+    r"\b(?:distkey|sortkey|diststyle)\b": ("redshift",),
+    r"\bswap with\b|\bnumber ?\( ?\d|\btimestamp_[lt]tz\b|\btransient table\b": ("snowflake",),
+    r"\b(?:add|drop) columns\b|\btblproperties\b|\busing delta\b": ("databricks",),
+    r"\b(?:float64|bignumeric)\b|\bsafe_(?:cast|divide) ?\(": ("bigquery",),
+}
+_PROSE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|\"[^\"]*\"", re.DOTALL)
+_DIVISION = re.compile(r"/(?! ?\d*\.\d)")
+
+
+@dataclass(frozen=True)
+class Guess:
+    dialect: str
+    note: str = ""
+
+
+def dialect_named(name: str) -> str:
+    known = _ALIASES.get(name.strip().lower(), name.strip().lower())
+    if known not in DIALECTS:
+        raise MigrationError(
+            f"{name} is not a dialect that migrations can be read in",
+            remedy=suggestion(known, DIALECTS),
+        )
+    return known
+
+
+def guess_dialect(sql: str, default: str) -> Guess:
+    """The default, unless the text is plainly in another spelling."""
+    code = re.sub(r"\s+", _one_space, _PROSE.sub(" _ ", sql).lower())
+    candidates, evidence = list(DIALECTS), ""
+    for sign, dialects in _SIGNS.items():
+        if found := re.search(sign.replace(" ", r"\s"), code, re.MULTILINE):
+            candidates = [dialect for dialect in candidates if dialect in dialects]
+            evidence = " ".join(found[0].upper().split())
+    if default in candidates:
+        return Guess(default)
+    if not candidates and _DIVISION.search(code):
+        raise MigrationError(
+            "The file mixes the spellings of several dialects, and dialects divide integers differently",
+            remedy="Name its dialect with --dialect, or with `dialect` in court.yml.",
+        )
+    if not candidates:
+        return Guess(default, f"Read as {default}, though it mixes dialects. --dialect overrides this.")
+    return Guess(candidates[0], f"Read as {candidates[0]} because of {evidence}. --dialect overrides this.")
+
+
+def _one_space(gap: re.Match[str]) -> str:
+    return "\n" if "\n" in gap[0] else " "

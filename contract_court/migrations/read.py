@@ -1,0 +1,144 @@
+"""A migration file as a Change: decoded, placed in a dialect, and split into up and down statements."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from types import MappingProxyType
+
+from contract_court import limits
+from contract_court.errors import CourtError, MigrationError
+from contract_court.files.text import read_text
+from contract_court.migrations import folder
+from contract_court.migrations.change import Change
+from contract_court.migrations.dialects import DIALECTS, Guess, dialect_named, guess_dialect
+from contract_court.migrations.sections import split
+
+_PLACEHOLDER = re.compile(r"\$\{([\w:.-]{1,100})\}")
+_LIQUIBASE_PROPERTY = re.compile(r'^--\s*property\s+name:"?([^\s"]+)"?\s+value:"?([^\s"]+)', re.MULTILINE)
+_DEFAULT_SCHEMA = re.compile(r'"?\$\{(?:flyway:defaultSchema|database\.defaultSchemaName)\}"?\.')
+
+
+def read_change(
+    path: Path,
+    dialect: str | None = None,
+    placeholders: Mapping[str, str] = MappingProxyType({}),
+    default_dialect: str = "duckdb",
+) -> Change:
+    """Without `dialect` the file is read in the default one, unless it is plainly in another."""
+    with _faults_of(path):
+        if folder.is_down_file(path):
+            raise MigrationError(
+                "This file undoes a migration; it is not a change",
+                remedy="Pass the migration's up file. `replay` runs the down file from there.",
+            )
+        if (path / "migration.sql").is_file():
+            path = path / "migration.sql"
+        text = read_text(path, limits.MIGRATION_BYTES)
+        if not text.strip():
+            raise MigrationError(
+                "The file is empty", remedy="Write its statements, or a comment if it is meant to do nothing."
+            )
+        known = dialect or _prisma_provider(path)
+        if path.suffix.lower() == ".py":
+            # Imported here because most projects have no Python migrations, and start-up time counts.
+            from contract_court.migrations.alembic.revision import read_revision
+
+            change = read_revision(text, path, known and dialect_named(known), _usable(default_dialect))
+        else:
+            text = _fill(text, placeholders)
+            guess = Guess(dialect_named(known)) if known else guess_dialect(text, _usable(default_dialect))
+            change = _with_down_file(_read_sql(text, path, guess), placeholders)
+        return replace(change, name=folder.change_name(path), digest=_digest(text))
+
+
+def change_from_sql(name: str, sql: str, dialect: str = "duckdb") -> Change:
+    """A change that has no file, such as a sweep's trial."""
+    path, dialect = Path(f"{name}.sql"), dialect_named(dialect)
+    with _faults_of(path):
+        parts = split(sql, dialect)
+    return Change(name, path, dialect, parts.up, parts.down, comments=parts.comments, digest=_digest(sql))
+
+
+def _read_sql(text: str, path: Path, guess: Guess) -> Change:
+    sections = split(text, guess.dialect)
+    tool = sections.tool or folder.tool_of(path)
+    for passage in sections.up:
+        # Only these tools replace placeholders inside strings too.
+        code = passage.text if tool in ("flyway", "liquibase") else re.sub(r"'[^']*'", "", passage.text)
+        if unset := _PLACEHOLDER.search(code):
+            raise MigrationError(
+                f"The placeholder {unset[0]} has no value",
+                line=passage.line,
+                remedy=f"Give {unset[1]} one under `placeholders` in court.yml.",
+            )
+    return Change(
+        name=path.stem,
+        path=path,
+        dialect=guess.dialect,
+        up=sections.up,
+        down=sections.down,
+        tool=tool,
+        version=folder.version_of(path),
+        comments=sections.comments,
+        notes=(guess.note, *sections.notes) if guess.note else sections.notes,
+    )
+
+
+def _with_down_file(change: Change, placeholders: Mapping[str, str]) -> Change:
+    path = folder.down_file(change.path)
+    if path is None or change.down:
+        return change
+    try:
+        with _faults_of(path):
+            sections = split(_fill(read_text(path, limits.MIGRATION_BYTES), placeholders), change.dialect)
+    except MigrationError as error:
+        return replace(change, down_fault=str(error))
+    return replace(change, down=sections.up + sections.down, down_path=path)
+
+
+def _fill(text: str, placeholders: Mapping[str, str]) -> str:
+    given = {**dict(_LIQUIBASE_PROPERTY.findall(text)), **placeholders}
+    values = {name.lower(): value for name, value in given.items()}
+    growth = sum(len(values.get(name.lower(), "")) for name in _PLACEHOLDER.findall(text))
+    if growth > limits.MIGRATION_BYTES:
+        raise MigrationError("Its placeholders expand past the size limit", remedy="Split the file.")
+    text = _PLACEHOLDER.sub(lambda found: values.get(found[1].lower(), found[0]), text)
+    return _DEFAULT_SCHEMA.sub("", text)
+
+
+def _prisma_provider(path: Path) -> str | None:
+    lock = path.absolute().parent.parent / "migration_lock.toml"
+    if not lock.is_file():
+        return None
+    provider = re.search(r'^provider\s*=\s*"(\w+)"', read_text(lock, limits.YAML_BYTES), re.MULTILINE)
+    return provider[1] if provider and provider[1] != "sqlite" else None
+
+
+def _usable(default: str) -> str:
+    """The default comes from the project's adapter, which may be one that we have no spelling for."""
+    try:
+        return dialect_named(default)
+    except MigrationError:
+        return DIALECTS[0]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+@contextmanager
+def _faults_of(path: Path) -> Iterator[None]:
+    """Whatever is wrong with the file is a MigrationError that names it."""
+    try:
+        yield
+    except CourtError as error:
+        raise MigrationError(
+            error.cause, file=error.file or path, line=error.line, remedy=error.remedy
+        ) from error
+    except OSError as error:
+        raise MigrationError(
+            f"The file cannot be read: {error.strerror}", file=path, remedy="Check its path and permissions."
+        ) from error
