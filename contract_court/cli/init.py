@@ -107,6 +107,6 @@ def _reports_and_next(settings: Settings, files: list[Path]) -> list[Block]:
             "Reports", [Text(f"{summary}, owned by {count(len(teams), 'team')}." if teams else summary)]
         ),
         *section("Reports with no owner", [Table(["", ""], unowned), Text(advice)] if unowned else []),
-        *section("Source", [Text("" if settings.source or project.source else project.source_problem)]),
+        *section("Source", [Text("" if settings.source else str(project.source_problem or ""))]),
         *section("Next", [simulate]),
     ]

@@ -21,6 +21,7 @@ from contract_court.reporting.blocks import (
 from contract_court.reporting.printable import inert, printable, printable_lines
 
 MOST_ROWS = 25
+MOST_LINES_OF_CODE = 60
 INDENT = "  "
 GAP = "  "
 NARROWEST_LAST_COLUMN = 28
@@ -55,10 +56,8 @@ class _Screen:
                     yield from self._bullets(block)
                 case Table():
                     yield from self._table(block)
-                case Code(text, language):
-                    for line in printable_lines(text.rstrip("\n")):
-                        shade = _DIFF_TONES.get(line[:1], Tone.PLAIN) if language == "diff" else Tone.PLAIN
-                        yield INDENT * 2 + self._paint(line, _TONES.get(shade))
+                case Code():
+                    yield from self._code(block)
                 case Details(summary, inner, essential=True):
                     yield from self.lines([Heading(summary), *inner])
 
@@ -78,7 +77,14 @@ class _Screen:
         for item in bullets.items[:MOST_ROWS]:
             for index, line in enumerate(_wrap(item, self.width - len(INDENT) - 2)):
                 yield f"{INDENT}{' ' if index else '-'} {line}"
-        yield from self._rest(len(bullets.items))
+        yield from self._rest(len(bullets.items) - MOST_ROWS)
+
+    def _code(self, code: Code) -> Iterator[str]:
+        lines = printable_lines(code.text.rstrip("\n"))
+        for line in lines[:MOST_LINES_OF_CODE]:
+            tone = _DIFF_TONES.get(line[:1], Tone.PLAIN) if code.language == "diff" else Tone.PLAIN
+            yield INDENT * 2 + self._paint(line, _TONES.get(tone))
+        yield from self._rest(len(lines) - MOST_LINES_OF_CODE)
 
     def _table(self, table: Table) -> Iterator[str]:
         header = [Text(title, Tone.QUIET) for title in table.header]
@@ -95,11 +101,11 @@ class _Screen:
                     self._paint(text, _TONES.get(cell.tone)) + " " * (width - _cells(text))
                     for text, cell, width in zip(line, row, widths, strict=True)
                 )
-        yield from self._rest(len(table.rows))
+        yield from self._rest(len(table.rows) - MOST_ROWS)
 
-    def _rest(self, total: int) -> Iterator[str]:
-        if total > MOST_ROWS:
-            note = f"... and {total - MOST_ROWS:,} more; --format json has them all"
+    def _rest(self, left_out: int) -> Iterator[str]:
+        if left_out > 0:
+            note = f"... and {left_out:,} more; --format json has them all"
             yield INDENT + self._paint(note, _TONES[Tone.QUIET])
 
 

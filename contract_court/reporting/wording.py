@@ -116,8 +116,8 @@ def _breaking_facts(measurement: Measurement) -> list[str]:
 def _safe_facts(measurement: Measurement) -> list[str]:
     reached = sum(report.reached for report in measurement.reports)
     if reached:
-        fact = f"the {count(reached, 'report')} downstream {agreeing(reached, 'keeps', 'keep')} every value"
-        return ["no report changes", fact]
+        downstream = "the one downstream keeps" if reached == 1 else f"all {reached:,} downstream keep"
+        return ["no report changes", f"{downstream} every value"]
     return ["no report changes", "none is downstream of this change" if measurement.effects else ""]
 
 
@@ -132,9 +132,13 @@ def describe_tests(run: TestRun | None) -> str:
         return "its one dbt test passes" if run.total == 1 else f"all {run.total:,} dbt tests pass"
     if not run.passed:
         return ""
-    if run.blocked or run.already_failing:
+    if run.blocked:
+        return f"{run.passed:,} of {run.total:,} dbt tests pass, and {len(run.blocked):,} could not run"
+    if run.already_failing:
         return f"no dbt test catches it ({run.passed:,} of {run.total:,} pass)"
-    return f"the {count(run.passed, 'dbt test')} on these models {agreeing(run.passed, 'passes', 'pass')}"
+    return (
+        f"the {count(run.passed, 'dbt test')} that {agreeing(run.passed, 'was run passes', 'were run pass')}"
+    )
 
 
 def has_patch(measurement: Measurement) -> bool:

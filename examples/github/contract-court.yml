@@ -1,0 +1,89 @@
+# Copy this file to .github/workflows/ in the repository of your dbt project.
+#
+# Contract Court is not on PyPI. Set the repository variable COURT_PACKAGE to what pip should install:
+# a git URL with a commit (git+https://HOST/OWNER/contract-court@COMMIT), or a path in this repository.
+name: Contract Court
+
+on: pull_request
+
+permissions:
+  contents: read
+  pull-requests: write
+
+concurrency:
+  group: contract-court-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+env:
+  BASE: ${{ github.event.pull_request.base.sha }}
+  # Set this to "true" if some who can read pull requests may not see totals and sample rows.
+  CONTRACT_COURT_NO_VALUES: "false"
+
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    defaults:
+      run:
+        shell: bash
+        working-directory: . # the folder that holds dbt_project.yml
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+
+      - name: Install
+        env:
+          PACKAGE: ${{ vars.COURT_PACKAGE }}
+        run: pip install "${PACKAGE:?Set the repository variable COURT_PACKAGE}"
+
+      # Add what your project needs here: its dbt adapter, and read access to the source.
+
+      - name: Compile the deployed models
+        run: |
+          head=$(git rev-parse HEAD)
+          git checkout --quiet --detach "$BASE"
+          dbt deps
+          dbt compile --full-refresh --target-path "$RUNNER_TEMP/deployed"
+          git checkout --quiet --detach "$head"
+
+      - name: Compile the pull request's models
+        run: |
+          dbt deps
+          dbt compile --full-refresh
+
+      - name: Check the new migrations
+        run: |
+          contract-court check --new --base "$BASE" --state "$RUNNER_TEMP/deployed" \
+            --annotations --format markdown --output "$RUNNER_TEMP/verdict.md"
+
+      - name: Keep one comment up to date
+        if: ${{ !cancelled() }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
+          # A fork's token cannot write. Its verdict is in the job's summary.
+          CAN_COMMENT: ${{ github.event.pull_request.head.repo.full_name == github.repository }}
+        run: |
+          marker='<!-- contract-court -->'
+          comment="$RUNNER_TEMP/comment.md"
+          {
+            echo "$marker"
+            cat "$RUNNER_TEMP/verdict.md" || echo "### Contract Court reached no verdict: see the job's log"
+          } > "$comment"
+          cat "$comment" >> "$GITHUB_STEP_SUMMARY"
+          [ "$CAN_COMMENT" = true ] || exit 0
+
+          issues="repos/$GITHUB_REPOSITORY/issues"
+          ours=".[] | select(.user.login == \"github-actions[bot]\" and (.body | startswith(\"$marker\"))) | .id"
+          id=$(gh api --paginate "$issues/$NUMBER/comments" --jq "$ours" | sed -n 1p)
+          if [ -n "$id" ]; then
+            gh api --silent --method PATCH "$issues/comments/$id" --field body=@"$comment"
+          else
+            gh api --silent --method POST "$issues/$NUMBER/comments" --field body=@"$comment"
+          fi

@@ -1,0 +1,38 @@
+import re
+from html.parser import HTMLParser
+
+from contract_court.reporting.pages.case import case_page
+from contract_court.reporting.render import render
+from tests.support.results import blocked, every_result, measured, signed_case
+
+
+def structure(page):
+    found = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: found.append((tag, [name for name, _ in attributes]))
+    parser.feed(page)
+    return found
+
+
+def test_the_case_page_tells_the_story_in_three_parts():
+    case = signed_case()
+    page = case_page(case.measurement, case.talks, case.settlement, blocked())
+    have, happen, answer = re.split(r'<section id="\w+">', page)[1:]
+    assert all(words in have for words in ("raw.subscriptions", "finance", "board_deck"))
+    assert happen.count("<svg") == 2
+    assert all(words in happen for words in ("108,000", "91.37", "Binder Error"))
+    assert all(
+        words in answer for words in ("Round 1", "2026-03-23", "the controller", "too-early", "+amount")
+    )
+
+
+def test_a_change_that_reaches_nothing_still_has_a_page():
+    assert "The change reaches no model." in render(measured(effects=()), "html")
+
+
+def test_markup_in_names_and_values_adds_no_element_or_attribute():
+    word = "\"'><script>alert(1)</script></title></pre><img src=x onerror=y>\x1b\u202e\udc80"
+    for plain, hostile in zip(every_result(), every_result(word), strict=True):
+        page = render(hostile, "html")
+        assert structure(page) == structure(render(plain, "html"))
+        assert not re.search("[\x1b\u202e\udc80]", page)

@@ -1,0 +1,187 @@
+"""Results written by hand, for testing views without running a simulation."""
+
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from contract_court.contracts.document import Clause, Contract, Plan, Signature
+from contract_court.contracts.results import (
+    Case,
+    GateResult,
+    Judgement,
+    Preview,
+    Rule,
+    Settlement,
+    Survey,
+    TalksOutcome,
+    Violation,
+)
+from contract_court.engines.differences import ColumnDiff, Samples, TableDiff
+from contract_court.engines.relations import Column
+from contract_court.negotiation.terms import Limits, Need, Terms
+from contract_court.negotiation.transcript import Intent, Talks, Turn
+from contract_court.simulation.results import (
+    Effect,
+    EffectKind,
+    Finding,
+    Measurement,
+    Outcome,
+    Reference,
+    Remedy,
+    SkippedTrial,
+    SourceSummary,
+    Status,
+    Sweep,
+    SweepTrial,
+    TestRun,
+    Verdict,
+)
+
+TODAY = date(2026, 3, 2)
+
+
+def changed(*columns, rows=(12, 12), **diff):
+    return Outcome(Status.CHANGED, rows[1], TableDiff(*rows, columns, **diff))
+
+
+def report(name, outcome, **more):
+    """A report with the same outcome in both passes, unless told otherwise."""
+    known = {"is_report": True, "team": "finance", "reached": True, "rows_before": 12, "parents": ("raw.t",)}
+    return Finding(f"model.{name}", name, **known | {"broken_pass": outcome, "patched_pass": outcome} | more)
+
+
+def measured(*findings, **more):
+    effects = (Effect(EffectKind.RESCALED, "raw.t", "a", factor=0.01),)
+    return Measurement("001_a", "migrations/001_a.sql", **{"effects": effects, "findings": findings} | more)
+
+
+def hundredfold(word=""):
+    """A rename with a rescale. `word` is added to every name and text that comes from outside."""
+    table, column, staging = f"raw.subscriptions{word}", f"amount_cents{word}", f"stg_subscriptions{word}"
+    samples = Samples(
+        (f"month{word}", f"mrr{word}"), ((f"March{word}", "9137"),), ((f"March{word}", "91.37"),), True
+    )
+    moved = changed(ColumnDiff(f"mrr{word}", 108_000, 1_080, factor=0.01), samples=samples)
+    findings = (
+        report(
+            staging,
+            moved,
+            is_report=False,
+            parents=(table,),
+            path=f"models/stg{word}.sql",
+            broken_pass=Outcome(Status.BROKEN, reason=f"Binder Error: no column {column}"),
+            references=(Reference(f"models/stg{word}.sql", 5, f"{table}.{column}"),),
+        ),
+        report(
+            f"mrr{word}",
+            moved,
+            team=f"finance{word}",
+            parents=(staging,),
+            exposures=(f"board_deck{word}",),
+            broken_pass=Outcome(Status.BROKEN, upstream=staging),
+            notes=(f"Rebuilt in full{word}",),
+        ),
+        Finding("model.tickets", "tickets", is_report=True, team="support"),
+    )
+    return Measurement(
+        f"001_dollars{word}",
+        f"migrations/001_dollars{word}.sql",
+        effects=(
+            Effect(EffectKind.RENAMED, table, column, new_name=f"amount{word}"),
+            Effect(EffectKind.RESCALED, table, column, factor=0.01),
+        ),
+        findings=findings,
+        sql=f"alter table {table} rename {column} to amount",
+        tables=(SourceSummary(table, f"platform{word}", (Column(column, "INTEGER"),), 300),),
+        tests={"broken_pass": TestRun(20, 11, blocked=("a",)), "patched_pass": TestRun(20, 20)},
+        remedy=Remedy(True, f"Stop dividing{word}", f"--- a/x\n+++ b/x\n-{column} / 100\n+amount{word}\n"),
+    )
+
+
+def signed_case(word=""):
+    team, terms = f"finance{word}", Terms(21, 28)
+    talks = Talks(
+        f"001_dollars{word}",
+        TODAY,
+        Intent(f"Only a rename{word}", True, (f"Values moved{word}",)),
+        needs=(Need(f"mrr{word}", team, 21, 28, notice_origin=f"court.yml{word}", overlap_origin="meta"),),
+        limits=Limits(f"platform{word}"),
+        turns=(
+            Turn(1, "owner", f"platform{word}", "", "offer", f"I offer 21 and 28.{word}", terms, "model"),
+            Turn(
+                1, "agent", f"mrr{word}", team, "sign", "That will do.", terms, "fallback", f"timeout{word}"
+            ),
+        ),
+        terms=terms,
+        model=f"small-model{word}",
+    )
+    contract = Contract(
+        name=f"dollars{word}",
+        version=1,
+        change=talks.change,
+        owner="platform",
+        effects=(Clause(EffectKind.RENAMED, "raw.subscriptions", "amount_cents"),),
+        reports=(),
+        terms=terms,
+        starts_on=terms.starts_on(TODAY),
+        ends_on=terms.ends_on(TODAY),
+        plan=Plan("dollars.v1.retire.sql", proven=True, proof=f"No report moves{word}"),
+        signatures=(Signature("consumer", team, "person", f"the controller{word}", TODAY, ""),),
+    )
+    settlement = Settlement(
+        TalksOutcome.SIGNED,
+        contract,
+        Path("contracts/dollars.v1.yml"),
+        retire=Path("contracts/dollars.v1.retire.sql"),
+        written=True,
+        unaccepted=(f"mrr{word}",),
+    )
+    return Case(hundredfold(word), talks, settlement)
+
+
+def blocked(word=""):
+    """The hundredfold change blocked, beside one that is allowed."""
+    measurement = hundredfold(word)
+    violation = Violation(
+        Rule.TOO_EARLY, f"amount_cents{word} is protected", f"Wait{word}", until=date(2026, 4, 20)
+    )
+    judgements = (
+        Judgement("002_add", "migrations/002_add.sql", measurement=measured(report("mrr", Outcome()))),
+        Judgement(measurement.change, measurement.file, (violation,), (f"Mind the gap{word}",), measurement),
+    )
+    return GateResult(TODAY, judgements)
+
+
+def survey(word=""):
+    table = f"raw.t{word}"
+    trials = (
+        SweepTrial(table, f"price{word}", "rescale", Verdict.SILENT, changed=(f"mrr{word}", "arr")),
+        SweepTrial(table, "id", "drop", Verdict.BREAKS, broken=("mrr", "arr", "churn")),
+        SweepTrial(table, f"price{word}", "drop", Verdict.BREAKS, broken=(f"mrr{word}",)),
+        SweepTrial(table, "comment", "drop", Verdict.SAFE),
+    )
+    sweep = Sweep(
+        trials, (SkippedTrial(table, "comment", "rescale", f"It is text{word}"),), (f"{table}.comment",)
+    )
+    return Survey(sweep, (Preview(trials[0], signed_case(word).talks),))
+
+
+def every_result(word=""):
+    case, gate = signed_case(word), blocked(word)
+    single = replace(gate, judgements=gate.judgements[1:])
+    return [case.measurement, case, case.talks, case.settlement, gate, single, survey(word)]
+
+
+def crowd(size):
+    """A change that moves `size` reports, each built on an earlier one."""
+    reports = [
+        report(
+            f"revenue_report_with_a_long_name_{index}",
+            changed(*(ColumnDiff(f"total_{n}", 1000.0 + index, 10.0 + n) for n in range(4))),
+            team=f"team_{index % 7}",
+            parents=(f"revenue_report_with_a_long_name_{index // 5 - 1}" if index >= 5 else "raw.t",),
+            references=(Reference(f"models/report_{index}.sql", 3, "raw.t.a"),),
+        )
+        for index in range(size)
+    ]
+    return measured(*reports, remedy=Remedy(True, "Stop dividing", "-a / 100\n+a\n" * size))
