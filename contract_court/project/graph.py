@@ -22,6 +22,9 @@ class Model:
     `obstacle` says why the SQL cannot stand in for dbt, and what to do. `introspects` says what the
     model's macros look at while it compiles, and `macro` names one that does. `package` is empty for the
     project's own models; otherwise `path` is relative to that package.
+
+    `is_entangled` marks an obstacle that lies outside the model, which dbt can't settle by building it
+    alone. `by_dbt` is set by `--with-dbt`.
     """
 
     id: str
@@ -42,6 +45,9 @@ class Model:
     notes: tuple[str, ...] = ()
     enforced_types: Mapping[str, str] = field(default_factory=dict)
     package: str = ""
+    has_data_hooks: bool = False
+    is_entangled: bool = False
+    by_dbt: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,7 @@ class Project:
 
     `source_problem` says why it is not, for a run that has no other source to raise.
     `preamble` holds the macros that `on-run-start` and `sql_header` create, as SQL.
+    `table_ids` has every source and seed; `sources` has one of those that share a table.
     """
 
     name: str
@@ -102,6 +109,7 @@ class Project:
     notes: tuple[str, ...] = ()
     source_problem: CourtError | None = field(default=None, compare=False)
     target: str = ""
+    table_ids: Mapping[str, Relation] = field(default_factory=dict)
 
     @cached_property
     def producers(self) -> Mapping[Relation, Model]:

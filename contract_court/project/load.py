@@ -130,6 +130,7 @@ def _project(manifest: Manifest, layout: Layout, profile: Profile, settings: Set
         source=profile.source,
         source_problem=profile.problem,
         target=profile.target,
+        table_ids={node.id: node.relation for node in tables},
         settings=profile.settings,
         attachments=profile.attachments,
         external={node.relation: ExternalTable(node.written, layout.root) for node in tables if node.is_file},

@@ -44,9 +44,11 @@ class Macro:
 class Invocation:
     """The dbt command that wrote a manifest. `command` is empty where that isn't known."""
 
+    id: str = ""
     command: str = ""
     full_refresh: bool = False
     row_limit_flag: str = ""
+    variables: str = "{}"
     unbuilt: frozenset[str] = frozenset()
 
 
@@ -76,23 +78,29 @@ class Manifest:
     @cached_property
     def invocation(self) -> Invocation:
         """Read only when a doubt calls for it: most loads never open the file."""
-        try:
-            results = _read_json(self.path.with_name("run_results.json"))
-            if get(results, "metadata", dict).get("invocation_id") != self.invocation_id:
-                return Invocation()
-            args = get(results, "args", dict)
-            return Invocation(
-                command=get(args, "which", str),
-                full_refresh=bool(args.get("full_refresh")),
-                row_limit_flag=next((f"--{flag}" for flag in ("empty", "sample") if args.get(flag)), ""),
-                unbuilt=frozenset(
-                    get(result, "unique_id", str)
-                    for result in items(results, "results", dict)
-                    if result.get("status") in ("skipped", "error")
-                ),
-            )
-        except (CourtError, ShapeError):
-            return Invocation()
+        found = read_invocation(self.path)
+        return found if found.id == self.invocation_id else Invocation()
+
+
+def read_invocation(manifest: Path) -> Invocation:
+    """The last dbt command that left its results beside the manifest."""
+    try:
+        results = _read_json(manifest.with_name("run_results.json"))
+        args = get(results, "args", dict)
+        return Invocation(
+            id=get(get(results, "metadata", dict), "invocation_id", str),
+            command=get(args, "which", str),
+            full_refresh=bool(args.get("full_refresh")),
+            row_limit_flag=next((f"--{flag}" for flag in ("empty", "sample") if args.get(flag)), ""),
+            variables=json.dumps(get(args, "vars", dict)),
+            unbuilt=frozenset(
+                get(result, "unique_id", str)
+                for result in items(results, "results", dict)
+                if result.get("status") in ("skipped", "error")
+            ),
+        )
+    except (CourtError, ShapeError):
+        return Invocation()
 
 
 def read_manifest(path: Path) -> Manifest:

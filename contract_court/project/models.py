@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from typing import get_args
 
 from contract_court.engines.relations import Relation
 from contract_court.project.completeness import found_nothing
-from contract_court.project.graph import DataTest, Model
+from contract_court.project.graph import DataTest, Introspection, Model
 from contract_court.project.hooks import Hooks, hook_texts, read_hooks
 from contract_court.project.macros import Macros
 from contract_court.project.manifest import COMPILE, Manifest
@@ -71,9 +72,9 @@ class Models:
     def _model(self, node: Node, name: str, reports: Reports) -> Model:
         query = query_of(node, self._manifest, self._macros)
         sql, inputs = self._linked(node, query.sql)
-        introspects, macro = self._macros.introspection(node) if node.language == "sql" else ("none", "")
+        introspects, macro = self._introspection(node)
         if introspects == "values" or not sql:
-            texts = self._macros.texts(node.raw)
+            texts = [text for part in self._with_inlined(node) for text in self._macros.texts(part.raw)]
             unseen = [found for text in texts for found in self._references.mentioned(text)]
             inputs = _unique([*inputs, *(found for found in unseen if found != node.relation)])
         notes = [query.note] if query.note else []
@@ -108,6 +109,23 @@ class Models:
             else node.package,
         )
 
+    def _introspection(self, node: Node) -> tuple[Introspection, str]:
+        """An ephemeral parent's frozen SQL is part of its reader's."""
+        if node.language != "sql":
+            return "none", ""
+        found = [self._macros.introspection(part) for part in self._with_inlined(node)]
+        return max(found, key=lambda each: get_args(Introspection).index(each[0]))
+
+    def _with_inlined(self, node: Node) -> list[Node]:
+        """The node and the ephemeral models that dbt writes into its SQL."""
+        found, waiting = {node.id: node}, [node]
+        while waiting:
+            for parent in self._manifest.parents_of(waiting.pop()):
+                if parent.is_ephemeral and parent.id not in found:
+                    found[parent.id] = parent
+                    waiting.append(parent)
+        return list(found.values())
+
     def _linked(self, node: Node, sql: str, is_generated: bool = False) -> tuple[str, tuple[Relation, ...]]:
         """The SQL with a relation in place of each file, and all that it reads."""
         parents = self._tables_under(node)
@@ -123,16 +141,12 @@ class Models:
 
     def _tables_under(self, node: Node) -> list[Node]:
         """Its parents, with the parents of an ephemeral one in that one's place."""
-        found, seen, waiting = [], {node.id}, self._manifest.parents_of(node)
-        while waiting:
-            parent = waiting.pop(0)
-            if parent.id not in seen:
-                seen.add(parent.id)
-                if parent.is_ephemeral:
-                    waiting += self._manifest.parents_of(parent)
-                elif parent.is_model or parent.kind in ("source", "seed"):
-                    found.append(parent)
-        return found
+        parents = (parent for part in self._with_inlined(node) for parent in self._manifest.parents_of(part))
+        return [
+            parent
+            for parent in parents
+            if not parent.is_ephemeral and (parent.is_model or parent.kind in ("source", "seed"))
+        ]
 
     def _read_by_functions(self, sql: str) -> list[Relation]:
         found, texts, waiting = [], [sql], dict(self._functions)
@@ -149,34 +163,35 @@ class Models:
             return models
         used = {relation for model in models for relation in (model.relation, *model.inputs)}
         built = {model.relation for model in models}
-        writers = {
-            table: key for key, hooks in self._hooks.items() for table in hooks.writes if table in used
-        }
-        result = []
-        for model in models:
-            hooks = self._hooks.get(model.id, Hooks())
-            # A model that another's hook writes to passes its obstacle on to its readers by itself.
-            touched = [
-                model.relation,
-                *(table for table in model.inputs if table not in built),
-                *hooks.writes,
-            ]
-            written = next((table for table in touched if table in writers), None)
-            if written is not None:
-                cause = (
-                    f"A hook of {self._manifest.nodes[writers[written]].name} changes the data in {written}"
-                )
-                hooks = self._hooks[writers[written]]
-            elif hooks.unclear:
-                cause = f"Its hook ({hooks.unclear} ...) may change data"
-            elif any(self._functions[name] != sql for name, sql in hooks.definitions.items()):
-                cause = "It defines a SQL function that is defined differently elsewhere"
-            else:
-                result.append(model)
-                continue
-            inputs = _unique([*model.inputs, *(table for table in hooks.reads if table != model.relation)])
-            result.append(replace(model, inputs=inputs, obstacle=model.obstacle or f"{cause}. {_WITH_DBT}"))
-        return result
+        writes = [
+            (key, table) for key, hooks in self._hooks.items() for table in hooks.writes if table in used
+        ]
+        return [self._hooked(model, writes, built) for model in models]
+
+    def _hooked(self, model: Model, writes: list[tuple[str, Relation]], built: set[Relation]) -> Model:
+        hooks = self._hooks.get(model.id, Hooks())
+        # A model that another's hook writes to passes its obstacle on to its readers by itself.
+        exposed = {model.relation, *(table for table in model.inputs if table not in built)}
+        foreign = [(key, table) for key, table in writes if key != model.id and table in exposed]
+        if foreign:
+            writer, table = self._manifest.nodes[foreign[0][0]].name, foreign[0][1]
+            obstacle = f"A hook of {writer} changes the data in {table}. Move that step into a model."
+        elif own := [table for key, table in writes if key == model.id]:
+            obstacle = f"Its hook changes the data in {own[0]}. {_WITH_DBT}"
+        elif hooks.unclear:
+            obstacle = f"Its hook ({hooks.unclear} ...) may change data. {_WITH_DBT}"
+        elif any(self._functions[name] != sql for name, sql in hooks.definitions.items()):
+            obstacle = f"It defines a SQL function that is defined differently elsewhere. {_WITH_DBT}"
+        else:
+            return model
+        reads = [*hooks.reads, *(table for key, _ in foreign for table in self._hooks[key].reads)]
+        return replace(
+            model,
+            inputs=_unique([*model.inputs, *(table for table in reads if table != model.relation)]),
+            obstacle=obstacle if foreign else model.obstacle or obstacle,
+            has_data_hooks=True,
+            is_entangled=bool(foreign),
+        )
 
 
 def _failing_rows(test: Node, sql: str) -> str:
@@ -214,6 +229,7 @@ def _break_cycle(cycle: list[Model], by_id: dict[str, Model]) -> None:
         reader,
         inputs=_unique([*(relation for relation in reader.inputs if relation != read.relation), *inherited]),
         obstacle=f"It reads {read.name}, which is built from it. Break the cycle.",
+        is_entangled=True,
     )
 
 

@@ -44,3 +44,9 @@ def test_a_table_that_only_a_macro_queries_is_an_input(tmp_path):
         "a", "select 5", [], raw_code="select {{ run_query('select max(id) from raw.orders')[0][0] }}"
     )
     assert [str(table) for table in named(load(tmp_path, manifest(node)))["a"].inputs] == ["raw.orders"]
+
+
+def test_the_reader_of_an_ephemeral_model_is_as_frozen_as_that_model(tmp_path):
+    inlined = model("e", raw_code="{{ outer() }}", config={"materialized": "ephemeral"})
+    reader = named(load(tmp_path, manifest(inlined, model("a", parents=["e"]), macros=MACROS)))["a"]
+    assert (reader.introspects, reader.macro) == ("values", "outer")
