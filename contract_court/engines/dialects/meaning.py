@@ -1,13 +1,13 @@
 """Rewrites that keep a dialect's arithmetic. A rule returns its node's replacement, or None to keep it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from sqlglot import exp, parse_one
 from sqlglot.errors import UnsupportedError
 
-Rules = Mapping[type[exp.Expr], Callable[[Any], exp.Expr | None]]
+Rules = dict[type[exp.Expr], Callable[[Any], exp.Expr | None]]
 Type = exp.DataType.Type
 
 _INTEGERS = (*exp.DataType.INTEGER_TYPES,)
@@ -25,23 +25,21 @@ _BARE_DECIMAL = {
 
 def stages(read: str, write: str) -> list[Rules]:
     """Types are inferred afresh for each stage, as the earlier ones change them."""
-    types: dict[type[exp.Expr], Callable[[Any], exp.Expr | None]] = {
-        exp.DataType: partial(_type, read, write)
-    }
-    aggregates: dict[type[exp.Expr], Callable[[Any], exp.Expr | None]] = {exp.Avg: partial(_average, read)}
-    operators: dict[type[exp.Expr], Callable[[Any], exp.Expr | None]] = {
+    types: Rules = {exp.DataType: partial(_type, read, write)}
+    operands: Rules = {exp.Avg: partial(_average, read)}
+    operators: Rules = {
         exp.Div: partial(_divide, read, write),
         exp.Cast: partial(_cast, read, write),
         exp.TryCast: partial(_cast, read, write),
     }
     if read == "postgres":
         types[exp.Extract] = _numeric_extract
-        aggregates[exp.Sum] = _numeric_sum
+        operands[exp.Sum] = _numeric_sum
     if write == "spark":
         operators[exp.IntDiv] = partial(_spark_integer_division, read)
-        operators[exp.Sub] = _spark_days_between
+        operands[exp.Sub] = _spark_days_between
         operators[exp.DateDiff] = _spark_boundaries_between
-    return [types, aggregates, operators]
+    return [types, operands, operators]
 
 
 def _sql(template: str, dialect: str, **operands: exp.Expr) -> exp.Expr:
@@ -157,8 +155,7 @@ def _cast(read: str, write: str, node: exp.Cast) -> None:
 def _spark_days_between(node: exp.Sub) -> exp.Expr | None:
     """One date minus another is a number of days, where Spark gives an interval."""
     if _is(node.left, Type.DATE) and _is(node.right, Type.DATE):
-        node.type = exp.DataType.build("INT")
-        return exp.Anonymous(this="DATEDIFF", expressions=[node.left, node.right])
+        return exp.DateDiff(this=node.left, expression=node.right)
     return None
 
 

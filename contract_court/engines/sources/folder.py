@@ -32,11 +32,13 @@ def stored_tables(folder: Path, session: Session) -> dict[Relation, StoredTable]
     try:
         for entry in _visible(folder.absolute()):
             is_schema = entry.is_dir() and not _is_delta(entry)
+            # Spark and Hive call a schema's folder `<schema>.db`.
+            schema = entry.name.removesuffix(".db") if is_schema else session.schema
             for path in _visible(entry) if is_schema else [entry]:
                 if (table := _table_at(path)) is None:
                     continue
                 name = path.name if path.is_dir() and path.suffix != ".parquet" else path.stem
-                relation = Relation(session.database, entry.name if is_schema else session.schema, name)
+                relation = Relation(session.database, schema, name)
                 if relation in tables:
                     raise CourtError(
                         f"{relation} is also in {tables[relation].path}",

@@ -21,7 +21,7 @@ from contract_court.engines.sources.postgres_types import (
 )
 from contract_court.engines.sources.postgres_url import PostgresUrl
 from contract_court.engines.sources.reader import Constraints
-from contract_court.engines.transpile import parse_query, transpile_query
+from contract_court.engines.transpile import parse_query, transpile, transpile_query
 from contract_court.errors import CourtError
 
 _STREAM = "court_postgres_stream"
@@ -38,6 +38,12 @@ _SETTINGS = {
     # A table that a running migration has locked is an error, not an endless wait.
     "lock_timeout": "30s",
 }
+
+
+def _in_dialect(view: str, dialect: str) -> str:
+    """A view's query is run as one of the project's models, so it must be spelt like them."""
+    carried = transpile(view, "postgres", dialect, {}) if dialect == "duckdb" else view
+    return view if isinstance(carried, Failure) else carried
 
 
 class PostgresReader:
@@ -57,7 +63,7 @@ class PostgresReader:
         for oid, schema, name, view in self._rows(postgres_catalog.RELATIONS):
             relation = Relation(session.database, schema, name)
             self._stored.setdefault(relation, []).append((oid, Relation("", schema, name)))
-            self._views[relation] = view and view.strip().removesuffix(";")
+            self._views[relation] = view and _in_dialect(view.strip().removesuffix(";"), session.dialect)
 
     def catalog(self) -> Mapping[Relation, str | None]:
         return self._views

@@ -32,7 +32,8 @@ WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 UNIQUE_KEYS = """
 SELECT ARRAY(
     SELECT attname::text FROM unnest(indkey) WITH ORDINALITY AS k (number, position)
-    JOIN pg_attribute ON attrelid = indrelid AND attnum = number WHERE position <= indnkeyatts ORDER BY position
+    JOIN pg_attribute ON attrelid = indrelid AND attnum = number
+    WHERE position <= indnkeyatts ORDER BY position
 )
 FROM pg_index WHERE indrelid = $1 AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
 ORDER BY indexrelid

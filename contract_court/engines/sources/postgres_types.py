@@ -57,6 +57,8 @@ class PostgresColumn:
         name = quote(self.name)
         if self.base in {"date", "timestamp", "timestamptz"}:
             name = rf"regexp_replace({name}, '(\d+-\d\d-\d\d)([^\x22]*) BC', '\1 (BC)\2', 'g')"
+        if self.base == "interval":
+            name = f"replace({name}, '+', '')"
         if self.dimensions:
             name = f"CAST(CAST({name} AS JSON) AS VARCHAR{'[]' * self.dimensions})"
         return f"CAST({name} AS {self.full_type})"

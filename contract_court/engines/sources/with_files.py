@@ -1,0 +1,52 @@
+"""A source together with the files that dbt reads itself."""
+
+from collections.abc import Mapping
+
+from duckdb import DuckDBPyConnection
+
+from contract_court.engines.protocol import Session
+from contract_court.engines.relations import Column, Relation
+from contract_court.engines.sources.reader import Constraints, Reader
+from contract_court.errors import CourtError
+
+
+class WithFiles:
+    """External sources are always read from their files, and seeds only where the source lacks them."""
+
+    def __init__(self, connection: DuckDBPyConnection, session: Session, source: Reader | None) -> None:
+        self.connection = connection
+        self._session = session
+        self._source = source
+        self._stored = dict(source.catalog()) if source else {}
+        self._files = {r: seed for r, seed in session.seeds.items() if r not in self._stored}
+        self._files.update(session.external)
+
+    def catalog(self) -> Mapping[Relation, str | None]:
+        return {**self._stored, **dict.fromkeys(self._files)}
+
+    def columns(self, relation: Relation) -> tuple[Column, ...]:
+        if relation not in self._files:
+            return self._holder(relation).columns(relation)
+        described = self.connection.execute(f"DESCRIBE {self.select(relation)}").fetchall()
+        return tuple(Column(name, type_) for name, type_, *_ in described)
+
+    def constraints(self, relation: Relation) -> Constraints:
+        return Constraints() if relation in self._files else self._holder(relation).constraints(relation)
+
+    def select(self, relation: Relation) -> str:
+        if relation not in self._files:
+            return self._holder(relation).select(relation)
+        from contract_court.engines.sources.files import select_external
+
+        return select_external(
+            self._files[relation], self.connection, seed=relation not in self._session.external
+        )
+
+    def close(self) -> None:
+        if self._source:
+            self._source.close()
+
+    def _holder(self, relation: Relation) -> Reader:
+        if self._source is None or relation not in self._stored:
+            raise CourtError(f"The source has no table {relation}", remedy="Check --source.")
+        return self._source

@@ -1,0 +1,202 @@
+"""A migration as a chain of views over the source. Nothing is copied or altered."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from sqlglot import exp, parse_one
+from sqlglot.errors import SqlglotError
+
+from contract_court.engines.protocol import Session, Statement
+from contract_court.engines.relations import Relation, Table, matching, quote
+from contract_court.engines.sources.breaches import breaches
+from contract_court.engines.sources.reader import Constraints
+from contract_court.engines.spark import views
+from contract_court.engines.spark.cluster import Cluster, QueryFailed
+from contract_court.engines.spark.queries import plan
+from contract_court.engines.spark.views import Inexpressible, Refused, Shape, Step
+from contract_court.errors import CourtError, MigrationError
+
+
+class Migration:
+    def __init__(
+        self,
+        cluster: Cluster,
+        session: Session,
+        tables: Mapping[Relation, Table],
+        writes: Collection[Relation],
+        constraints: Mapping[Relation, Constraints],
+    ) -> None:
+        self._cluster = cluster
+        self._session = session
+        self._writes = writes
+        self._sources = tables
+        self._tables = dict(tables)
+        self._constraints = dict(constraints)
+        self._views: dict[Relation, Step] = {}
+        self._shapes = {
+            relation: Shape(
+                relation.sql(),
+                (),
+                {name.lower(): value for name, value in rules.defaults.items()},
+                frozenset(map(str.lower, rules.not_null)),
+            )
+            for relation, rules in constraints.items()
+        }
+
+    def apply(self, statements: Sequence[Statement]) -> Mapping[Relation, Table]:
+        for statement in statements:
+            try:
+                self._run(statement)
+                if statement is statements[-1]:
+                    self._finish()
+            except (Inexpressible, Refused, QueryFailed) as error:
+                raise _explained(error, statement) from error
+        return self._tables
+
+    def _run(self, statement: Statement) -> None:
+        if statement.violation:
+            if self._finds(statement.sql, self._tables):
+                raise MigrationError(statement.violation, file=statement.file, line=statement.line)
+            return
+        try:
+            tree = parse_one(statement.sql, read="duckdb")
+        except SqlglotError as error:
+            raise Inexpressible(_opening(statement.sql)) from error
+        kind = str(tree.args.get("kind")).upper()
+        match tree:
+            case exp.Alter() if kind in {"TABLE", "VIEW"}:
+                self._alter(tree)
+            case exp.Update():
+                self._take(relation := self._target(tree.this), views.update(self._shape(relation), tree))
+            case exp.Delete():
+                self._take(relation := self._target(tree.this), views.delete(self._shape(relation), tree))
+            case exp.Insert():
+                self._take(relation := self._target(tree.this), views.insert(self._shape(relation), tree))
+            case exp.TruncateTable():
+                for relation in map(self._target, tree.expressions):
+                    self._take(relation, views.truncate(self._shape(relation)))
+            case exp.Create() if kind in {"TABLE", "VIEW"}:
+                self._create(tree, is_view=kind == "VIEW")
+            case exp.Drop() if kind in {"TABLE", "VIEW"}:
+                for relation in map(self._target, tree.args.get("tables") or [tree.this]):
+                    if relation in self._tables or not tree.args.get("exists"):
+                        self._forget(relation)
+            case exp.Query():
+                self._finds(statement.sql, self._tables)
+            case exp.Create() if kind == "SCHEMA":
+                pass
+            case _:
+                raise Inexpressible(_opening(statement.sql))
+
+    def _target(self, node: exp.Expr) -> Relation:
+        table = node.this if isinstance(node, exp.Schema) else node
+        for relation in matching((part.name for part in table.parts), self._writes):
+            return relation
+        raise Refused(f"{table.sql('duckdb')} is not among the tables that the migration may change")
+
+    def _shape(self, relation: Relation) -> Shape:
+        if relation not in self._tables:
+            raise Refused(f"there is no table {relation}")
+        shape = self._shapes.get(relation, Shape("", ()))
+        return replace(shape, name=relation.sql(), columns=self._tables[relation].columns)
+
+    def _forget(self, relation: Relation) -> tuple[Table, Shape]:
+        shape = self._shape(relation)
+        for held in (self._shapes, self._constraints, self._views):
+            held.pop(relation, None)
+        return self._tables.pop(relation), shape
+
+    def _alter(self, tree: exp.Alter) -> None:
+        relation = self._target(tree.this)
+        if tree.args.get("exists") and relation not in self._tables:
+            return
+        for action in tree.actions:
+            if isinstance(action, exp.AlterRename) and (to := tree.find(exp.ToTableProperty)):
+                # sqlglot takes `RENAME a TO b`, without COLUMN, for a rename of the table.
+                rename = exp.RenameColumn(this=action.this, to=to.this)
+                self._take(relation, views.alter(self._shape(relation), rename))
+            elif isinstance(action, exp.AlterRename):
+                name = Relation(relation.database, relation.schema, action.this.name)
+                if name in self._tables and name != relation:
+                    raise Refused(f"there is already a table {name}")
+                self._tables[name], self._shapes[name] = self._forget(relation)
+            elif isinstance(action, exp.Drop) and action.args.get("kind") == "CONSTRAINT":
+                self._constraints.pop(relation, None)
+            else:
+                self._take(relation, views.alter(self._shape(relation), action))
+
+    def _create(self, tree: exp.Create, *, is_view: bool) -> None:
+        relation = self._target(tree.this)
+        if relation in self._tables and not tree.args.get("replace"):
+            if tree.args.get("exists"):
+                return
+            raise Refused(f"there is already a table {relation}")
+        if tree.expression is not None:
+            step = views.create_as(relation.sql(), tree)
+        elif isinstance(tree.this, exp.Schema):
+            step = views.create(relation.sql(), tree.this)
+        else:
+            raise Inexpressible("CREATE TABLE without columns or a query")
+        self._take(relation, step)
+        if is_view:
+            self._views[relation] = step
+
+    def _take(self, relation: Relation, step: Step) -> None:
+        """A view is lazy, so its new values are computed once here, where a failing cast must show."""
+        with self._cluster.running(transpiled=True):
+            if step.query:
+                frame = plan(self._cluster, self._session, step.query, self._tables, "duckdb")
+                rows = None if step.new_rows else self._tables[relation].rows
+                self._tables[relation] = self._cluster.view(frame, rows)
+        table = self._tables[relation]
+        computed = [column.name for column in table.columns] if step.new_rows else step.computed
+        if computed:
+            probes = (
+                f"count({n}), max(length(CAST({n} AS STRING)))" for n in (quote(c, "`") for c in computed)
+            )
+            [counts] = self._cluster.run(f"SELECT {', '.join(probes)} FROM {table.handle}")
+            for name, present in zip(computed, counts[::2], strict=True):
+                if name.lower() in step.shape.required and present < table.rows:
+                    raise Refused(f"{relation}.{name} is NOT NULL, and would hold NULLs")
+        self._shapes[relation] = step.shape
+
+    def _finish(self) -> None:
+        """A view shows its tables as the whole script leaves them, and keys and checks must still hold."""
+        for relation, step in self._views.items():
+            self._take(relation, step)
+        for relation in self._writes:
+            if relation not in self._tables or relation not in self._sources:
+                continue
+            for rule, test in breaches(self._constraints.get(relation, Constraints())).items():
+                query = f"SELECT 1 FROM {relation.sql()} {test}"
+                try:
+                    broken = self._finds(query, self._tables) and not self._finds(query, self._sources)
+                except QueryFailed as error:
+                    # A rule whose column is gone went with it.
+                    if error.failure.kind == "limit":
+                        raise
+                    continue
+                if broken:
+                    raise Refused(f"afterwards the rows of {relation} break its {rule}")
+
+    def _finds(self, query: str, tables: Mapping[Relation, Table]) -> bool:
+        with self._cluster.running(transpiled=True):
+            return bool(plan(self._cluster, self._session, query, tables, "duckdb").limit(1).collect())
+
+
+def _opening(sql: str) -> str:
+    return " ".join(sql.split()[:2]).upper()
+
+
+def _explained(error: Inexpressible | Refused | QueryFailed, statement: Statement) -> CourtError:
+    kind = error.failure.kind if isinstance(error, QueryFailed) else None
+    if isinstance(error, Inexpressible) or kind == "unsupported":
+        what = str(error) if kind is None else f"{_opening(statement.sql)} ({error})"
+        cause = f"{what} can't be expressed as a view, which is how Spark runs a migration"
+        remedy = "Write it with ALTER TABLE, UPDATE, INSERT and DELETE, or use --engine duckdb."
+    elif kind == "limit":
+        cause, remedy = f"The statement could not be tried: {error}", "Check the cluster, and run this again."
+    else:
+        cause = f"The statement cannot be applied: {error}"
+        remedy = "Mend the migration, or check that the source is in the state that it expects."
+    return MigrationError(cause, file=statement.file, line=statement.line, remedy=remedy)

@@ -1,0 +1,142 @@
+"""The sandbox protocol on Spark: the source stays where it is, and so do the rows."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from pyspark.sql import DataFrame
+
+from contract_court.engines.differences import TableDiff
+from contract_court.engines.protocol import Failure, Sample, Session, Statement
+from contract_court.engines.relations import Column, Relation, Table, quote
+from contract_court.engines.sources.reader import Constraints
+from contract_court.engines.spark.catalog import Catalog
+from contract_court.engines.spark.cluster import Cluster, QueryFailed
+from contract_court.engines.spark.compare import Comparison
+from contract_court.engines.spark.migrate import Migration
+from contract_court.engines.spark.queries import NATIVE_DIALECTS, plan
+from contract_court.engines.spark.staging import OpenReader, Staging
+from contract_court.engines.spark.types import columns_of
+from contract_court.errors import CourtError
+
+_SAMPLE_STEPS = 1_000_000
+
+
+class SparkSandbox:
+    """Without `open_reader`, the source is the cluster's catalog. `version` is that of its Delta tables."""
+
+    dialect = "spark"
+    # Most of a small job's time goes on planning and waiting, so several run well at once.
+    workers = 4
+
+    def __init__(
+        self,
+        session: Session,
+        open_reader: OpenReader | None = None,
+        remote: str | None = None,
+        version: int | None = None,
+    ) -> None:
+        self._session = session
+        self._frames: dict[Relation, DataFrame] = {}
+        self._constraints: dict[Relation, Constraints] = {}
+        with ExitStack() as opened:
+            self._cluster = Cluster(session, remote)
+            opened.callback(self._cluster.close)
+            self._staging = Staging(self._cluster, session, open_reader)
+            opened.callback(self._staging.close)
+            with self._reading("The cluster's catalog"):
+                self._catalog = None if open_reader else Catalog(self._cluster, session, version)
+            self._opened = opened.pop_all()
+        self.engine = f"spark {self._cluster.version}"
+        listed = self._catalog.relations if self._catalog else {}
+        self._in_cluster = {r: view for r, view in listed.items() if r not in session.external}
+
+    def catalog(self) -> Mapping[Relation, str | None]:
+        return {**self._staging.reader.catalog(), **self._in_cluster}
+
+    def columns(self, relation: Relation) -> tuple[Column, ...]:
+        with self._reading(str(relation)):
+            return columns_of(self._frame(relation).schema)
+
+    def load(self, relations: Collection[Relation], sample: Sample | None = None) -> Mapping[Relation, Table]:
+        tables = {}
+        for relation in relations:
+            with self._reading(str(relation)):
+                frame = self._frame(relation)
+                if sample and relation in sample.keys:
+                    drawn = f"pmod(xxhash64(CAST({quote(sample.keys[relation], '`')} AS STRING)), {_SAMPLE_STEPS})"
+                    frame = frame.where(f"{drawn} < {round(sample.share * _SAMPLE_STEPS)}")
+                tables[relation] = self._cluster.view(frame)
+        return tables
+
+    def seal(self) -> None:
+        self._staging.release()
+
+    def migrate(
+        self, statements: Sequence[Statement], tables: Mapping[Relation, Table], writes: Collection[Relation]
+    ) -> Mapping[Relation, Table]:
+        return Migration(self._cluster, self._session, tables, writes, self._constraints).apply(statements)
+
+    def build(
+        self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None = None
+    ) -> Table | Failure:
+        dialect = dialect or self._session.dialect
+        try:
+            with self._cluster.running(transpiled=dialect not in NATIVE_DIALECTS):
+                return self._cluster.store(plan(self._cluster, self._session, sql, inputs, dialect))
+        except QueryFailed as error:
+            return error.failure
+
+    def compare(
+        self, before: Table, after: Table, renames: Mapping[str, str] | None = None, brief: bool = False
+    ) -> TableDiff | Failure:
+        try:
+            return Comparison(self._cluster, before, after, renames).diff(brief)
+        except QueryFailed as error:
+            # The queries are ours, so whatever went wrong says nothing about the model.
+            return Failure("limit" if error.failure.kind == "limit" else "unsupported", error.failure.message)
+
+    def fetch(self, table: Table, limit: int) -> list[tuple[object, ...]]:
+        try:
+            return self._cluster.run(f"SELECT * FROM {table.handle} LIMIT {limit:d}")
+        except QueryFailed as error:
+            raise CourtError(str(error), remedy="Check the cluster, and run this again.") from error
+
+    def fingerprint(self, table: Table) -> str | None:
+        """There is no cache: rows never leave the cluster."""
+        return None
+
+    def restore(self, file: Path) -> Mapping[str, Table]:
+        return {}
+
+    def save(self, tables: Mapping[str, Table], file: Path) -> None:
+        raise OSError("Spark's tables stay in the cluster")
+
+    def drop(self, tables: Collection[Table]) -> None:
+        for table in tables:
+            self._cluster.drop(table.handle)
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _frame(self, relation: Relation) -> DataFrame:
+        if relation not in self._frames:
+            if self._catalog and relation in self._in_cluster:
+                frame = self._catalog.frame(relation)
+                rules = Constraints(tuple(field.name for field in frame.schema.fields if not field.nullable))
+            else:
+                rules = self._staging.reader.constraints(relation)
+                frame = self._staging.frame(relation)
+            self._frames[relation], self._constraints[relation] = frame, rules
+        return self._frames[relation]
+
+    @contextmanager
+    def _reading(self, what: str) -> Iterator[None]:
+        try:
+            with self._cluster.running():
+                yield
+        except QueryFailed as error:
+            raise CourtError(
+                f"{what} cannot be read: {error}",
+                remedy="Check the cluster, and that it can be queried there.",
+            ) from error
