@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import dagster as dg
 from pydantic import Field
@@ -32,7 +32,7 @@ class NeedConfig(dg.Config):
     freezes: list[FreezeConfig] | None = Field(
         default=None, description="Days on which the overlap may neither start nor end."
     )
-    approval: Literal["agent", "human"] | None = Field(default=None, description="Who signs for the team.")
+    approval: str | None = Field(default=None, description="Who signs for the team: agent or human.")
 
 
 class TalksConfig(dg.Config):

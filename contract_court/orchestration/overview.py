@@ -1,5 +1,7 @@
 """The assets that look at the whole project, and so have no partitions."""
 
+from collections.abc import Iterator
+
 import dagster as dg
 
 from contract_court.court import Court
@@ -37,11 +39,11 @@ def pending_changes_asset(names: Names, upstream: list[dg.AssetKey], engine: str
             ),
         ],
     )
-    def pending_changes(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    def pending_changes(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
         """Every migration that is not applied yet, and whether it may ship today."""
         docket = docket_of(context, names)
         gate = _judge_pending(docket)
-        return dg.MaterializeResult(metadata=gate.metadata, check_results=[gate, _compare_columns(docket)])
+        yield dg.MaterializeResult(metadata=gate.metadata, check_results=[gate, _compare_columns(docket)])
 
     return pending_changes
 

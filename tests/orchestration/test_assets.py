@@ -1,0 +1,105 @@
+import json
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from contract_court.court import Court
+from tests.support.dagster_runs import RENAME, SAFE, SILENT, URGENT, failure, materialised, values
+
+MEASURING = ["baseline_warehouse", "broken_pass", "patched_pass", "mart_diff"]
+STAGES = [*MEASURING, "negotiation_transcript", "signed_contract"]
+
+
+def test_the_hundredfold_error_is_measured_signed_for_and_blocked(deployment):
+    warehouse = deployment.project / "warehouse.duckdb"
+    source = warehouse.read_bytes()
+
+    result = deployment.run(SILENT)
+
+    pages = materialised(result)
+    assert list(pages) == STAGES
+    assert (pages["broken_pass"]["broken models"], pages["patched_pass"]["broken models"]) == (4, 0)
+    assert (pages["mart_diff"]["verdict"], pages["mart_diff"]["worst ratio"]) == ("silent", 0.01)
+    moved = pages["mart_diff"]["moved numbers"].records[0].data
+    assert (moved["report"], moved["before"], moved["after"]) == ("mrr", "105,427.25", "1,054.27")
+    assert "finance" in pages["negotiation_transcript"]["transcript"]
+    assert Path(pages["signed_contract"]["file"]).read_text().strip() in pages["signed_contract"]["contract"]
+
+    (check,) = result.get_asset_check_evaluations()
+    said = values(check.metadata)
+    assert (check.passed, check.partition) == (False, SILENT)
+    assert {"too-early", "silent-change"} <= set(said["rules"].split(", "))
+    assert said["reports"] == "board_deck, board_summary, mrr and revenue_by_plan"
+    assert said["until"].startswith(pages["signed_contract"]["ends on"])
+    assert "too-early" in Path(said["case page"]).read_text()
+    assert warehouse.read_bytes() == source
+
+
+def test_a_safe_change_reaches_the_gate_and_writes_no_contract(deployment):
+    result = deployment.run(SAFE)
+
+    assert result.success
+    assert list(materialised(result)) == [*STAGES, "deploy_gate"]
+    assert not list((deployment.project / "contracts").glob("*.yml"))
+
+
+def test_an_escalated_change_names_the_way_to_a_deal_and_is_blocked(deployment):
+    result = deployment.run(URGENT)
+
+    pages = materialised(result)
+    assert pages["signed_contract"]["outcome"] == "escalated"
+    assert "Smallest concession" in pages["negotiation_transcript"]["way to a deal"]
+    assert values(result.get_asset_check_evaluations()[0].metadata)["rules"] == "no-contract"
+
+
+def test_the_gate_materialised_alone_lets_only_an_allowed_change_through(deployment):
+    assert "Blocked by no-contract" in failure(deployment.run(RENAME, "deploy_gate"))
+    assert deployment.run(SAFE, "deploy_gate").success
+
+
+def test_stages_in_runs_of_their_own_give_what_one_simulation_gives(deployment):
+    results = [deployment.run(SILENT, stage) for stage in MEASURING]
+
+    whole = Court.open(deployment.project).simulate(deployment.migrations / f"{SILENT}.sql")
+    assert results[-1].output_for_node("mart_diff") == whole
+    stored = Path(materialised(results[-1])["mart_diff"]["stored at"])
+    assert json.loads(stored.read_text())[1]["change"] == SILENT
+
+
+def test_a_stage_from_before_an_edit_is_refused(deployment):
+    deployment.run(SAFE)
+    (deployment.migrations / f"{SAFE}.sql").write_text("alter table raw.plans drop column plan_name")
+
+    assert "Materialise all the stages" in failure(deployment.run(SAFE, "negotiation_transcript"))
+
+
+def test_a_new_baseline_discards_the_stages_that_came_from_the_old_one(deployment):
+    deployment.run(SILENT, *MEASURING)
+    with duckdb.connect(deployment.project / "warehouse.duckdb") as warehouse:
+        warehouse.execute("delete from raw.subscriptions where subscription_id = 101")
+    deployment.run(SILENT, "baseline_warehouse")
+
+    assert "Materialise all the stages" in failure(deployment.run(SILENT, "mart_diff"))
+
+
+def test_talks_from_another_day_are_not_signed(deployment, monkeypatch):
+    deployment.run(RENAME, *MEASURING, "negotiation_transcript")
+    monkeypatch.setenv("CONTRACT_COURT_TODAY", "2027-02-01")
+
+    assert "held on 2027-01-04" in failure(deployment.run(RENAME, "signed_contract"))
+
+
+def test_a_migration_that_cannot_be_applied_fails_with_its_file_and_line(deployment):
+    (deployment.migrations / "007_typo.sql").write_text("\nalter table raw.plans drop column no_such_column;")
+
+    message = failure(deployment.run("007_typo"))
+
+    assert "unchecked" in message
+    assert "007_typo.sql:2" in message
+
+
+@pytest.mark.parametrize("key", ["../outside", "gone"])
+def test_a_partition_that_is_no_migration_is_refused(deployment, key):
+    assert "No migration is called" in failure(deployment.run(key))
+    assert not list(deployment.project.rglob("outside"))

@@ -1,0 +1,171 @@
+import dagster as dg
+
+from contract_court.court import Court
+from contract_court.orchestration.watch import MOST_ATTEMPTS
+from tests.support.dagster_runs import NAMES, RENAME, SAFE, SILENT, Deployment
+
+OVERVIEW = "pending_changes_sensor"
+
+
+def changes(requests):
+    return [request.partition_key for request in requests]
+
+
+def queue(deployment, request, job=NAMES.change_job, status=dg.DagsterRunStatus.NOT_STARTED):
+    """A run as the daemon records it, which no process carries out."""
+    return deployment.instance.add_run(dg.DagsterRun(job_name=job, tags=request.tags, status=status))
+
+
+def test_each_pending_file_gets_a_partition_and_one_run(deployment):
+    (deployment.project / "court.yml").write_text("applied_through: 004_storage_as_integer")
+
+    assert changes(deployment.tick()) == deployment.partitions == [SAFE, "006_purge_card_bin"]
+    assert not deployment.tick()
+
+
+def test_the_contract_that_a_run_signs_launches_nothing(deployment):
+    deployment.keep_only(SILENT, RENAME, SAFE)
+
+    assert deployment.catch_up() == [SILENT, RENAME, SAFE]
+
+
+def test_an_edit_and_its_revert_each_run_again_and_a_touch_does_not(deployment):
+    file = deployment.migrations / f"{SAFE}.sql"
+    original = file.read_text()
+    requests = [request for request in deployment.tick() if request.partition_key == SAFE]
+    for text in (original.replace("14", "30"), original, original):
+        file.write_text(text)
+        requests += deployment.tick()
+
+    assert changes(requests) == [SAFE] * 3
+    assert len({request.run_key for request in requests}) == 3
+
+
+def test_a_deleted_file_loses_its_partition_and_runs_again_when_it_returns(deployment):
+    deployment.keep_only(SAFE)
+    file = deployment.migrations / f"{SAFE}.sql"
+    text = file.read_text()
+    deployment.catch_up()
+
+    file.unlink()
+    assert not deployment.tick()
+    assert deployment.partitions == []
+    assert not (deployment.project / ".court/stages" / SAFE).exists()
+
+    file.write_text(text)
+    assert changes(deployment.tick()) == deployment.partitions == [SAFE]
+
+
+def test_a_new_manifest_or_new_settings_run_every_change_again(deployment):
+    everything = changes(deployment.tick())
+    for name in ("target/manifest.json", "court.yml"):
+        with (deployment.project / name).open("a") as file:
+            file.write("\n")
+
+        assert changes(deployment.tick()) == everything
+
+
+def test_a_contract_or_a_date_runs_again_only_the_change_that_it_concerns(deployment, monkeypatch):
+    deployment.keep_only(SILENT, SAFE)
+    deployment.catch_up()
+
+    court = Court.open(deployment.project)
+    (contract,) = court.contracts()
+    court.sign(contract.name, team="finance", by="the finance lead", accept_numbers=True)
+    assert deployment.catch_up() == [SILENT]
+
+    monkeypatch.setenv("CONTRACT_COURT_TODAY", "2027-01-05")
+    assert deployment.catch_up() == []
+    monkeypatch.setenv("CONTRACT_COURT_TODAY", str(contract.ends_on))
+    assert deployment.catch_up() == [SILENT]
+
+
+def test_bad_files_are_judged_once_and_stop_no_other(deployment):
+    deployment.keep_only(SAFE)
+    (deployment.migrations / "000_binary.sql").write_bytes(bytes(range(256)))
+    (deployment.migrations / "001_dangling.sql").symlink_to("nowhere")
+    (deployment.migrations / "002 two words.sql").write_text("alter table")
+
+    ran = deployment.catch_up()
+
+    assert len(ran) == len(set(ran)) == 4
+    assert deployment.instance.get_materialized_partitions(dg.AssetKey("deploy_gate")) == {SAFE}
+
+
+def test_a_change_that_needs_an_earlier_one_runs_again_when_that_arrives(deployment):
+    deployment.keep_only()
+    (deployment.migrations / "2_fill.sql").write_text("update raw.plans set tier = 1")
+    deployment.catch_up()
+    (deployment.migrations / "1_add.sql").write_text("alter table raw.plans add column tier integer")
+
+    assert deployment.catch_up() == ["1_add", "2_fill"]
+    assert deployment.instance.get_materialized_partitions(dg.AssetKey("deploy_gate")) == {"1_add", "2_fill"}
+
+
+def test_200_files_at_once_each_get_one_run_and_never_too_many_at_a_time(example, instance):
+    deployment = Deployment(example, instance, max_concurrent_runs=40)
+    deployment.keep_only()
+    for number in range(200):
+        (deployment.migrations / f"{number:03}.sql").write_text(
+            f"alter table raw.plans add column c{number} int"
+        )
+    launched = []
+
+    while requests := deployment.tick():
+        runs = [queue(deployment, request) for request in requests]
+        assert len(runs) == 40
+        assert not deployment.tick()
+        for run in runs:
+            instance.delete_run(run.run_id)
+        launched += changes(requests)
+
+    assert launched == deployment.partitions == [f"{number:03}" for number in range(200)]
+
+
+def test_a_file_edited_while_it_runs_waits_for_that_run(deployment):
+    deployment.keep_only(SAFE)
+    run = queue(deployment, *deployment.tick())
+    (deployment.migrations / f"{SAFE}.sql").write_text("alter table raw.plans add column tier integer")
+    assert not deployment.tick()
+
+    deployment.instance.report_run_failed(run)
+
+    assert changes(deployment.tick()) == [SAFE]
+
+
+def test_a_run_that_is_cut_short_is_tried_again_but_not_for_ever(deployment):
+    deployment.keep_only(SAFE)
+    for _ in range(MOST_ATTEMPTS):
+        (request,) = deployment.tick()
+        queue(deployment, request, status=dg.DagsterRunStatus.FAILURE)
+
+    assert not deployment.tick()
+
+
+def test_a_bad_setting_is_reported_and_loses_nothing(deployment):
+    settings = deployment.project / "court.yml"
+    settings.write_text("migrashions: migrations")
+    assert not deployment.tick()
+    assert "migrashions" in deployment.last_tick.skip_message
+    assert len(deployment.tick(OVERVIEW)) == 1
+
+    settings.unlink()
+
+    assert len(deployment.tick()) == 6
+
+
+def test_the_overview_runs_when_anything_changes_and_one_at_a_time(deployment, monkeypatch):
+    (request,) = deployment.tick(OVERVIEW)
+    run = queue(deployment, request, NAMES.overview_job)
+    deployment.keep_only(SAFE)
+    assert not deployment.tick(OVERVIEW)
+
+    deployment.instance.report_run_canceled(run)
+    (request,) = deployment.tick(OVERVIEW)
+    queue(deployment, request, NAMES.overview_job, dg.DagsterRunStatus.FAILURE)
+    (retry,) = deployment.tick(OVERVIEW)
+    deployment.overview(retry.tags)
+    assert not deployment.tick(OVERVIEW)
+
+    monkeypatch.setenv("CONTRACT_COURT_TODAY", "2027-01-05")
+    assert len(deployment.tick(OVERVIEW)) == 1
