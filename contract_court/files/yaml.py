@@ -157,6 +157,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, origin: str) -> CourtE
     remedy = "Check the value, the quotes and the indentation there."
     if "\t" in lines[index][: len(lines[index]) - len(lines[index].lstrip())]:
         remedy = "Indent with spaces, not tabs."
+    elif any("\xa0" in line for line in lines[max(0, index - 1) : index + 1]):
+        remedy = "Replace the non-breaking space on this line or the one above with a plain one."
     elif any(line.startswith("<<<<<<<") for line in lines):
         remedy = "Resolve the merge conflict."
     problem = ", ".join(part for part in (error.context, error.problem) if part)

@@ -13,6 +13,7 @@ from contract_court.errors import CourtError
 from contract_court.files.text import read_text
 from contract_court.files.validation import field_types, validated
 from contract_court.settings.schema import Settings
+from contract_court.settings.spellings import respelt
 
 FILE_NAMES = ("court.yml", "court.yaml")
 PREFIX = "CONTRACT_COURT_"
@@ -30,7 +31,7 @@ def load_settings(project_dir: Path | None = None, **flags: object) -> Settings:
     settings = parse_settings(read_text(file, limits.YAML_BYTES) if file else "", str(file), root)
     for name, data in _variables(os.environ):
         settings = _overlay(settings, data, name, Path.cwd())
-    for name, value in _without_nulls(flags).items():
+    for name, value in respelt(Settings, flags).items():
         settings = _overlay(settings, {name: value}, f"--{name.replace('_', '-')}", Path.cwd())
     return settings
 
@@ -42,7 +43,7 @@ def parse_settings(text: str, origin: str, project_dir: Path) -> Settings:
     if text.strip():
         from contract_court.files.yaml import line_of, parse_yaml
 
-        data = _without_nulls(parse_yaml(text, origin, as_text=True))
+        data = respelt(Settings, parse_yaml(text, origin, as_text=True))
         if isinstance(data, Mapping) and "project_dir" in data:
             raise CourtError(
                 "project_dir cannot be set in the project's own file",
@@ -89,10 +90,11 @@ def _variables(environ: Mapping[str, str]) -> Iterator[tuple[str, Mapping[str, o
             if typing.get_origin(type_) in (tuple, Mapping):
                 from contract_court.files.yaml import parse_yaml
 
-                value = _without_nulls(parse_yaml(value, name, as_text=True))
+                value = parse_yaml(value, name, as_text=True)
             for step in reversed(path):
                 value = {step: value}
-            yield name, value
+            if data := respelt(Settings, value):
+                yield name, data
 
 
 def _leaves(type_: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -140,12 +142,3 @@ def _anchored(name: str, value: Any, base: Path) -> Any:
 def _absolute(path: Path, base: Path) -> Path:
     # Unlike Path.expanduser, this leaves a name such as ~backup alone and doesn't raise.
     return Path(os.path.normpath(base / os.path.expanduser(path)))  # noqa: PTH111
-
-
-def _without_nulls(data: Any) -> Any:
-    """A key with no value, such as a section whose lines are all commented out, says nothing."""
-    if isinstance(data, Mapping):
-        return {key: _without_nulls(value) for key, value in data.items() if value is not None}
-    if isinstance(data, list):
-        return [_without_nulls(item) for item in data if item is not None]
-    return data

@@ -27,6 +27,7 @@ def test_scalars_can_be_kept_as_written():
         ("a:\n\tb: 1", "f:2: .*spaces, not tabs"),
         ("a: 1\nday: 2026-02-30", "f:2: .*2026-02-30"),
         ("a: 1\n<<<<<<< HEAD\nb: 2\n=======\n", "merge conflict"),
+        ("a:\xa01\nb: 2", "non-breaking space"),
         ("a: *.sql", r"f:1: .*\bquotes"),
         ("a: &x [*x]", "no complete anchor"),
         ("a: 1\nb: \x07", "f:2: .*control character"),

@@ -82,6 +82,16 @@ def test_a_bad_setting_is_named_with_its_line(tmp_path, text, message):
         parse_settings(text, "court.yml", tmp_path)
 
 
+@pytest.mark.parametrize("day", ["2026/03/14", "14.03.2026", "14/03/2026", "3/14/2026", "14 Mar 2026"])
+def test_values_that_can_mean_only_one_thing_are_read(tmp_path, day):
+    settings = parse_settings(f"today: {day}\nengine: Spark\nreports: {{include: mrr}}", "f", tmp_path)
+    assert (settings.today, settings.engine, settings.reports.include) == (
+        date(2026, 3, 14),
+        "spark",
+        ("mrr",),
+    )
+
+
 def test_a_bad_flag_variable_or_folder_is_named(project, monkeypatch):
     with pytest.raises(CourtError, match="--sample: sample must be greater than 0"):
         load_settings(sample=0.0)
