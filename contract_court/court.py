@@ -1,4 +1,9 @@
-"""The use cases, which the command line, Dagster and Python users all call."""
+"""The use cases, which the command line, Dagster and Python users all call.
+
+    migration -> measurement -> talks -> contract -> gate
+
+What lies beyond the measurement is imported where it is used, so that `simulate` starts quickly.
+"""
 
 from __future__ import annotations
 
@@ -6,33 +11,40 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from contract_court.errors import CourtError
+from contract_court.files.validation import validated
+from contract_court.migrations.folder import change_name, discover
+from contract_court.settings.load import load_settings
 from contract_court.settings.schema import Settings
+from contract_court.settings.talks import OwnerSettings
+from contract_court.simulation.simulator import Simulator
+from contract_court.simulation.workshop import silence
 
 if TYPE_CHECKING:
+    from contract_court.contracts.clerk import Clerk
     from contract_court.contracts.document import Contract
     from contract_court.contracts.results import Case, Drift, GateResult, Settlement, Survey
+    from contract_court.contracts.store import Register
+    from contract_court.migrations.change import Change
     from contract_court.negotiation.transcript import Talks
     from contract_court.simulation.results import Measurement
-    from contract_court.simulation.simulator import Simulator
 
 
 class Court:
+    """One dbt project at one instant. It reads the manifest once, so open another after dbt has run."""
+
     def __init__(
-        self,
-        settings: Settings,
-        instant: datetime | None = None,
-        progress: Callable[[str], None] = lambda _: None,
+        self, settings: Settings, instant: datetime | None = None, progress: Callable[[str], None] = silence
     ) -> None:
         self.settings = settings
         self.instant = instant or datetime.now(UTC)
         self.progress = progress
 
     @classmethod
-    def open(cls, project_dir: Path | str | None = None, **flags: Any) -> Court:
-        from contract_court.settings.load import load_settings
-
+    def open(cls, project_dir: Path | str | None = None, **flags: object) -> Court:
+        """`flags` are settings by name, and beat the environment and court.yml."""
         return cls(load_settings(Path(project_dir) if project_dir else None, **flags))
 
     @property
@@ -41,15 +53,15 @@ class Court:
 
     @cached_property
     def simulator(self) -> Simulator:
-        from contract_court.simulation.simulator import Simulator
-
         return Simulator(self.settings, self.instant, self.progress)
 
     def simulate(self, migration: Path | str) -> Measurement:
-        return self.simulator.measure(self.simulator.read(Path(migration)))
+        """Measure what a migration would do to every model."""
+        return self.simulator.measure(self.simulator.read(self._locate(migration)))
 
     def replay(self, migration: Path | str) -> Measurement:
-        return self.simulator.replay(self.simulator.read(Path(migration)))
+        """Measure what a migration that has already shipped did."""
+        return self.simulator.replay(self.simulator.read(self._locate(migration)))
 
     def negotiate(
         self,
@@ -59,7 +71,15 @@ class Court:
         max_overlap: int | None = None,
         pull_request: str = "",
     ) -> Case:
-        raise NotImplementedError
+        """Measure, bargain, and write the contract."""
+        from contract_court.contracts.results import Case
+
+        self._register().readable()
+        measurement = self.simulate(migration)
+        talks = self.hold_talks(
+            measurement, max_notice=max_notice, max_overlap=max_overlap, pull_request=pull_request
+        )
+        return Case(measurement, talks, self.settle(measurement, talks))
 
     def hold_talks(
         self,
@@ -69,15 +89,24 @@ class Court:
         max_overlap: int | None = None,
         pull_request: str = "",
     ) -> Talks:
-        raise NotImplementedError
+        """Bargain, and write nothing."""
+        stated = {"max_notice_days": max_notice, "max_overlap_days": max_overlap}
+        flags = validated(OwnerSettings, stated, "--max-notice or --max-overlap")
+        self.progress("Holding the talks")
+        return self._clerk.talks(
+            self._clerk.brief(measurement, self._change(measurement), flags, pull_request)
+        )
 
     def settle(self, measurement: Measurement, talks: Talks) -> Settlement:
-        raise NotImplementedError
+        """Write the contract that the talks agreed on, with its proven plan, unless it is on file already."""
+        return self._clerk.settle(measurement, self._change(measurement), talks)
 
     def sign(
         self, contract: Path | str, *, team: str, by: str, accept_numbers: bool = False, reason: str = ""
     ) -> Settlement:
-        raise NotImplementedError
+        """Record a person's signature for a team and, if asked, their consent to its changed numbers."""
+        name = self._register().find(contract).contract.name
+        return self._clerk.sign(name, team, _stated(by, "--by"), accept_numbers, reason)
 
     def rule(
         self,
@@ -89,27 +118,139 @@ class Court:
         overlap_days: int | None = None,
         reject: bool = False,
     ) -> Settlement:
-        raise NotImplementedError
+        """Record a person's decision: terms that override the needs and limits, or a rejection."""
+        from contract_court.negotiation.terms import Terms
+
+        by, reason = _stated(by, "--by"), _stated(reason, "--reason")
+        if (notice_days is None, overlap_days is None) != (reject, reject):
+            raise CourtError(
+                "A ruling imposes terms or rejects", remedy="Give --notice and --overlap, or --reject."
+            )
+        stated = {"notice_days": notice_days, "overlap_days": overlap_days}
+        terms = None if reject else validated(Terms, stated, "--notice or --overlap")
+        change = self.simulator.read(self._locate(migration))
+        brief = self._clerk.brief(self.simulator.measure(change), change, OwnerSettings())
+        return self._clerk.rule(brief, change, terms, by, reason)
 
     def check(
-        self, migrations: Sequence[Path | str] = (), *, base: str | None = None, warn_only: bool = False
+        self,
+        migrations: Sequence[Path | str] = (),
+        *,
+        base: str | None = None,
+        new_only: bool = False,
+        warn_only: bool = False,
     ) -> GateResult:
-        raise NotImplementedError
+        """The gate, on these migrations or on all that are pending.
+
+        The contracts and needs of the git ref `base` bind them too. `new_only` leaves out what it has.
+        """
+        from contract_court.contracts.base_branch import BaseBranch, Comparison
+        from contract_court.contracts.checking import Checker, on_contracts
+        from contract_court.contracts.results import GateResult
+
+        simulator, binding = self.simulator, Comparison(self._register())
+        branch = None if base is None else BaseBranch(base, self.settings)
+        if new_only and not branch:
+            raise CourtError("--new needs a ref to compare with", remedy="Add --base REF.")
+        if branch:
+            simulator = Simulator(branch.strict_settings(), self.instant, self.progress)
+            binding = branch.compare(binding.register, simulator.project, simulator.state, self.today)
+        checker = Checker(simulator, binding.register.records, self.today)
+        paths = (
+            checker.named([self._locate(each) for each in migrations]) if migrations else checker.pending()
+        )
+        if branch and new_only:
+            paths = [path for path in paths if branch.is_new(path)]
+        judgements = on_contracts(binding.register, binding.violations, binding.warnings)
+        judgements += checker.check(paths)
+        return GateResult(self.today, tuple(judgements), warn_only)
 
     def gate(self, measurement: Measurement) -> GateResult:
-        raise NotImplementedError
+        """The gate, on a change that has been measured already."""
+        from contract_court.contracts.checking import Checker, on_contracts
+        from contract_court.contracts.results import GateResult
+
+        register = self._register()
+        checker = Checker(self.simulator, register.records, self.today)
+        judgement = checker.weigh(measurement, [self._change(measurement)])
+        return GateResult(self.today, (*on_contracts(register), judgement))
 
     def drift(self) -> tuple[Drift, ...]:
-        raise NotImplementedError
+        """Each protected column against its successor, wherever the source has both."""
+        from contract_court.contracts.successors import Witness
+
+        witness = Witness(self.simulator)
+        records = self._register().readable()
+        return tuple(filter(None, (witness.drift(r, promise) for r in records for promise in r.promises)))
 
     def contracts(self) -> tuple[Contract, ...]:
-        raise NotImplementedError
+        """The latest version of each contract."""
+        return tuple(record.contract for record in self._register().readable())
 
     def transcript(self, contract: Path | str) -> Talks:
-        raise NotImplementedError
+        """The saved talks behind a contract. No language model is called."""
+        from contract_court.contracts.store import read_transcript
+
+        return read_transcript(self._register().find(contract))
 
     def export(self, contract: Path | str | None = None) -> str:
-        raise NotImplementedError
+        """One contract, or all, as YAML in the Open Data Contract Standard."""
+        from contract_court.contracts.odcs import to_odcs
+
+        register = self._register()
+        records = [register.find(contract)] if contract else register.readable()
+        for record in records:
+            record.require_intact()
+        contracts = [record.contract for record in records if not record.contract.rejected]
+        if not contracts:
+            raise CourtError(
+                "There is no contract to export", file=self.settings.contracts, remedy="Run negotiate."
+            )
+        return to_odcs(contracts, self.settings.project_dir.name)
 
     def sweep(self, tables: Sequence[str] = (), *, negotiate_top: int = 0) -> Survey:
-        raise NotImplementedError
+        """Try each kind of change on every column, and preview the talks for the worst. Nothing is signed."""
+        from contract_court.contracts.results import Preview, Survey
+        from contract_court.negotiation.talks import hold_talks
+        from contract_court.simulation.sweep import sweep, trial_change
+
+        found = sweep(self.simulator, tables)
+        previews = []
+        for trial in [trial for trial in found.trials if trial.broken or trial.changed][
+            : max(0, negotiate_top)
+        ]:
+            change = trial_change(trial)
+            brief = self._clerk.brief(self.simulator.measure(change, after=()), change, OwnerSettings())
+            previews.append(Preview(trial, hold_talks(brief, self.settings.llm)))
+        return Survey(found, tuple(previews))
+
+    @cached_property
+    def _clerk(self) -> Clerk:
+        from contract_court.contracts.clerk import Clerk
+
+        return Clerk(self.simulator, self.today)
+
+    def _register(self) -> Register:
+        from contract_court.contracts.store import read_register
+
+        return read_register(self.settings.contracts)
+
+    def _locate(self, migration: Path | str) -> Path:
+        """A path from here or from the project, or a change's name. What is none of these stays as given."""
+        for path in (Path(migration), self.settings.project_dir / migration):
+            if path.is_file():
+                return path.absolute()
+        folder = self.simulator.migrations_folder
+        known = discover(folder) if folder else []
+        return next(
+            (path for path in known if str(migration) in (change_name(path), path.name)), Path(migration)
+        )
+
+    def _change(self, measurement: Measurement) -> Change:
+        return self.simulator.read(self.settings.project_dir / measurement.file)
+
+
+def _stated(text: str, flag: str) -> str:
+    if not text.strip():
+        raise CourtError(f"{flag} is empty", remedy="It goes on the record, so fill it in.")
+    return " ".join(text.split())

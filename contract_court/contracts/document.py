@@ -1,4 +1,7 @@
-"""A contract, format 1. Users keep these for ever: a field may be added, with a default, and none may change."""
+"""A contract, format 1.
+
+Users keep these for ever. A field may be added, with a default; no name, meaning or default may change.
+"""
 
 from dataclasses import dataclass
 from datetime import date

@@ -1,6 +1,6 @@
 """The record of the talks, as plain values that can be stored and shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
@@ -68,7 +68,7 @@ class Talks:
     intent: Intent = Intent()
     needs: tuple[Need, ...] = ()
     exposures: tuple[Need, ...] = ()
-    limits: Limits = Limits()
+    limits: Limits = field(default_factory=Limits)
     turns: tuple[Turn, ...] = ()
     terms: Terms | None = None
     escalation: Escalation | None = None

@@ -1,0 +1,69 @@
+"""Files as a git ref has them."""
+
+import subprocess
+from datetime import date
+from pathlib import Path
+
+from contract_court.errors import CourtError
+from contract_court.files.text import decode
+
+_SECONDS = 120
+
+
+class Revision:
+    """Paths in and out are absolute."""
+
+    def __init__(self, ref: str, inside: Path) -> None:
+        self.ref = ref
+        self._root = inside
+        self._root = Path(self._git("rev-parse", "--show-toplevel").decode().strip()).resolve()
+        self._commit = (
+            self._git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
+        )
+
+    def committed_on(self) -> date:
+        return date.fromisoformat(
+            self._git("log", "-1", "--no-show-signature", "--format=%cs", self._commit).decode().strip()
+        )
+
+    def files(self, under: Path) -> list[Path]:
+        """Those at or below a path; none if that lies outside the repository."""
+        if not (under.is_relative_to(self._root) or under.resolve().is_relative_to(self._root)):
+            return []
+        return self._paths("ls-tree", "-r", "-z", "--name-only", self._commit, "--", self._relative(under))
+
+    def edited(self, under: Path, touching: str = ".") -> list[Path]:
+        """The files that now differ on a line that matches a pattern, and those that git doesn't track."""
+        place = self._relative(under)
+        options = ("-z", "--name-only", "--no-renames", "--no-ext-diff", "--text", f"-G{touching}")
+        tracked = self._paths("diff", *options, self._commit, "--", place)
+        return tracked + self._paths("ls-files", "-z", "--others", "--exclude-standard", "--", place)
+
+    def read(self, path: Path, limit: int) -> str:
+        blob, origin = f"{self._commit}:{self._relative(path)}", f"{path} on {self.ref}"
+        if int(self._git("cat-file", "-s", blob)) > limit:
+            raise CourtError(f"The file is larger than the limit of {limit:,} bytes", file=origin)
+        return decode(self._git("cat-file", "blob", blob), origin)
+
+    def _relative(self, path: Path) -> str:
+        # As git spelt it where possible: a link that only the work tree has must not redirect the ref's path.
+        return (
+            (path if path.is_relative_to(self._root) else path.resolve()).relative_to(self._root).as_posix()
+        )
+
+    def _paths(self, *arguments: str) -> list[Path]:
+        names = self._git(*arguments).decode(errors="surrogateescape").split("\0")
+        return [self._root / name for name in names if name]
+
+    def _git(self, *arguments: str) -> bytes:
+        command = ["git", "--literal-pathspecs", "-C", str(self._root), *arguments]
+        try:
+            done = subprocess.run(command, capture_output=True, timeout=_SECONDS, check=False)
+        except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+            raise CourtError(f"git could not be run for --base: {error}", remedy="Install git.") from error
+        if done.returncode:
+            raise CourtError(
+                f"git can't read --base {self.ref}: {' '.join(done.stderr.decode(errors='replace').split())}",
+                remedy="Run inside the repository, and fetch the ref first, as in: git fetch origin main",
+            )
+        return done.stdout
