@@ -46,6 +46,7 @@ class Session:
     """What all passes share. `dialect` is that of the models' SQL; `settings` are the dbt profile's.
 
     `external` tables are always read from their files, and `seeds` only where the source lacks them.
+    `databases` are all that the project reads from.
     """
 
     instant: datetime
@@ -59,6 +60,7 @@ class Session:
     seeds: Mapping[Relation, ExternalTable] = field(default_factory=dict)
     memory_limit: str | None = None
     query_seconds: float = limits.QUERY_SECONDS
+    databases: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Sample:
 class Sandbox(Protocol):
     """A private place to build tables in. Nothing done here reaches the source.
 
-    Use it in this order: look at the catalog, `load` and `restore`, `seal`, then the rest.
+    Use it in this order: look at the catalog, `load`, `seal`, then the rest.
     Up to `workers` threads may call `build` and `compare` at once, if their `inputs` don't disagree.
     """
 
@@ -115,17 +117,20 @@ class Sandbox(Protocol):
     def build(
         self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None = None
     ) -> Table | Failure:
-        """Run one query, in the session's dialect unless told, with these tables under these names."""
+        """Run one query, in the session's dialect unless told, with only these tables, under these names."""
 
     def compare(
-        self, before: Table, after: Table, renames: Mapping[str, str] | None = None
+        self, before: Table, after: Table, renames: Mapping[str, str] | None = None, brief: bool = False
     ) -> TableDiff | Failure:
-        """An exact, keyless diff. `renames` maps a column of `before` to its name in `after`."""
+        """An exact, keyless diff. `renames` maps a column of `before` to its name in `after`.
+
+        A `brief` diff names the same columns, and may leave out totals, factors and samples.
+        """
 
     def fetch(self, table: Table, limit: int) -> list[tuple[object, ...]]: ...
 
     def save(self, tables: Mapping[str, Table], file: Path) -> None:
-        """Write tables for `restore`. Call it once, last."""
+        """Write tables for `restore`, whole or not at all. Raises CourtError."""
 
     def drop(self, tables: Collection[Table]) -> None: ...
 

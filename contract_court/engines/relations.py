@@ -42,6 +42,11 @@ def quote(name: str, mark: str = '"') -> str:
     return f"{mark}{name.replace(mark, mark * 2)}{mark}"
 
 
+def literal(text: object) -> str:
+    """A string constant, for the places where DuckDB takes no bound parameter."""
+    return quote(str(text), "'")
+
+
 def matching(parts: Iterable[str], relations: Iterable[Relation]) -> list[Relation]:
     """The relations that a name of one, two or three parts could mean."""
     wanted = tuple(part.lower() for part in parts if part)
@@ -63,3 +68,6 @@ class Table:
     handle: str
     columns: tuple[Column, ...]
     rows: int
+
+    def column(self, name: str) -> Column | None:
+        return next((column for column in self.columns if column.name.lower() == name.lower()), None)

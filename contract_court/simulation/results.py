@@ -1,6 +1,6 @@
 """What a simulation found, as plain values that can be stored and shown."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -20,6 +20,15 @@ class Verdict(StrEnum):
     BREAKS = "breaks"
     INCONCLUSIVE = "inconclusive"
     SAFE = "safe"
+
+
+def verdict_of(statuses: Collection[tuple[bool, Status]]) -> Verdict:
+    """From each model's status in each pass, paired with whether the model is a report."""
+    if (True, Status.CHANGED) in statuses:
+        return Verdict.SILENT
+    if any(status is Status.BROKEN for _, status in statuses):
+        return Verdict.BREAKS
+    return Verdict.INCONCLUSIVE if (True, Status.UNMEASURED) in statuses else Verdict.SAFE
 
 
 class EffectKind(StrEnum):
@@ -207,13 +216,13 @@ class Measurement:
 
     @property
     def verdict(self) -> Verdict:
-        if any(report.has(Status.CHANGED) for report in self.reports):
-            return Verdict.SILENT
-        if any(finding.has(Status.BROKEN) for finding in self.findings):
-            return Verdict.BREAKS
-        if any(report.has(Status.UNMEASURED) for report in self.reports):
-            return Verdict.INCONCLUSIVE
-        return Verdict.SAFE
+        return verdict_of(
+            [
+                (f.is_report, outcome.status)
+                for f in self.findings
+                for outcome in (f.broken_pass, f.patched_pass)
+            ]
+        )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,179 @@
+"""One in-memory DuckDB that can be cut off from the world, and the threads that query it."""
+
+import os
+import re
+import secrets
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC
+from itertools import count
+from typing import Any
+
+import duckdb
+
+from contract_court.engines.protocol import Failure, Session
+from contract_court.engines.relations import Column, Table, literal, quote
+from contract_court.engines.scratch import Scratch
+from contract_court.errors import CourtError
+
+Rows = list[tuple[Any, ...]]
+
+# The profile's settings that alter results. The others name files, hosts or resources, and are ours to set.
+_MEANINGFUL_SETTINGS = (
+    "timezone",
+    "calendar",
+    "default_collation",
+    "default_null_order",
+    "null_order",
+    "default_order",
+    "integer_division",
+    "ieee_floating_point_ops",
+    "error_on_division_by_zero",
+    "old_implicit_casting",
+    "order_by_non_integer_literal",
+    "preserve_identifier_case",
+    "scalar_subquery_error_on_multiple_rows",
+    "lambda_syntax",
+    "pivot_limit",
+    "max_expression_depth",
+)
+_OUT_OF_REACH = (duckdb.PermissionException, duckdb.InternalException, duckdb.FatalException)
+_EXHAUSTED = (duckdb.OutOfMemoryException, duckdb.IOException)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Database:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.home = session.database or "memory"
+        self.scratch = Scratch()
+        self.spill = self.scratch.path / "spill"
+        self.spill.mkdir()
+        # No SQL of the user's can name a stored table, so none can alter the baseline.
+        self._store = f"store_{secrets.token_hex(8)}"
+        self._serial = count()
+        self._local = threading.local()
+        self._cursors: list[duckdb.DuckDBPyConnection] = []
+        self._pool = ThreadPoolExecutor(cores())
+        self.connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "allow_persistent_secrets": False,
+                "python_enable_replacements": False,
+                "temp_directory": str(self.spill),
+            }
+        )
+        try:
+            self._configure()
+        except duckdb.Error as error:
+            self.close()
+            raise CourtError(
+                f"DuckDB refused a setting: {self.describe(error)}",
+                remedy="Check memory_limit (such as 4GB) and the settings in profiles.yml.",
+            ) from error
+
+    def _configure(self) -> None:
+        settings = {k: v for k, v in self.session.settings.items() if k.lower() in _MEANINGFUL_SETTINGS}
+        if self.session.memory_limit:
+            settings["memory_limit"] = self.session.memory_limit
+        for name, value in settings.items():
+            self.connection.execute(f"SET GLOBAL {name} = {literal(value)}")
+        self.connection.execute(
+            f"CREATE SCHEMA memory.{self._store};"
+            f"ATTACH IF NOT EXISTS ':memory:' AS {quote(self.home)}; USE {quote(self.home)}.main"
+        )
+
+    def seal(self) -> None:
+        """Stop the clock, and shut out files, the network and any further change of settings.
+
+        One thread per query makes ties and float sums repeat; the cores are used by running several queries.
+        """
+        now = f"TIMESTAMPTZ {literal(self.session.instant.astimezone(UTC).isoformat())}"
+        clock = {
+            "now()": now,
+            "get_current_timestamp()": now,
+            "transaction_timestamp()": now,
+            "current_localtimestamp()": f"{now}::TIMESTAMP",
+            "current_localtime()": f"{now}::TIMESTAMP::TIME",
+            "get_current_time()": f"{now}::TIMETZ",
+            "today()": f"{now}::DATE",
+            '"current_date"()': f"{now}::DATE",
+            "uuidv7()": "uuid()",
+            "age(a)": f"system.main.age({now}::DATE, a), (a, b) AS system.main.age(a, b)",
+        }
+        self.connection.execute(
+            "".join(f"CREATE OR REPLACE MACRO {call} AS {value};" for call, value in clock.items())
+            + "SET threads = 1; SET enable_external_access = false; SET lock_configuration = true"
+        )
+
+    @property
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        cursor: duckdb.DuckDBPyConnection | None = getattr(self._local, "cursor", None)
+        if cursor is None:
+            cursor = self._local.cursor = self.connection.cursor()
+            self._cursors.append(cursor)
+            cursor.execute(f"USE {quote(self.home)}.main")
+        return cursor
+
+    def run(self, sql: str | duckdb.Statement) -> Rows:
+        """Run a statement that may take long, within the time limit."""
+        cursor = self.cursor
+        alarm = threading.Timer(self.session.query_seconds, cursor.interrupt)
+        alarm.daemon = True
+        alarm.start()
+        try:
+            return cursor.execute(sql).fetchall()
+        finally:
+            alarm.cancel()
+
+    def run_together(self, queries: Sequence[str]) -> list[Rows]:
+        return list(self._pool.map(self.run, queries))
+
+    def parse(self, sql: str) -> duckdb.Statement:
+        """Exactly one statement, by DuckDB's own parser, so that none can ride along with another."""
+        statements = self.cursor.extract_statements(sql)
+        if len(statements) != 1:
+            raise duckdb.PermissionException(f"expected one statement and found {len(statements)}")
+        return statements[0]
+
+    def new_name(self) -> str:
+        return f"{self._store}_{next(self._serial)}"
+
+    def new_handle(self) -> str:
+        return f"memory.{self._store}.{self.new_name()}"
+
+    def store(self, query: str) -> Table:
+        handle = self.new_handle()
+        (rows,) = self.run(self.parse(f"CREATE TABLE {handle} AS (\n{query}\n)"))[0]
+        return self.table(handle, rows)
+
+    def table(self, handle: str, rows: int) -> Table:
+        description = self.cursor.execute(f"FROM {handle} LIMIT 0").description
+        return Table(handle, tuple(Column(name, str(type_)) for name, type_, *_ in description), rows)
+
+    def describe(self, error: duckdb.Error) -> str:
+        """The error without its excerpt of SQL, and without names that mean nothing to the user."""
+        if isinstance(error, duckdb.InterruptException):
+            return f"the query ran longer than {self.session.query_seconds:g} s (query_seconds)"
+        text = re.split(
+            r"\n+(?:LINE \d+:|Did you mean|Possible solutions|\tCandidate functions)", str(error)
+        )[0]
+        return " ".join(re.sub(rf"(memory\.)?{self._store}[\w.]*", "sandbox", text).split())
+
+    def failure(self, error: duckdb.Error) -> Failure:
+        if isinstance(error, (duckdb.InterruptException, *_EXHAUSTED)):
+            return Failure("limit", self.describe(error))
+        return Failure("unsupported" if isinstance(error, _OUT_OF_REACH) else "error", self.describe(error))
+
+    def close(self) -> None:
+        for cursor in self._cursors:
+            cursor.interrupt()
+        self._pool.shutdown(cancel_futures=True)
+        self._cursors.clear()
+        self.connection.close()
+        self.scratch.close()

@@ -1,0 +1,131 @@
+"""Running a migration on copies of the tables that it writes to."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+
+import duckdb
+
+from contract_court.engines.duck.database import Database
+from contract_court.engines.duck.names import Names
+from contract_court.engines.protocol import Statement
+from contract_court.engines.relations import Relation, Table, quote
+from contract_court.engines.sources.reader import Constraints
+from contract_court.errors import MigrationError
+
+_ALLOWED = {"ALTER", "CREATE", "DELETE", "DROP", "INSERT", "MERGE_INTO", "SELECT", "UPDATE"}
+_FORBIDDEN_OBJECT = re.compile(
+    r"\s*(CREATE|DROP)\s+(OR\s+REPLACE\s+)?(TEMP\w*\s+|PERSISTENT\s+)?(MACRO|FUNCTION|SECRET)\b",
+    re.IGNORECASE,
+)
+_DROPS_CONSTRAINT = re.compile(r"ALTER TABLE (.+) DROP CONSTRAINT\b", re.IGNORECASE | re.DOTALL)
+
+
+class Migration:
+    def __init__(
+        self, database: Database, names: Names, constraints: Mapping[Relation, Constraints], views: set[str]
+    ) -> None:
+        """`views` holds the handles of the tables that stand for views, and gains those that the migration makes."""
+        self._database = database
+        self._names = names
+        self._constraints = dict(constraints)
+        self._views = views
+
+    def apply(
+        self, statements: Sequence[Statement], tables: Mapping[Relation, Table], writes: Collection[Relation]
+    ) -> dict[Relation, Table]:
+        migrated = {relation: table for relation, table in tables.items() if relation not in writes}
+        if not statements:
+            return dict(tables)
+        statement = statements[0]
+        try:
+            with self._names.bound(migrated):
+                for relation in writes:
+                    self._copy(relation, tables.get(relation))
+                self._database.cursor.execute("SELECT setseed(0.25)")
+                for statement in statements:
+                    self._run(statement, writes)
+                for relation in writes:
+                    self._check(relation, tables.get(relation), statement)
+                migrated.update(self._collect(writes))
+        except duckdb.Error as error:
+            raise MigrationError(
+                f"The statement cannot be applied: {self._database.describe(error)}",
+                file=statement.file,
+                line=statement.line,
+                remedy="Mend the migration, or check that the source is in the state that it expects.",
+            ) from error
+        finally:
+            for relation in writes:
+                for kind in ("VIEW", "TABLE"):
+                    with suppress(duckdb.Error):
+                        self._database.cursor.execute(f"DROP {kind} IF EXISTS {relation.sql()}")
+        return migrated
+
+    def _copy(self, relation: Relation, table: Table | None) -> None:
+        self._names.prepare(relation)
+        if table is None:
+            return
+        kind = "VIEW" if table.handle in self._views else "TABLE"
+        self._database.run(f"CREATE {kind} {relation.sql()} AS FROM {table.handle}")
+        # Keys and checks would make DuckDB refuse ordinary ALTERs, so those are checked by query instead.
+        rules = self._constraints.get(relation, Constraints())
+        clauses = [(name, "SET NOT NULL") for name in rules.not_null]
+        clauses += [(name, f"SET DEFAULT {value}") for name, value in rules.defaults.items()]
+        for name, clause in clauses:
+            # An earlier migration may have removed the column, and a default may need what only production has.
+            with suppress(duckdb.Error):
+                self._database.run(
+                    self._database.parse(f"ALTER TABLE {relation.sql()} ALTER {quote(name)} {clause}")
+                )
+
+    def _run(self, statement: Statement, writes: Collection[Relation]) -> None:
+        if match := _DROPS_CONSTRAINT.match(statement.sql):
+            for relation in writes:
+                if relation.sql().lower() == match[1].lower():
+                    self._constraints.pop(relation, None)
+            return
+        parsed = self._database.parse(statement.sql)
+        if parsed.type.name not in _ALLOWED or _FORBIDDEN_OBJECT.match(statement.sql):
+            raise duckdb.PermissionException("a migration may only change tables and their rows")
+        if self._database.run(parsed) and statement.violation:
+            raise MigrationError(statement.violation, file=statement.file, line=statement.line)
+
+    def _check(self, relation: Relation, before: Table | None, last: Statement) -> None:
+        """Fail as production would if the new rows break a key or a check that the old rows kept."""
+        rules = self._constraints.get(relation)
+        if rules is None or before is None:
+            return
+        tests = {f"CHECK {check}": f"WHERE NOT ({check})" for check in rules.checks}
+        for key in rules.unique:
+            columns = [quote(name) for name in key]
+            present = " AND ".join(f"{column} IS NOT NULL" for column in columns)
+            tests[f"UNIQUE ({', '.join(key)})"] = (
+                f"WHERE {present} GROUP BY {', '.join(columns)} HAVING count(*) > 1"
+            )
+        for rule, test in tests.items():
+            # A rule whose column or table is gone went with it.
+            with suppress(duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException):
+                if self._finds(relation.sql(), test) and not self._finds(before.handle, test):
+                    raise MigrationError(
+                        f"After this migration the rows of {relation} break its {rule}",
+                        file=last.file,
+                        line=last.line,
+                        remedy="Production would refuse it. Mend the values, or drop the constraint first.",
+                    )
+
+    def _finds(self, table: str, test: str) -> bool:
+        return bool(self._database.run(self._database.parse(f"SELECT 1 FROM {table} {test} LIMIT 1")))
+
+    def _collect(self, writes: Collection[Relation]) -> dict[Relation, Table]:
+        """Copy each result, which also folds updates in and gives it statistics like the baseline's."""
+        found = {}
+        for relation in writes:
+            with suppress(duckdb.CatalogException):
+                found[relation] = self._database.store(f"FROM {relation.sql()}")
+        for relation, table in found.items():
+            try:
+                self._database.cursor.execute(f"DROP TABLE {relation.sql()}")
+            except duckdb.CatalogException:
+                self._views.add(table.handle)
+        return found

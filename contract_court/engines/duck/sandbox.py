@@ -1,0 +1,187 @@
+"""The sandbox protocol on DuckDB: copy the data in, let go of the source, lock the doors."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+
+from contract_court.engines.differences import TableDiff
+from contract_court.engines.duck.compare import Comparison
+from contract_court.engines.duck.database import Database, cores
+from contract_court.engines.duck.migrate import Migration
+from contract_court.engines.duck.names import Names
+from contract_court.engines.protocol import Failure, Sample, Session, Statement
+from contract_court.engines.relations import Column, Relation, Table, literal, quote
+from contract_court.engines.sources.reader import Constraints, Reader
+from contract_court.engines.sources.with_files import WithFiles
+from contract_court.errors import CourtError
+from contract_court.files.atomic import replacing
+
+OpenReader = Callable[[duckdb.DuckDBPyConnection, Session], Reader]
+
+_LAST_SEMICOLON = re.compile(r";\s*(?:--[^\n']*\s*)*\Z")
+_SAMPLE_STEPS = 1_000_000
+
+
+class DuckSandbox:
+    dialect = "duckdb"
+    engine = f"duckdb {duckdb.__version__}"
+
+    def __init__(self, session: Session, open_reader: OpenReader | None = None) -> None:
+        self.workers = cores()
+        self._session = session
+        self._database = Database(session)
+        self._names = Names(self._database)
+        self._constraints: dict[Relation, Constraints] = {}
+        self._views: set[str] = set()
+        with ExitStack() as undo:
+            undo.callback(self._database.close)
+            source = open_reader(self._database.connection, session) if open_reader else None
+            if source:
+                undo.callback(source.close)
+            self._reader = WithFiles(self._database.connection, session, source)
+            self._catalog = self._reader.catalog()
+            self._undo = undo.pop_all()
+
+    def catalog(self) -> Mapping[Relation, str | None]:
+        return self._catalog
+
+    def columns(self, relation: Relation) -> tuple[Column, ...]:
+        with self._reading(relation):
+            return self._reader.columns(relation)
+
+    @contextmanager
+    def _reading(self, relation: Relation) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.Error as error:
+            raise CourtError(
+                f"{relation} cannot be read from the source: {self._database.describe(error)}",
+                remedy="Check that it can be queried there.",
+            ) from error
+
+    def load(self, relations: Collection[Relation], sample: Sample | None = None) -> Mapping[Relation, Table]:
+        tables = {}
+        for relation in relations:
+            with self._reading(relation):
+                self._constraints[relation] = self._reader.constraints(relation)
+                query = self._reader.select(relation)
+                if sample and relation in sample.keys:
+                    drawn = f"hash({quote(sample.keys[relation])}::VARCHAR) % {_SAMPLE_STEPS}"
+                    query = f"FROM ({query}) WHERE {drawn} < {round(sample.share * _SAMPLE_STEPS)}"
+                handle = self._database.new_handle()
+                ((rows,),) = self._database.connection.execute(f"CREATE TABLE {handle} AS {query}").fetchall()
+                tables[relation] = self._database.table(handle, rows)
+                if self._catalog.get(relation):
+                    self._views.add(handle)
+        return tables
+
+    def seal(self) -> None:
+        self._reader.close()
+        self._database.seal()
+        self._names.prepare(Relation(self._session.database, self._session.schema, ""))
+        for sql in self._session.preamble:
+            # A macro that can't be made shows up as the error of the model that needs it.
+            with suppress(duckdb.Error):
+                for statement in self._database.cursor.extract_statements(sql):
+                    if statement.type.name == "CREATE":
+                        self._database.run(statement)
+
+    def migrate(
+        self, statements: Sequence[Statement], tables: Mapping[Relation, Table], writes: Collection[Relation]
+    ) -> Mapping[Relation, Table]:
+        return Migration(self._database, self._names, self._constraints, self._views).apply(
+            statements, tables, writes
+        )
+
+    def build(
+        self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None = None
+    ) -> Table | Failure:
+        dialect = dialect or self._session.dialect
+        if dialect != self.dialect:
+            from contract_court.engines.transpile import transpile
+
+            carried = transpile(sql, dialect, self.dialect, {r: table.columns for r, table in inputs.items()})
+            if isinstance(carried, Failure):
+                return carried
+            sql = carried
+        try:
+            with self._names.bound(inputs):
+                self._database.cursor.execute("SELECT setseed(0.5)")
+                return self._database.store(_LAST_SEMICOLON.sub("", sql))
+        except duckdb.Error as error:
+            return self._database.failure(error)
+
+    def compare(
+        self, before: Table, after: Table, renames: Mapping[str, str] | None = None, brief: bool = False
+    ) -> TableDiff | Failure:
+        try:
+            return Comparison(self._database, before, after, renames).diff(brief)
+        except duckdb.Error as error:
+            return self._database.failure(error)
+
+    def fetch(self, table: Table, limit: int) -> list[tuple[object, ...]]:
+        return self._database.run(f"FROM {table.handle} LIMIT {limit:d}")
+
+    def fingerprint(self, table: Table) -> str | None:
+        # DuckDB hashes some different values alike (1 month and 30 days, nested NULLs); their text differs.
+        plain = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER|VARCHAR|DATE|TIMESTAMP|BOOLEAN")
+        values = [quote(c.name) + ("" if plain.fullmatch(c.type) else "::VARCHAR") for c in table.columns]
+        place = self._database.new_name()
+        sums = ", ".join(f"sum(hash(xor(hash({value}), {place}))), count({value})" for value in values)
+        numbered = f"SELECT *, hash(row_number() OVER ()) AS {place} FROM {table.handle}"
+        try:
+            totals = self._database.run(f"SELECT {sums} FROM ({numbered})")
+        except duckdb.Error:
+            return None
+        return hashlib.sha256(repr((table.columns, table.rows, totals)).encode()).hexdigest()
+
+    @contextmanager
+    def _attached(self, file: Path, options: str = "") -> Iterator[str]:
+        """The spill folder is the one place that a sealed DuckDB still reaches, so files pass through it."""
+        self._database.cursor.execute(f"ATTACH {literal(file)} AS {file.name} {options}")
+        try:
+            yield file.name
+        finally:
+            self._database.cursor.execute(f"DETACH {file.name}")
+
+    def restore(self, file: Path) -> Mapping[str, Table]:
+        copy = self._database.spill / self._database.new_name()
+        try:
+            shutil.copyfile(file, copy)
+            with self._attached(copy, "(READ_ONLY, TYPE duckdb)") as name:
+                listed = self._database.run(
+                    f"SELECT table_name FROM duckdb_tables() WHERE database_name = '{name}'"
+                )
+                return {key: self._database.store(f"FROM {name}.main.{quote(key)}") for (key,) in listed}
+        except (OSError, duckdb.Error):
+            return {}
+        finally:
+            copy.unlink(missing_ok=True)
+
+    def save(self, tables: Mapping[str, Table], file: Path) -> None:
+        draft = self._database.spill / self._database.new_name()
+        try:
+            with self._attached(draft, "(STORAGE_VERSION 'latest')") as name:
+                for key, table in tables.items():
+                    self._database.run(f"CREATE TABLE {name}.main.{quote(key)} AS FROM {table.handle}")
+                self._database.run(f"CHECKPOINT {name}")
+            with replacing(file) as beside:
+                shutil.move(draft, beside)
+        except duckdb.Error as error:
+            raise CourtError(
+                f"It could not be written: {self._database.describe(error)}", file=file
+            ) from error
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def drop(self, tables: Collection[Table]) -> None:
+        for table in tables:
+            self._database.cursor.execute(f"DROP TABLE IF EXISTS {table.handle}")
+
+    def close(self) -> None:
+        self._undo.close()

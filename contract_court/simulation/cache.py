@@ -1,0 +1,107 @@
+"""Baseline tables kept between runs, keyed by all that they depend on."""
+
+import hashlib
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from contract_court.engines.protocol import Sandbox, Session
+from contract_court.engines.relations import Relation, Table
+from contract_court.errors import CourtError
+from contract_court.files.atomic import locked
+from contract_court.project.graph import Model
+
+_FORMAT = 1
+_READS_CLOCK = re.compile(
+    r"\b(now|today|age|ago|getdate|sysdate|systimestamp|curdate|unix_timestamp|local_?time\w*|current_\w+"
+    r"|get_current_\w+|\w+_timestamp\s*\(\s*\))(?!\w)",
+    re.IGNORECASE,
+)
+# A table is kept only if building it took longer than writing it and reading it back would.
+LEAST_SECONDS = 0.05
+SECONDS_PER_CELL = 2e-7
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+class Cache:
+    """An entry's name has two digests: of the SQL and settings that made it, and of the sources' content.
+
+    The second takes a pass over the data, so it is worked out only when the first matches or an entry is due.
+    """
+
+    def __init__(self, folder: Path, megabytes: int, sandbox: Sandbox, session: Session) -> None:
+        self._folder = folder
+        self._limit = megabytes * 1024 * 1024
+        self._sandbox = sandbox
+        zone = (time.tzname, time.timezone)
+        self._world = _digest(
+            _FORMAT, sandbox.engine, session.dialect, sorted(session.settings.items()), session.preamble, zone
+        )
+        self._timeless = not any(_READS_CLOCK.search(sql) for sql in session.preamble)
+        self._recipes: dict[Relation, tuple[str, frozenset[Relation]] | None] = {}
+        self._sources: Mapping[Relation, Table] = {}
+        self._fingerprints: dict[str, str | None] = {}
+        self._known = {file.name.partition("-")[0] for file in folder.glob("*.duckdb")}
+        self.hits = 0
+
+    def begin(self, sources: Mapping[Relation, Table]) -> None:
+        self._sources = sources
+        self._recipes = {relation: (_digest(relation.key), frozenset({relation})) for relation in sources}
+
+    def fetch(self, model: Model) -> Table | None:
+        """Call this for every model, after those that it reads."""
+        parents = [self._recipes.get(relation) for relation in model.inputs]
+        known = [parent for parent in parents if parent]
+        if not self._timeless or len(known) < len(parents) or _READS_CLOCK.search(model.sql):
+            return None
+        recipe = _digest(
+            self._world, model.sql, [r.key for r in model.inputs], [digest for digest, _ in known]
+        )
+        self._recipes[model.relation] = recipe, frozenset().union(*(sources for _, sources in known))
+        file = self._file(model) if recipe in self._known else None
+        table = self._sandbox.restore(file).get(file.stem) if file else None
+        if file and table:
+            self.hits += 1
+            with suppress(OSError):
+                file.touch()
+        return table
+
+    def offer(self, model: Model, table: Table, seconds: float) -> None:
+        if seconds < LEAST_SECONDS + table.rows * len(table.columns) * SECONDS_PER_CELL:
+            return
+        if file := self._file(model):
+            # A cache that can't be written costs only time.
+            with suppress(OSError, CourtError):
+                self._folder.mkdir(parents=True, exist_ok=True)
+                (self._folder / ".gitignore").write_text("*\n")
+                with locked(self._folder):
+                    self._sandbox.save({file.stem: table}, file)
+                    self._trim()
+
+    def _file(self, model: Model) -> Path | None:
+        recipe = self._recipes.get(model.relation)
+        if recipe is None:
+            return None
+        content = [
+            self._fingerprint(self._sources[relation]) for relation in sorted(recipe[1], key=lambda r: r.key)
+        ]
+        return None if None in content else self._folder / f"{recipe[0]}-{_digest(content)}.duckdb"
+
+    def _fingerprint(self, table: Table) -> str | None:
+        if table.handle not in self._fingerprints:
+            self._fingerprints[table.handle] = self._sandbox.fingerprint(table)
+        return self._fingerprints[table.handle]
+
+    def _trim(self) -> None:
+        """Drop the entries used longest ago, and only files named like ours."""
+        entries = [(file.stat(), file) for file in self._folder.glob(f"{'?' * 32}-{'?' * 32}.duckdb")]
+        room = self._limit
+        for stat, file in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
+            room -= stat.st_size
+            if room < 0:
+                file.unlink(missing_ok=True)

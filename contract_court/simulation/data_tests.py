@@ -1,0 +1,48 @@
+"""The project's own dbt tests, run on a pass."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from contract_court.engines.protocol import Failure
+from contract_court.engines.relations import Relation, Table
+from contract_court.project.graph import DataTest
+from contract_court.simulation.baseline import Warehouse
+from contract_court.simulation.passes import Pass
+from contract_court.simulation.results import TestRun
+from contract_court.simulation.scope import Scope
+from contract_court.simulation.workshop import Workshop
+
+_Result = Literal["passed", "failed", "already failing", "blocked"]
+
+
+def run_tests(workshop: Workshop, scope: Scope, warehouse: Warehouse, done: Pass) -> TestRun:
+    def fails(test: DataTest, tables: Mapping[Relation, Table | Failure | None]) -> bool | None:
+        ready = {relation: table for relation, table in tables.items() if isinstance(table, Table)}
+        if len(ready) < len(tables):
+            return None
+        found = workshop.build(test.sql, ready)
+        if isinstance(found, Failure):
+            return True if found.kind == "error" else None
+        return found.rows > 0
+
+    def judge(test: DataTest) -> _Result:
+        inputs = {relation: done.held(relation) for relation in test.inputs}
+        if any(held.doubt for held in inputs.values()):
+            return "blocked"
+        failing = fails(test, {relation: held.table for relation, held in inputs.items()})
+        if failing and any(held.renames for held in inputs.values()):
+            # The reviewer who follows a rename follows it in the tests too.
+            failing = fails(test, {relation: done.under_old_names(held) for relation, held in inputs.items()})
+        if not failing:
+            return "blocked" if failing is None else "passed"
+        return (
+            "already failing" if fails(test, {r: warehouse.tables.get(r) for r in test.inputs}) else "failed"
+        )
+
+    results = workshop.map(judge, scope.tests)
+
+    def named(wanted: _Result) -> tuple[str, ...]:
+        return tuple(test.name for test, result in zip(scope.tests, results, strict=True) if result == wanted)
+
+    total = len(scope.project.tests) + scope.project.uncompiled_tests
+    return TestRun(total, len(named("passed")), named("failed"), named("already failing"), named("blocked"))

@@ -1,0 +1,84 @@
+"""How a relation in a pass differs from the baseline, and whether that can reach a reader."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from contract_court.engines.differences import TableDiff
+from contract_court.engines.relations import Relation, Table
+from contract_court.lineage.reads import Reads
+from contract_court.simulation.results import Outcome
+
+Causes = frozenset[str]
+
+
+@dataclass(frozen=True)
+class Delta:
+    """Each part maps lower-case column names to their causes. Columns in no part are as they were.
+
+    `shape` holds names that came, went or changed hands. `rows` reach every reader, and `order` those
+    that take columns by position.
+    """
+
+    values: Mapping[str, Causes] = field(default_factory=dict)
+    types: Mapping[str, Causes] = field(default_factory=dict)
+    shape: Mapping[str, Causes] = field(default_factory=dict)
+    rows: Causes = frozenset()
+    order: Causes = frozenset()
+
+    @property
+    def causes(self) -> Causes:
+        return self.schema_causes.union(self.rows, *self.values.values())
+
+    @property
+    def schema_causes(self) -> Causes:
+        return self.order.union(*self.types.values(), *self.shape.values())
+
+    def __bool__(self) -> bool:
+        return bool(self.causes)
+
+    def reaching(self, relation: Relation, reads: Reads) -> Causes:
+        read = reads.columns.get(relation, frozenset())
+        by_shape = relation in reads.shape_sensitive
+        found = [
+            causes for part in (self.values, self.types) for name, causes in part.items() if name in read
+        ]
+        found += [
+            causes for name, causes in self.shape.items() if by_shape or name in read or name in reads.names
+        ]
+        return self.rows.union(*found, self.order if by_shape else ())
+
+
+def delta_of(diff: TableDiff, before: Table, after: Table, blame: Callable[[str | None], Causes]) -> Delta:
+    """`blame` gives the causes for a column's name, or for the table as a whole."""
+    old, new = ([column.name.lower() for column in table.columns] for table in (before, after))
+    reordered = [name for name in old if name in new] != [name for name in new if name in old]
+    return Delta(
+        values={name.lower(): blame(name) for name in (*(c.name for c in diff.columns), *diff.noisy)},
+        types={retype.name.lower(): blame(retype.name) for retype in diff.retyped},
+        shape={name.lower(): blame(name) for name in (*diff.missing, *diff.added)},
+        rows=blame(None) if diff.rows_before != diff.rows_after else frozenset(),
+        order=blame(None) if reordered else frozenset(),
+    )
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why equal rows prove nothing for the readers that `reach` reaches.
+
+    `root` names the model where the doubt began, if it began in one.
+    """
+
+    reason: str
+    reach: Delta
+    root: str | None = None
+
+
+@dataclass(frozen=True)
+class Held:
+    """A relation in a pass. Without a table, `fault` says what became of the model that builds it."""
+
+    table: Table | None
+    delta: Delta = Delta()
+    renames: Mapping[str, str] = field(default_factory=dict)
+    fault: Outcome | None = None
+    doubt: Doubt | None = None

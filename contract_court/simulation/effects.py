@@ -1,0 +1,211 @@
+"""What a migration did to the source, observed by comparing the tables before and after it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice, product
+
+from contract_court.engines.differences import ColumnDiff, TableDiff
+from contract_court.engines.protocol import Failure
+from contract_court.engines.relations import Relation, Table, quote
+from contract_court.errors import MigrationError
+from contract_court.migrations.change import Script, Successor
+from contract_court.simulation.deltas import Causes, Delta, Doubt, Held, delta_of
+from contract_court.simulation.results import Effect, EffectKind
+from contract_court.simulation.workshop import Workshop
+
+_MOST_GUESSES = 16
+
+
+@dataclass(frozen=True)
+class Migrated:
+    """The tables that the migration wrote to. `moved` holds a renamed table again, under its old name."""
+
+    effects: tuple[Effect, ...] = ()
+    held: Mapping[Relation, Held] = field(default_factory=dict)
+    moved: Mapping[Relation, Held] = field(default_factory=dict)
+    diffs: Mapping[Relation, TableDiff] = field(default_factory=dict)
+
+    @property
+    def renames_anything(self) -> bool:
+        return bool(self.moved) or any(held.renames for held in self.held.values())
+
+
+def observe(
+    workshop: Workshop, script: Script, before: Mapping[Relation, Table], after: Mapping[Relation, Table]
+) -> Migrated:
+    effects: list[Effect] = []
+    held, moved, diffs = {}, {}, {}
+    for relation in sorted(script.writes, key=lambda relation: relation.key):
+        whole = Delta(rows=frozenset({str(relation)}))
+        if relation not in before:
+            if relation in after:
+                held[relation] = Held(after[relation], whole)
+            continue
+        now = relation if relation in after else script.table_renames.get(relation)
+        if now != relation:
+            held[relation] = Held(None, whole)
+        if now is None or now not in after:
+            effects.append(Effect(EffectKind.TABLE_DROPPED, str(relation), lossless=False))
+            continue
+        if now != relation:
+            effects.append(Effect(EffectKind.TABLE_RENAMED, str(relation), new_name=str(now)))
+        table = _TableChange(workshop, script, relation, before[relation], after[now])
+        effects += table.effects
+        diffs[relation] = table.diff
+        (held if now == relation else moved)[relation] = table.held()
+    return Migrated(tuple(effects), held, moved, diffs)
+
+
+class _TableChange:
+    def __init__(
+        self, workshop: Workshop, script: Script, relation: Relation, before: Table, after: Table
+    ) -> None:
+        self._workshop = workshop
+        self._script = script
+        self._relation = relation
+        self._before = before
+        self._after = after
+        self._hints = [
+            hint
+            for hint in script.successors
+            if hint.table == relation and before.column(hint.old) and after.column(hint.new)
+        ]
+        self.renames = self._hinted_renames()
+        self.renames |= self._evident_renames()
+        self.diff = self._compare(self.renames)
+        self.effects = [*self._column_effects(), *self._added(), *self._row_effects()]
+
+    def _compare(self, renames: Mapping[str, str]) -> TableDiff:
+        diff = self._workshop.compare(self._before, self._after, renames)
+        if isinstance(diff, Failure):
+            raise MigrationError(
+                f"{self._relation} could not be compared with its migrated copy: {diff.message}",
+                file=self._script.statements[0].file,
+                remedy="Raise memory_limit or query_seconds, or try --sample.",
+            )
+        return diff
+
+    def _hinted_renames(self) -> dict[str, str]:
+        """The hints whose old name was given up, or handed on to another renamed column, as in a swap."""
+        in_place = {hint.old.lower() for hint in self._hints if hint.old.lower() == hint.new.lower()}
+        pairs = {
+            hint.old.lower(): hint.new.lower() for hint in self._hints if hint.old.lower() not in in_place
+        }
+        while doubtful := [
+            old
+            for old, new in pairs.items()
+            if (self._after.column(old) and old not in pairs.values())
+            or (self._before.column(new) and new not in pairs)
+            or list(pairs.values()).count(new) > 1
+        ]:
+            pairs = {old: new for old, new in pairs.items() if old not in doubtful}
+        new_names = {column.name.lower(): column.name for column in self._after.columns}
+        return {
+            c.name: new_names[pairs[c.name.lower()]] for c in self._before.columns if c.name.lower() in pairs
+        }
+
+    def _evident_renames(self) -> dict[str, str]:
+        """A column that went, and a new one with its values or a multiple of them, whatever the SQL said."""
+        found: dict[str, str] = {}
+        diff = self._compare(self.renames)
+        if not diff.rows_before or diff.rows_before != diff.rows_after:
+            return found
+        for old, new in islice(product(diff.missing, diff.added), _MOST_GUESSES):
+            if old not in found and new not in found.values():
+                moved = _named(self._compare({**self.renames, old: new}), old)
+                if moved is None or moved.factor:
+                    found[old] = new
+        return found
+
+    def _hint(self, new: str) -> Successor | None:
+        return next((hint for hint in self._hints if hint.new.lower() == new.lower()), None)
+
+    def _column_effects(self) -> Iterator[Effect]:
+        for column in self._before.columns:
+            about = Effect(EffectKind.DROPPED, str(self._relation), column.name, old_type=column.type)
+            if column.name in self.diff.missing:
+                yield replace(about, lossless=False)
+                continue
+            successor = self._after.column(self.renames.get(column.name, column.name))
+            assert successor is not None
+            hint = self._hint(successor.name)
+            about = replace(about, new_type=successor.type, expression=(hint and hint.expression) or None)
+            moved = _named(self.diff, column.name)
+            if (
+                moved
+                and self.diff.rows_before != self.diff.rows_after
+                and self._kept(column.name, successor.name)
+            ):
+                moved = None
+            lossless = moved is None or (moved.factor is not None and not moved.rounded)
+            if column.name in self.renames:
+                yield replace(about, kind=EffectKind.RENAMED, new_name=successor.name)
+            if column.type != successor.type:
+                yield replace(about, kind=EffectKind.RETYPED, lossless=lossless)
+            if moved:
+                kind = EffectKind.RESCALED if moved.factor else EffectKind.REWRITTEN
+                yield replace(about, kind=kind, factor=moved.factor, lossless=lossless)
+
+    def _kept(self, old: str, new: str) -> bool:
+        """With rows added or removed: whether the smaller table's values are all among the larger one's."""
+        sides = [(self._before, old), (self._after, new)]
+        (small, few), (large, many) = sorted(sides, key=lambda side: side[0].rows)
+        strays = self._workshop.derive(
+            lambda a, b: f"SELECT {quote(few)} FROM {a} EXCEPT ALL SELECT {quote(many)} FROM {b}",
+            small,
+            large,
+        )
+        return isinstance(strays, Table) and not strays.rows
+
+    def _added(self) -> Iterator[Effect]:
+        for column in self._after.columns:
+            if column.name not in self.diff.added:
+                continue
+            effect = Effect(EffectKind.ADDED, str(self._relation), column.name, new_type=column.type)
+            if (hint := self._hint(column.name)) and (old := self._before.column(hint.old)):
+                moved = _named(self._compare({old.name: column.name}), old.name)
+                effect = replace(
+                    effect,
+                    predecessor=old.name,
+                    old_type=old.type,
+                    expression=hint.expression,
+                    factor=moved.factor if moved else None,
+                    lossless=moved is None or (moved.factor is not None and not moved.rounded),
+                )
+            yield effect
+
+    def _row_effects(self) -> Iterator[Effect]:
+        if growth := self._after.rows - self._before.rows:
+            kind = EffectKind.ROWS_ADDED if growth > 0 else EffectKind.ROWS_REMOVED
+            yield Effect(kind, str(self._relation), rows=abs(growth), lossless=growth > 0)
+
+    def _blame(self, column: str | None) -> Causes:
+        return frozenset({f"{self._relation}.{column}" if column else str(self._relation)})
+
+    def held(self) -> Held:
+        delta = delta_of(self.diff, self._before, self._after, self._blame)
+        if delta.rows:
+            rewritten = [e.column for e in self.effects if e.kind is EffectKind.REWRITTEN and e.column]
+            delta = replace(delta, values={name.lower(): self._blame(name) for name in rewritten})
+        shape = dict(delta.shape)
+        for old, new in self.renames.items():
+            for name in (old.lower(), new.lower()):
+                shape[name] = shape.get(name, frozenset()) | self._blame(old)
+        delta = replace(delta, shape=shape)
+        return Held(self._after if delta else self._before, delta, self.renames, doubt=self._doubt(delta))
+
+    def _doubt(self, delta: Delta) -> Doubt | None:
+        """An empty table can't show what the migration would do to values."""
+        if self._before.rows:
+            return None
+        name = self._relation.sql().lower()
+        statements = [s.sql.lstrip().lower() for s in self._script.statements if not s.violation]
+        rewrites = any(name in sql and not sql.startswith("alter") for sql in statements)
+        computed = {h.old.lower(): self._blame(h.old) for h in self._hints if h.expression}
+        reach = Delta(values=computed, types=delta.types, rows=self._blame(None) if rewrites else frozenset())
+        reason = f"{self._relation} has no rows, so the effect on its values can't be seen. Use a source that has data."
+        return Doubt(reason, reach) if reach else None
+
+
+def _named(diff: TableDiff, name: str) -> ColumnDiff | None:
+    return next((column for column in diff.columns if column.name == name), None)

@@ -1,0 +1,89 @@
+"""Each model's outcomes, with who owns it and where it reads the changed columns."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from contract_court.engines.relations import Relation
+from contract_court.lineage.places import lines_reading
+from contract_court.project.graph import Model
+from contract_court.simulation.baseline import Warehouse
+from contract_court.simulation.exhibit import Exhibit
+from contract_court.simulation.results import EffectKind, Finding, Outcome, Reference, Status
+from contract_court.simulation.source_views import SOURCE_VIEW
+
+
+def findings_of(
+    exhibit: Exhibit,
+    warehouse: Warehouse,
+    rows: Mapping[str, int],
+    broken: Mapping[str, Outcome],
+    patched: Mapping[str, Outcome],
+) -> tuple[Finding, ...]:
+    project = exhibit.scope.project
+    names = {source.id: str(source.relation) for source in project.sources}
+    names |= {model.id: model.name for model in project.models.values()}
+    exposed: dict[str, list[str]] = {}
+    for exposure in project.exposures:
+        for id_ in exposure.models:
+            exposed.setdefault(id_, []).append(exposure.name)
+    references: dict[Relation, tuple[Reference, ...]] = {}
+    findings = []
+    for model in project.models.values():
+        untouched = Outcome(rows=rows.get(model.name))
+        outcomes = broken.get(model.name, untouched), patched.get(model.name, untouched)
+        if any(outcome.status is not Status.UNCHANGED for outcome in outcomes):
+            inherited = (reference for relation in model.inputs for reference in references.get(relation, ()))
+            references[model.relation] = tuple(
+                dict.fromkeys((*_references(exhibit, warehouse, model), *inherited))
+            )
+        if model.materialized == SOURCE_VIEW:
+            continue
+        reached = model.name in broken
+        findings.append(
+            Finding(
+                id=model.id,
+                name=model.name,
+                is_report=model.is_report,
+                team=model.team,
+                path=model.path,
+                parents=tuple(dict.fromkeys(names[id_] for id_ in model.parents if id_ in names)),
+                exposures=tuple(exposed.get(model.id, ())),
+                reached=reached,
+                rows_before=rows.get(model.name),
+                broken_pass=outcomes[0],
+                patched_pass=outcomes[1],
+                references=references.get(model.relation, ()),
+                notes=model.notes if reached else (),
+            )
+        )
+    return tuple(findings)
+
+
+def _references(exhibit: Exhibit, warehouse: Warehouse, model: Model) -> list[Reference]:
+    changed = {
+        (relation, effect.column)
+        for effect in exhibit.migrated.effects
+        for relation in model.inputs
+        if effect.column
+        and effect.kind is not EffectKind.ADDED
+        and effect.table.lower() == str(relation).lower()
+    }
+    if not (changed and model.path):
+        return []
+    schemas = {r: warehouse.tables[r].columns for r in model.inputs if r in warehouse.tables}
+    project = exhibit.scope.project
+    skipped = _lines_before(project.root / model.path, model.raw_sql)
+    return [
+        Reference(model.path, line + skipped, f"{relation}.{column}")
+        for relation, column in sorted(changed, key=str)
+        for line in lines_reading(model, project.dialect, schemas, relation, column)
+    ]
+
+
+def _lines_before(file: Path, raw_sql: str) -> int:
+    """dbt strips the blank lines that open a file, and a snapshot is only part of one."""
+    try:
+        text = file.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return 0
+    return text.count("\n", 0, max(0, text.find(raw_sql.replace("\r\n", "\n"))))

@@ -1,0 +1,44 @@
+"""The trials of an unfinished sweep, so that it can go on where it stopped."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from contract_court.simulation.results import SweepTrial, Verdict
+
+
+class Journal:
+    """One line a trial. The file's name stands for the SQL and the data; with no file, nothing is kept."""
+
+    def __init__(self, file: Path | None) -> None:
+        self._file = file
+
+    def read(self) -> dict[tuple[str, str, str], SweepTrial]:
+        try:
+            lines = self._file.read_bytes().splitlines() if self._file else []
+        except OSError:
+            return {}
+        trials = {}
+        for line in lines:
+            # The last line may have been cut by the interrupt; that trial is simply made again.
+            with suppress(ValueError, TypeError, KeyError):
+                fields = json.loads(line)
+                lists = {key: tuple(fields[key]) for key in ("broken", "changed", "unmeasured")}
+                trial = SweepTrial(**{**fields, **lists, "verdict": Verdict(fields["verdict"])})
+                trials[trial.table, trial.column, trial.kind] = trial
+        return trials
+
+    def add(self, trial: SweepTrial) -> None:
+        if self._file:
+            with suppress(OSError):
+                if not self._file.exists():
+                    self._file.parent.mkdir(parents=True, exist_ok=True)
+                    (self._file.parent / ".gitignore").write_text("*\n")
+                with self._file.open("a", encoding="utf-8") as lines:
+                    lines.write(f"\n{json.dumps(asdict(trial))}")
+
+    def finish(self) -> None:
+        if self._file:
+            with suppress(OSError):
+                self._file.unlink()

@@ -1,0 +1,145 @@
+"""The edit that gives the baseline's numbers back, proven by a further pass."""
+
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from contract_court.engines.differences import TableDiff
+from contract_court.engines.relations import Relation, Table
+from contract_court.lineage.remedy import Edit, Restoration, restore_edits
+from contract_court.project.graph import Model
+from contract_court.simulation.baseline import Warehouse
+from contract_court.simulation.exhibit import Exhibit
+from contract_court.simulation.passes import Pass
+from contract_court.simulation.results import Effect, EffectKind, Remedy, Status
+from contract_court.simulation.workshop import Workshop
+
+_RESTORABLE = (EffectKind.RENAMED, EffectKind.RETYPED, EffectKind.RESCALED)
+_NAMED = 3
+
+
+def find_remedy(workshop: Workshop, exhibit: Exhibit, warehouse: Warehouse) -> Remedy | None:
+    """None when the change is of no kind that an edit could undo."""
+    restorations = list(_restorations(exhibit))
+    if not restorations:
+        return None
+    edits = _Search(workshop, exhibit, warehouse, restorations).edits()
+    scope = exhibit.scope
+    edited = tuple(replace(m, sql=edits[m.id].sql) if m.id in edits else m for m in scope.reached)
+    proof_scope = replace(scope, reached=edited, edited=scope.edited | edits.keys())
+    proof = Pass(workshop, proof_scope, warehouse, exhibit.migrated, patched=False)
+    reports = {model.name for model in scope.reached if model.is_report}
+    unrestored = [
+        name
+        for name, outcome in proof.outcomes.items()
+        if outcome.status is Status.BROKEN or (name in reports and outcome.status is not Status.UNCHANGED)
+    ]
+    changed = [
+        model for model in scope.reached if model.id in edits and edits[model.id].raw_sql != model.raw_sql
+    ]
+    if unrestored or not changed:
+        return Remedy(False, _why_not(exhibit.migrated.effects, sorted(unrestored)))
+    diffs = [_unified_diff(scope.project.root, model, edits[model.id].raw_sql) for model in changed]
+    files = ", ".join(model.path for model in changed)
+    if not all(diffs):
+        return Remedy(
+            False, f"An edit was found, but {files} is not as the manifest has it. Compile, and run again."
+        )
+    return Remedy(
+        True, f"Edit {files}. With this edit every report has the baseline's rows again.", "".join(diffs)
+    )
+
+
+def _restorations(exhibit: Exhibit) -> Iterator[Restoration]:
+    for relation, held in exhibit.migrated.held.items():
+        effects = [e for e in exhibit.migrated.effects if e.table == str(relation) and e.kind in _RESTORABLE]
+        for name in dict.fromkeys(effect.column or "" for effect in effects):
+            old = exhibit.before[relation].column(name)
+            new = held.table.column(held.renames.get(name, name)) if held.table else None
+            factor = next((e.factor for e in effects if e.column == name and e.factor), None)
+            if old and new:
+                yield Restoration(relation, old, new, factor)
+
+
+class _Search:
+    """For each model that reads a restored column, the first candidate that gives its baseline back."""
+
+    def __init__(
+        self, workshop: Workshop, exhibit: Exhibit, warehouse: Warehouse, restorations: Sequence[Restoration]
+    ) -> None:
+        self._workshop = workshop
+        self._exhibit = exhibit
+        self._warehouse = warehouse
+        self._restorations = restorations
+
+    def edits(self) -> dict[str, Edit]:
+        found: dict[str, Edit] = {}
+        inlined: dict[str, str] = {}
+        restored = {restoration.relation for restoration in self._restorations}
+        for model in self._exhibit.scope.reached:
+            if restored.isdisjoint(model.inputs) or model.obstacle:
+                continue
+            edit = next(
+                (edit for edit in self._candidates(model, inlined) if self._restores(model, edit)), None
+            )
+            if edit and edit.sql != model.sql:
+                found[model.id] = edit
+                if model.materialized == "ephemeral":
+                    inlined[model.sql.strip()] = edit.sql.strip()
+        return found
+
+    def _candidates(self, model: Model, inlined: Mapping[str, str]) -> Iterator[Edit]:
+        sql = model.sql
+        for old, new in inlined.items():
+            sql = sql.replace(old, new)
+        yield Edit(sql, model.raw_sql)
+        if model.path and not model.package:
+            tables = self._warehouse.tables
+            schemas = {relation: tables[relation].columns for relation in model.inputs if relation in tables}
+            yield from restore_edits(
+                replace(model, sql=sql), self._workshop.dialect, schemas, self._restorations
+            )
+
+    def _restores(self, model: Model, edit: Edit) -> bool:
+        tables: dict[Relation, Table] = {}
+        for relation in model.inputs:
+            held = self._exhibit.migrated.held.get(relation)
+            if table := held.table if held else self._warehouse.tables.get(relation):
+                tables[relation] = table
+        before, after = self._warehouse.models.get(model.id), self._workshop.build(edit.sql, tables)
+        diff = self._workshop.compare(before, after) if before and isinstance(after, Table) else None
+        return isinstance(diff, TableDiff) and not diff.changed
+
+
+def _why_not(effects: Sequence[Effect], unrestored: Sequence[str]) -> str:
+    more = f" and {len(unrestored) - _NAMED} more" if len(unrestored) > _NAMED else ""
+    failed = f"No edit is proven to restore {', '.join(unrestored[:_NAMED]) or 'the reports'}{more}"
+    lost = dict.fromkeys(effect.subject for effect in effects if not effect.lossless)
+    if lost:
+        return (
+            f"{failed}: the migration loses part of {', '.join(lost)}, which no edit of a model brings back."
+        )
+    return f"{failed}."
+
+
+def _unified_diff(root: Path, model: Model, raw_sql: str) -> str:
+    """A patch of the file as it is on disk, line ends and all; empty if it doesn't hold the model's source."""
+    try:
+        old = (root / model.path).read_bytes().decode()
+    except (OSError, UnicodeDecodeError):
+        return ""
+    line_end = "\r\n" if "\r\n" in old else "\n"
+    stale, fresh = (text.replace("\r\n", "\n").replace("\n", line_end) for text in (model.raw_sql, raw_sql))
+    before, after = (_lines(text) for text in (old, old.replace(stale, fresh, 1)))
+    path = Path(model.path).as_posix() + ("\t" if " " in model.path else "")
+    return "".join(
+        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+        for line in difflib.unified_diff(before, after, f"a/{path}", f"b/{path}")
+    )
+
+
+def _lines(text: str) -> list[str]:
+    """Split as git does, at line feeds alone."""
+    *whole, rest = text.split("\n")
+    return [f"{line}\n" for line in whole] + ([rest] if rest else [])

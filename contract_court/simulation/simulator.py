@@ -1,0 +1,257 @@
+"""The way into the simulation: from settings and a change to a trial."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from contract_court.engines.choice import choose_engine
+from contract_court.engines.protocol import Failure, Session
+from contract_court.engines.relations import Column, Table
+from contract_court.errors import CourtError, MigrationError
+from contract_court.migrations.change import Change, Script
+from contract_court.migrations.folder import discover, find_folder
+from contract_court.migrations.history import HISTORY_TABLES, History, read_history
+from contract_court.migrations.read import read_change
+from contract_court.project.graph import Project
+from contract_court.project.load import load_project, load_state
+from contract_court.settings.load import load_settings
+from contract_court.settings.schema import Settings
+from contract_court.simulation.cache import Cache
+from contract_court.simulation.exhibit import Exhibit, apply, prepare
+from contract_court.simulation.replay import doubting_the_undo, for_todays_models
+from contract_court.simulation.results import Measurement
+from contract_court.simulation.source import Source
+from contract_court.simulation.trial import Trial
+from contract_court.simulation.workshop import Progress, Workshop, silence
+
+_PROBE_ROWS = 1000
+
+
+class Simulator:
+    def __init__(self, settings: Settings, instant: datetime, progress: Progress = silence) -> None:
+        self.settings = settings
+        self.instant = instant
+        self.progress = progress
+        self._history: History | None = None
+
+    @cached_property
+    def project(self) -> Project:
+        return load_project(self.settings)
+
+    @cached_property
+    def state(self) -> Project | None:
+        return load_state(self.settings, self.project)
+
+    @cached_property
+    def migrations_folder(self) -> Path | None:
+        return self.settings.migrations or find_folder(self.settings.project_dir)
+
+    @cached_property
+    def session(self) -> Session:
+        project, state = self.project, self.state or self.project
+        read = [source.relation for source in project.sources]
+        read += [relation for model in project.models.values() for relation in model.inputs]
+        return Session(
+            self.instant,
+            project.database,
+            project.schema,
+            project.dialect,
+            settings=project.settings,
+            preamble=project.preamble,
+            attachments=project.attachments,
+            external={**state.external, **project.external},
+            seeds={**state.seeds, **project.seeds},
+            memory_limit=self.settings.memory_limit,
+            query_seconds=self.settings.query_seconds,
+            databases=tuple(sorted({relation.database for relation in read if relation.database})),
+        )
+
+    def read(self, path: Path) -> Change:
+        return read_change(path, self.settings.dialect, self.settings.placeholders, self.project.dialect)
+
+    @contextmanager
+    def workshop(self, brief: bool = False) -> Iterator[tuple[Workshop, Source]]:
+        """A new sandbox, with nothing loaded yet."""
+        project = self.project
+        location = self.settings.source or project.source
+        if location is None and project.source_problem and self.settings.engine == "duckdb":
+            raise project.source_problem
+        workshop = Workshop(choose_engine(self.settings, location)(self.session), project.dialect, brief)
+        try:
+            yield workshop, Source(workshop.sandbox, project)
+        finally:
+            workshop.close()
+
+    def cache(self, workshop: Workshop) -> Cache | None:
+        settings = self.settings
+        if not settings.cache:
+            return None
+        return Cache(settings.cache_dir, settings.cache_megabytes, workshop.sandbox, self.session)
+
+    def history(self) -> History:
+        """Which of the folder's migrations have been applied. It is read once."""
+        if self._history is None:
+            self._history = self._read_history(self.settings.applied_through)
+        return self._history
+
+    def _read_history(self, applied_through: str | None) -> History:
+        paths = discover(self.migrations_folder) if self.migrations_folder else []
+        found: dict[str, list[dict[str, object]]] = {}
+        with self.workshop() as (workshop, source):
+            for relation, table in source.load(
+                [r for r in source.catalog if r.name.lower() in HISTORY_TABLES]
+            ).items():
+                names = [column.name.lower() for column in table.columns]
+                rows = workshop.sandbox.fetch(table, table.rows)
+                found.setdefault(relation.name.lower(), []).extend(
+                    dict(zip(names, row, strict=True)) for row in rows
+                )
+        return read_history(paths, applied_through, found)
+
+    def measure(self, *changes: Change, after: Sequence[Change] | None = None) -> Measurement:
+        with self.trial(*changes, after=after) as trial:
+            return trial.measure()
+
+    @contextmanager
+    def trial(self, *changes: Change, after: Sequence[Change] | None = None) -> Iterator[Trial]:
+        """Several changes are judged as one, and none as the models' edits against the state.
+
+        The baseline stands on the changes in `after`. Without that argument, a change that can't be applied
+        alone is judged together with the earlier pending ones that it needs.
+        """
+        with ExitStack() as stack:
+            try:
+                workshop, exhibit = stack.enter_context(self._exhibit(changes, after or ()))
+            except MigrationError:
+                needed = self._needed_first(changes[0]) if after is None and len(changes) == 1 else []
+                if not needed:
+                    raise
+                workshop, exhibit = stack.enter_context(self._exhibit([*needed, *changes], ()))
+                exhibit = replace(exhibit, changes=changes, earlier=tuple(change.name for change in needed))
+            yield self._trial(workshop, exhibit)
+
+    def _trial(self, workshop: Workshop, exhibit: Exhibit) -> Trial:
+        return Trial(workshop, exhibit, self.settings, self.cache(workshop), self.progress)
+
+    @contextmanager
+    def _exhibit(
+        self, changes: Sequence[Change], after: Sequence[Change]
+    ) -> Iterator[tuple[Workshop, Exhibit]]:
+        self.progress("Applying the migration to a copy of the source")
+        with self.workshop() as (workshop, source):
+            if self.settings.applied_through or any(r.name.lower() in HISTORY_TABLES for r in source.catalog):
+                changes = [self._unapplied(change) for change in changes]
+            exhibit = self._prepare(workshop, source, changes, source.bind(after))
+            yield workshop, replace(exhibit, earlier=tuple(change.name for change in after))
+
+    def _prepare(
+        self, workshop: Workshop, source: Source, changes: Sequence[Change], prelude: Script
+    ) -> Exhibit:
+        return prepare(workshop, source, self.project, self.state, changes, prelude, self.settings.sample)
+
+    def _unapplied(self, change: Change) -> Change:
+        if change.name in self.history().applied:
+            raise CourtError(
+                f"It has already been applied, according to {self.history().basis}, and must not run twice",
+                file=change.path,
+                remedy=f"To see what it moved, run: contract-court replay {change.path}",
+            )
+        return self.history().remaining(change)
+
+    def _needed_first(self, change: Change) -> list[Change]:
+        """As few of the earlier pending changes as let this one apply; none if they don't help."""
+        if not self.migrations_folder or not change.path.resolve().is_relative_to(
+            self.migrations_folder.resolve()
+        ):
+            return []
+        needed = []
+        for path in self.history().pending:
+            if path.resolve() == change.path.resolve():
+                break
+            try:
+                earlier = self.history().remaining(self.read(path))
+            except CourtError:
+                continue
+            if self._applies([*needed, earlier]):
+                needed.append(earlier)
+        if not needed or not self._applies([*needed, change]):
+            return []
+        for candidate in reversed(list(needed)):
+            fewer = [other for other in needed if other is not candidate]
+            if fewer and self._applies([*fewer, change]):
+                needed = fewer
+        return needed
+
+    def _applies(self, changes: Sequence[Change]) -> bool:
+        try:
+            with self._migrated(None, changes):
+                return True
+        except MigrationError:
+            return False
+
+    @contextmanager
+    def _migrated(
+        self, name: str | None, changes: Sequence[Change]
+    ) -> Iterator[tuple[Workshop, Table | None]]:
+        """One source table as the changes leave it, if it is there."""
+        with self.workshop() as (workshop, source):
+            script = source.bind(changes)
+            relation = source.find(name, script.writes) if name else None
+            tables = source.load(script.reads | script.writes | ({relation} if relation else set()))
+            migrated = apply(workshop, script, tables)
+            yield workshop, migrated.get(relation) if relation else None
+
+    def columns(self, table: str, after: Sequence[Change] = ()) -> tuple[Column, ...] | None:
+        if after:
+            with self._migrated(table, after) as (_, found):
+                return found.columns if found else None
+        with self.workshop() as (_, source):
+            relation = source.find(table)
+            return source.columns(relation) if relation else None
+
+    def probe(
+        self, table: str, select: Callable[[str], str], after: Sequence[Change] = ()
+    ) -> list[tuple[object, ...]]:
+        """The first rows of a query over one source table. `select` gets its name, and spells as DuckDB does."""
+        with self._migrated(table, after) as (workshop, found):
+            if found is None:
+                raise CourtError(f"The source has no table {table}")
+            result = workshop.derive(select, found)
+            if isinstance(result, Failure):
+                raise CourtError(f"{table} could not be checked: {result.message}")
+            return workshop.sandbox.fetch(result, _PROBE_ROWS)
+
+    def replay(self, change: Change) -> Measurement:
+        """What a shipped change moved: from an earlier copy of the source, or else by undoing it."""
+        undo = not self._is_earlier_copy(change)
+        if undo and not change.down:
+            raise CourtError(
+                "It has no down section, so the old values can't be made again",
+                file=change.path,
+                remedy="Pass a copy of the source from before it ran as --source.",
+            )
+        with self.workshop() as (workshop, source):
+            exhibit = self._prepare(
+                workshop, source, [change], source.bind([change] if undo else [], down=True)
+            )
+            if undo:
+                exhibit = doubting_the_undo(workshop, exhibit)
+            else:
+                exhibit = replace(
+                    exhibit, notes=("The old values come from the earlier copy of the source.",)
+                )
+            if self.state is None and exhibit.migrated.renames_anything:
+                exhibit = for_todays_models(workshop, exhibit)
+            return replace(self._trial(workshop, exhibit).measure(), remedy=None)
+
+    def _is_earlier_copy(self, change: Change) -> bool:
+        """The project's standing source is today's. Another is earlier unless it shows the change applied."""
+        standing = (None, self.project.source, load_settings(self.settings.project_dir).source)
+        if self.settings.source in standing and self.settings.source_version is None:
+            return False
+        return change.name not in self._read_history(None).applied and (
+            not change.down or self._applies([change])
+        )

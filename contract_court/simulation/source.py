@@ -1,0 +1,87 @@
+"""The source's tables under the names that the project knows them by."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from contract_court.engines.protocol import Sandbox
+from contract_court.engines.relations import Column, Relation, Table, matching
+from contract_court.errors import MigrationError
+from contract_court.migrations.bind import bind
+from contract_court.migrations.change import Change, Script
+from contract_court.project.graph import Project
+from contract_court.simulation.sampling import plan_sample
+
+
+class Source:
+    """A project may spread its sources over several databases, where a copy of them has only one."""
+
+    def __init__(self, sandbox: Sandbox, project: Project) -> None:
+        self._sandbox = sandbox
+        self._project = project
+        stored = sandbox.catalog()
+        read = (relation for model in project.models.values() for relation in model.inputs)
+        wanted = {*(source.relation for source in project.sources), *read} - project.producers.keys()
+        self._places = {relation: relation for relation in stored}
+        for relation in wanted - stored.keys():
+            twins = matching((relation.schema, relation.name), wanted)
+            found = matching((relation.schema, relation.name), stored)
+            if len(found) == len(twins) == 1 and found[0] not in project.producers:
+                self._places[relation] = self._places.pop(found[0])
+        self.catalog = {relation: stored[place] for relation, place in self._places.items()}
+
+    def columns(self, relation: Relation) -> tuple[Column, ...]:
+        return self._sandbox.columns(self._places[relation])
+
+    def find(self, table: str, also: Collection[Relation] = ()) -> Relation | None:
+        """The relation that results and contracts call `table`."""
+        named = [r for r in (*self.catalog, *also) if str(r).lower() == table.lower()]
+        declared = {source.relation for source in self._project.sources}
+        return min(named, key=lambda relation: relation not in declared, default=None)
+
+    def mentioned_by(self, changes: Sequence[Change]) -> frozenset[Relation]:
+        """Every source table that these changes could be naming."""
+        text = " ".join(passage.text for change in changes for passage in change.up).lower()
+        words = set(re.findall(r"\w+", text))
+        named = (r for r in self.catalog if words.issuperset(re.findall(r"\w+", r.name.lower())))
+        return frozenset(named) - self._project.producers.keys()
+
+    def bind(
+        self, changes: Sequence[Change], down: bool = False, tables: Mapping[Relation, Table] | None = None
+    ) -> Script:
+        """Bind against the source or, if given, against `tables`."""
+        if not changes:
+            return Script()
+        project = self._project
+        home = Relation(project.database, project.schema, "")
+        declared = [source.relation for source in project.sources]
+        if tables is None:
+            script = bind(changes, self.catalog.keys(), self.columns, home, declared, down)
+        else:
+            script = bind(
+                changes, tables.keys(), lambda relation: tables[relation].columns, home, declared, down
+            )
+        for relation in script.writes & project.producers.keys():
+            statement = next((s for s in script.statements if relation.sql().lower() in s.sql.lower()), None)
+            raise MigrationError(
+                f"{relation} is built by the dbt model {project.producers[relation].name}, so dbt would undo this",
+                file=statement.file if statement else changes[0].path,
+                line=statement.line if statement else None,
+                remedy="Change the model instead, and measure that with --state.",
+            )
+        return script
+
+    def load(
+        self, relations: Collection[Relation], share: float | None = None, changed: Collection[Relation] = ()
+    ) -> Mapping[Relation, Table]:
+        """Those of the relations that exist. The sandbox is sealed afterwards."""
+        present = sorted((r for r in relations if r in self._places), key=lambda relation: relation.key)
+        sample = None
+        if share is not None and share < 1:
+            sample = plan_sample(share, {relation: self.columns(relation) for relation in present}, changed)
+            sample = replace(
+                sample, keys={self._places[relation]: key for relation, key in sample.keys.items()}
+            )
+        tables = self._sandbox.load([self._places[relation] for relation in present], sample)
+        self._sandbox.seal()
+        return {relation: tables[self._places[relation]] for relation in present}

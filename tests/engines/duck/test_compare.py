@@ -1,0 +1,103 @@
+from collections import Counter
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from contract_court.engines.duck import compare
+
+NUMBER_TYPES = ["INTEGER", "BIGINT", "DECIMAL(10,2)", "DOUBLE"]
+ROW = st.tuples(
+    *(st.sampled_from(values) for values in ([None, 0, 1, 100], [None, "", "a", "A"], [None, 0.5, 1.0]))
+)
+
+
+@st.composite
+def two_tables(draw):
+    """A table and a shuffled copy, often with one small edit, as those are the hard ones to tell apart."""
+    before = draw(st.lists(ROW, min_size=1, max_size=6))
+    after = [list(row) for row in draw(st.permutations(before))]
+    first, second, column = (draw(st.integers(0, n - 1)) for n in (len(after), len(after), 3))
+    edit = draw(st.sampled_from(["none", "swap", "cell", "copy", "add"]))
+    if edit == "swap":
+        after[first][column], after[second][column] = after[second][column], after[first][column]
+    elif edit == "cell":
+        after[first][column] = draw(ROW)[column]
+    elif edit == "copy":
+        after[first] = after[second]
+    elif edit == "add":
+        after.append(after[first])
+    return before, [tuple(row) for row in after]
+
+
+def select(rows, number_type):
+    values = ", ".join(repr(row).replace("None", "NULL") for row in rows)
+    return f"SELECT a::{number_type} a, b::VARCHAR b, c::DOUBLE c FROM (VALUES {values}) v(a, b, c)"
+
+
+@pytest.mark.parametrize("large", [False, True], ids=["small tables", "in slices, as for large tables"])
+def test_the_diff_agrees_with_python_multisets(duck_sandbox, monkeypatch, large):
+    sandbox, _ = duck_sandbox("")
+    if large:
+        monkeypatch.setattr(compare, "_LARGE", 0)
+        monkeypatch.setattr(compare, "_ROWS_PER_SLICE", 2)
+
+    @settings(max_examples=120, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+    @given(two_tables(), st.sampled_from(NUMBER_TYPES), st.sampled_from(NUMBER_TYPES))
+    def agrees(tables, old_type, new_type):
+        before, after = tables
+        diff = sandbox.compare(
+            sandbox.build(select(before, old_type), {}), sandbox.build(select(after, new_type), {})
+        )
+        assert diff.changed == (Counter(before) != Counter(after))
+
+        def bag(rows, names):
+            return Counter(tuple(row["abc".index(name)] for name in names) for row in rows)
+
+        named = {column.name for column in diff.columns}
+        assert named >= {name for name in "abc" if bag(before, name) != bag(after, name)}
+        rest = sorted(set("abc") - named)
+        assert len(before) != len(after) or bag(before, rest) == bag(after, rest)
+        assert bool(diff.samples.before or diff.samples.after) == diff.changed
+
+    agrees()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changed"),
+    [
+        ("INTERVAL 1 MONTH", "INTERVAL 30 DAY", True),
+        ("'a' COLLATE NOCASE", "'A' COLLATE NOCASE", True),
+        ("'a'::ENUM('a')", "'a'::ENUM('b', 'a')", False),
+        ("NULL", "NULL::INTEGER", False),
+        ("NULL", "0", True),
+        ("100::HUGEINT", "100.00::DECIMAL(38,2)", False),
+        ("100::HUGEINT", "1.00::DECIMAL(38,2)", True),
+        ("0.1::FLOAT", "0.1::FLOAT::DOUBLE", False),
+        ("0.1::DOUBLE", "0.1::FLOAT", True),
+        ("[1, 2]", "[1, 2]::BIGINT[]", False),
+        ("DATE '2026-01-01'", "TIMESTAMP '2026-01-01'", False),
+        ("TIMESTAMP '2026-01-01 00:00:00.5'", "TIMESTAMP_NS '2026-01-01 00:00:00.5'", False),
+        ("1::VARIANT", "2::VARIANT", True),
+        ("1e308::DOUBLE", "(-1e308)::DOUBLE", True),
+    ],
+)
+def test_types_that_only_duckdb_has(duck_sandbox, before, after, changed):
+    sandbox, _ = duck_sandbox("")
+    old, new = (sandbox.build(f"SELECT {value} AS a", {}) for value in (before, after))
+    assert sandbox.compare(old, new).changed is changed
+
+
+def test_a_profiles_collation_hides_nothing(duck_sandbox):
+    sandbox, _ = duck_sandbox("", settings={"default_collation": "nocase"})
+    old, new = (sandbox.build(f"SELECT '{value}' AS a", {}) for value in "aA")
+    assert sandbox.compare(old, new).changed
+
+
+def test_noise_is_noted_and_a_change_beside_it_is_found(duck_sandbox):
+    sandbox, _ = duck_sandbox("")
+    old = sandbox.build("SELECT 0.1::DOUBLE + 0.2 AS total, 1 AS n", {})
+    new = sandbox.build("SELECT 0.3::DOUBLE AS total, 2 AS n", {})
+    diff = sandbox.compare(old, new)
+    assert (diff.noisy, [column.name for column in diff.columns]) == (("total",), ["n"])
+    assert diff.samples.paired

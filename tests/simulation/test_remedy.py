@@ -1,0 +1,47 @@
+import subprocess
+
+import pytest
+
+from tests.support.projects import simulate
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b""], ids=["lf", "crlf", "none"])
+def test_the_remedy_is_a_patch_that_git_applies(shop, to_dollars, ending):
+    root = shop()
+    file = root / "models" / "stg_subs.sql"
+    file.write_bytes(ending + file.read_bytes().strip() + ending)
+    remedy = simulate(root, to_dollars).remedy
+    assert remedy.proven
+    subprocess.run(["git", "apply", "-"], input=remedy.diff.encode(), cwd=root, check=True)
+    assert (
+        file.read_bytes()
+        == ending + b"select id, plan, amount as dollars from {{ source('raw', 'subs') }}" + ending
+    )
+
+
+def test_every_reader_of_the_column_is_mended(shop, to_dollars):
+    root = shop(models={"wide": "select * from {{ source('raw', 'subs') }}"})
+    remedy = simulate(root, to_dollars).remedy
+    assert remedy.proven
+    assert sorted(line for line in remedy.diff.splitlines() if line.startswith("+++")) == [
+        "+++ b/models/stg_subs.sql",
+        "+++ b/models/wide.sql",
+    ]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "UPDATE raw.subs SET cents = cents / 100",
+        "ALTER TABLE raw.subs RENAME cents TO z; ALTER TABLE raw.subs DROP plan",
+    ],
+)
+def test_what_is_lost_has_no_proven_remedy(shop, sql):
+    remedy = simulate(shop(), sql).remedy
+    assert (remedy.proven, remedy.diff) == (False, "")
+    assert "loses part of raw.subs." in remedy.summary
+
+
+@pytest.mark.parametrize("sql", ["ALTER TABLE raw.subs DROP cents", "ALTER TABLE raw.subs RENAME note TO z"])
+def test_a_drop_or_a_safe_change_gets_no_remedy(shop, sql):
+    assert simulate(shop(), sql).remedy is None
