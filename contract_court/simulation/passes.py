@@ -163,7 +163,7 @@ class Pass:
             parent = self._scope.project.producers.get(relation)
             if held.table is None and parent and (fault := self._warehouse.faults.get(parent.id)):
                 return replace(fault, upstream=fault.upstream or parent.name)
-            if held.table is None and held.delta and model.introspects == "none":
+            if held.table is None and held.delta and model.introspects == "none" and not model.by_dbt:
                 return Outcome(Status.BROKEN, reason=f"The table {relation} no longer exists.")
         return None
 

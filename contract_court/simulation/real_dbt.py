@@ -23,14 +23,15 @@ from contract_court.project.manifest import read_invocation
 from contract_court.simulation.workshop import Workshop
 
 
-def handed_to_dbt(project: Project, state: Project | None) -> tuple[Project, Project | None]:
+def handed_to_dbt(project: Project, state: Project | None, engine: str) -> tuple[Project, Project | None]:
     """dbt can run only the files at hand, so a deployed model is handed over only if it is unedited."""
-    if project.dialect != "duckdb":
+    if {project.dialect, engine} != {"duckdb"}:
         raise CourtError(
-            f"--with-dbt runs dbt on DuckDB, and this project is compiled for {project.dialect}",
-            file=project.manifest,
-            remedy="Compile it for a DuckDB target, or run without --with-dbt.",
+            f"--with-dbt runs dbt on DuckDB, and this is a {project.dialect} project on the {engine} engine",
+            remedy="Compile it for a DuckDB target and use that engine, or run without --with-dbt.",
         )
+    if not re.fullmatch(r"[\w -]+", project.database):
+        raise CourtError(f"--with-dbt cannot name a DuckDB file after the database {project.database!r}")
     if not (project.root / PROJECT_FILE).is_file():
         raise CourtError(
             f"--with-dbt needs the project's files, and there is no {PROJECT_FILE} here",
@@ -74,8 +75,9 @@ class DbtWorkshop(Workshop):
         super().__init__(sandbox, project.dialect, brief)
         self._models = {model.sql: model for model in project.models.values() if model.by_dbt}
         self._one_at_a_time = threading.Lock()
+        setup = _setup(project, session, sandbox)
         self._scratch = Scratch()
-        self._dbt = DbtProcess(_setup(project, session, sandbox), self._scratch.path, session.query_seconds)
+        self._dbt = DbtProcess(setup, self._scratch.path, session.query_seconds)
 
     def run(self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None) -> Table | Failure:
         model = self._models.get(sql)
@@ -100,11 +102,6 @@ class DbtWorkshop(Workshop):
 
 
 def _setup(project: Project, session: Session, sandbox: Sandbox) -> Setup:
-    if sandbox.dialect != "duckdb" or not re.fullmatch(r"[\w -]+", project.database):
-        raise CourtError(
-            f"--with-dbt cannot stand in for the database {project.database!r} on {sandbox.engine}",
-            remedy="Run it on the DuckDB engine, or without --with-dbt.",
-        )
     shells: dict[Relation, tuple[Column, ...]] = {}
     for relation in sandbox.catalog().keys() - project.producers.keys():
         with suppress(CourtError):  # A view that no longer binds is as good as absent.

@@ -37,13 +37,23 @@ class Simulator:
         self.progress = progress
         self._history: History | None = None
 
-    @cached_property
+    @property
     def project(self) -> Project:
-        return load_project(self.settings)
+        return self._projects[0]
+
+    @property
+    def state(self) -> Project | None:
+        return self._projects[1]
 
     @cached_property
-    def state(self) -> Project | None:
-        return load_state(self.settings, self.project)
+    def _projects(self) -> tuple[Project, Project | None]:
+        project = load_project(self.settings)
+        state = load_state(self.settings, project)
+        if not self.settings.with_dbt:
+            return project, state
+        from contract_court.simulation.real_dbt import handed_to_dbt
+
+        return handed_to_dbt(project, state, self.settings.engine)
 
     @cached_property
     def migrations_folder(self) -> Path | None:
@@ -79,7 +89,13 @@ class Simulator:
         location = self.settings.source or project.source
         if location is None and project.source_problem and self.settings.engine == "duckdb":
             raise project.source_problem
-        workshop = Workshop(choose_engine(self.settings, location)(self.session), project.dialect, brief)
+        sandbox = choose_engine(self.settings, location)(self.session)
+        if self.settings.with_dbt:
+            from contract_court.simulation.real_dbt import DbtWorkshop
+
+            workshop: Workshop = DbtWorkshop(sandbox, project, self.session, brief)
+        else:
+            workshop = Workshop(sandbox, project.dialect, brief)
         try:
             yield workshop, Source(workshop.sandbox, project)
         finally:
@@ -87,7 +103,8 @@ class Simulator:
 
     def cache(self, workshop: Workshop) -> Cache | None:
         settings = self.settings
-        if not settings.cache:
+        # What dbt builds depends on files that the cache's keys don't cover.
+        if not settings.cache or settings.with_dbt:
             return None
         return Cache(settings.cache_dir, settings.cache_megabytes, workshop.sandbox, self.session)
 

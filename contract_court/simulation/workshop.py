@@ -35,8 +35,11 @@ class Workshop:
     ) -> Table | Failure:
         key = (sql, dialect, frozenset((relation, table.handle) for relation, table in inputs.items()))
         if key not in self._built:
-            self._built[key] = self.sandbox.build(sql, inputs, dialect)
+            self._built[key] = self.run(sql, inputs, dialect)
         return self._built[key]
+
+    def run(self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None) -> Table | Failure:
+        return self.sandbox.build(sql, inputs, dialect)
 
     def derive(self, select: Callable[..., str], *tables: Table) -> Table | Failure:
         """Run a query of our own, in DuckDB's spelling. `select` gets a name for each table."""

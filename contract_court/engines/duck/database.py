@@ -6,12 +6,12 @@ import secrets
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC
 from itertools import count
 from typing import Any
 
 import duckdb
 
+from contract_court.engines.duck.clock import stopped_clock
 from contract_court.engines.protocol import Failure, Session
 from contract_court.engines.relations import Column, Table, literal, quote
 from contract_court.engines.scratch import Scratch
@@ -40,6 +40,10 @@ _MEANINGFUL_SETTINGS = (
 )
 _OUT_OF_REACH = (duckdb.PermissionException, duckdb.InternalException, duckdb.FatalException)
 _EXHAUSTED = (duckdb.OutOfMemoryException, duckdb.IOException)
+
+
+def meaningful_settings(session: Session) -> dict[str, str]:
+    return {name: value for name, value in session.settings.items() if name.lower() in _MEANINGFUL_SETTINGS}
 
 
 def cores() -> int:
@@ -78,7 +82,7 @@ class Database:
             ) from error
 
     def _configure(self) -> None:
-        settings = {k: v for k, v in self.session.settings.items() if k.lower() in _MEANINGFUL_SETTINGS}
+        settings = meaningful_settings(self.session)
         if self.session.memory_limit:
             settings["memory_limit"] = self.session.memory_limit
         for name, value in settings.items():
@@ -93,21 +97,8 @@ class Database:
 
         One thread per query makes ties and float sums repeat; the cores are used by running several queries.
         """
-        now = f"TIMESTAMPTZ {literal(self.session.instant.astimezone(UTC).isoformat())}"
-        clock = {
-            "now()": now,
-            "get_current_timestamp()": now,
-            "transaction_timestamp()": now,
-            "current_localtimestamp()": f"{now}::TIMESTAMP",
-            "current_localtime()": f"{now}::TIMESTAMP::TIME",
-            "get_current_time()": f"{now}::TIMETZ",
-            "today()": f"{now}::DATE",
-            '"current_date"()': f"{now}::DATE",
-            "uuidv7()": "uuid()",
-            "age(a)": f"system.main.age({now}::DATE, a), (a, b) AS system.main.age(a, b)",
-        }
         self.connection.execute(
-            "".join(f"CREATE OR REPLACE MACRO {call} AS {value};" for call, value in clock.items())
+            stopped_clock(self.session.instant)
             + "SET threads = 1; SET enable_external_access = false; SET lock_configuration = true"
         )
 
