@@ -1,18 +1,50 @@
-"""From settings to an engine. Each is imported only when it is chosen."""
+"""From settings to an engine and a reader of the source. Each is imported only when it is chosen."""
 
+import re
 from functools import partial
 from pathlib import Path
 
 from contract_court.engines.duck.sandbox import DuckSandbox, OpenReader
+from contract_court.engines.extras import needing
 from contract_court.engines.protocol import Engine
+from contract_court.errors import CourtError
 from contract_court.settings.schema import Settings
+
+_SCHEME = re.compile(r"([a-z][a-z0-9]+)(\+\w+)?://", re.IGNORECASE)
+_SOURCES = "Give a DuckDB file, a folder of Parquet, CSV or Delta tables, or a postgresql:// URL."
 
 
 def choose_engine(settings: Settings, source: str | None) -> Engine:
-    return partial(DuckSandbox, open_reader=_reader(source) if source else None)
+    """With no source, DuckDB has only dbt's own files, and Spark has its catalog too."""
+    open_reader = _reader(source, settings.source_version) if source else None
+    if settings.engine == "spark":
+        with needing("spark"):
+            from contract_court.engines.spark.sandbox import SparkSandbox
+        return partial(
+            SparkSandbox,
+            open_reader=open_reader,
+            remote=settings.spark_remote,
+            version=settings.source_version,
+        )
+    return partial(DuckSandbox, open_reader=open_reader)
 
 
-def _reader(source: str) -> OpenReader:
-    from contract_court.engines.sources.duckdb_file import DuckDBFileReader
+def _reader(source: str, version: int | None) -> OpenReader:
+    scheme = _SCHEME.match(source)
+    if not scheme and Path(source).is_dir():
+        from contract_court.engines.sources.folder_reader import FolderReader
 
-    return partial(DuckDBFileReader, file=Path(source))
+        return partial(FolderReader, folder=Path(source), version=version)
+    if version is not None:
+        raise CourtError("Only a folder of Delta tables has versions", remedy="Leave out source_version.")
+    if not scheme:
+        from contract_court.engines.sources.duckdb_file import DuckDBFileReader
+
+        if Path(source).suffix.lower() in {".csv", ".parquet"}:
+            raise CourtError("One file is not a source", file=source, remedy=_SOURCES)
+        return partial(DuckDBFileReader, file=Path(source))
+    if scheme[1].lower() not in {"postgres", "postgresql"}:
+        raise CourtError(f"A {scheme[0]} URL is not a source", remedy=_SOURCES)
+    with needing("postgres"):
+        from contract_court.engines.sources.postgres import PostgresReader
+    return partial(PostgresReader, url=source)

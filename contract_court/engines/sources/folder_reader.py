@@ -51,6 +51,9 @@ class FolderReader:
     def constraints(self, relation: Relation) -> Constraints:
         return Constraints()
 
+    def enums(self) -> Mapping[str, tuple[str, ...]]:
+        return {}
+
     def select(self, relation: Relation) -> str:
         table = self.tables[relation]
         if table.kind == "parquet":

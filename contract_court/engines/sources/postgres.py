@@ -88,6 +88,9 @@ class PostgresReader:
             checks=tuple(check for check in checks if check),
         )
 
+    def enums(self) -> Mapping[str, tuple[str, ...]]:
+        return {name: tuple(labels) for name, labels in self._rows(postgres_catalog.ENUMS)}
+
     def select(self, relation: Relation) -> str:
         columns = self._describe(relation)
         sent = ", ".join(f"{column.sent()} AS {quote(column.name)}" for column in columns)

@@ -43,3 +43,8 @@ CHECKS = """
 SELECT pg_get_expr(conbin, conrelid) FROM pg_constraint
 WHERE conrelid = $1 AND contype = 'c' AND convalidated ORDER BY conname
 """
+
+ENUMS = """
+SELECT typname::text, array_agg(enumlabel::text ORDER BY enumsortorder)
+FROM pg_enum JOIN pg_type t ON t.oid = enumtypid GROUP BY t.oid, typname ORDER BY t.oid
+"""

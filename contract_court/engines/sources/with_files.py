@@ -33,6 +33,9 @@ class WithFiles:
     def constraints(self, relation: Relation) -> Constraints:
         return Constraints() if relation in self._files else self._holder(relation).constraints(relation)
 
+    def enums(self) -> Mapping[str, tuple[str, ...]]:
+        return self._source.enums() if self._source else {}
+
     def select(self, relation: Relation) -> str:
         if relation not in self._files:
             return self._holder(relation).select(relation)

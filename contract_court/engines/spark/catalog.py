@@ -21,7 +21,7 @@ class Catalog:
         self._version = version
         self._places: dict[Relation, Relation] = {}
         self.relations: dict[Relation, str | None] = {}
-        for database in dict.fromkeys((session.database,)):
+        for database in dict.fromkeys((session.database, *session.databases)):
             if database and self._is_catalog(database):
                 self._list(database, database)
             elif database == session.database:

@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -88,10 +89,16 @@ class Cluster:
 
     def view(self, frame: DataFrame, rows: int | None = None) -> Table:
         """Name the frame without copying it. Call it while `running`."""
+        columns = columns_of(frame.schema)
+        for column, times in Counter(column.name.lower() for column in columns).items():
+            if times > 1:
+                raise QueryFailed(
+                    Failure("error", f"[COLUMN_ALREADY_EXISTS] Two columns are called {column}")
+                )
         name = self._new_name()
         frame.createTempView(name)
         self._views.add(name)
-        return Table(name, columns_of(frame.schema), frame.count() if rows is None else rows)
+        return Table(name, columns, frame.count() if rows is None else rows)
 
     def store(self, frame: DataFrame) -> Table:
         """Compute the frame once and keep its rows in the cluster. Call it while `running`.

@@ -19,7 +19,7 @@ from contract_court.errors import CourtError
 
 _MEMORY = re.compile(r"(\d+(?:\.\d+)?)\s*([MGT])i?B?", re.IGNORECASE)
 _MEGABYTES = {"M": 1, "G": 1024, "T": 1024**2}
-_RETRIES = 5
+_RETRIES = 4
 
 
 def open_spark(remote: str | None, memory_limit: str | None) -> SparkSession:
@@ -64,7 +64,7 @@ def _connect(remote: str) -> SparkSession:
     except (PySparkException, ValueError):
         raise CourtError(f"{shown(remote)} is not a Spark Connect address", remedy=remedy) from None
     # By default a server that is gone is tried for ten minutes.
-    spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES, max_backoff=2000)])
+    spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES, max_backoff=1000)])
     return spark  # type: ignore[return-value]
 
 

@@ -58,9 +58,20 @@ class SparkSandbox:
         with self._reading(str(relation)):
             return columns_of(self._frame(relation).schema)
 
+    def constraints(self, relation: Relation) -> Constraints:
+        if relation not in self._in_cluster:
+            return self._staging.reader.constraints(relation)
+        with self._reading(str(relation)):
+            fields = self._frame(relation).schema.fields
+        return Constraints(not_null=tuple(field.name for field in fields if not field.nullable))
+
+    def enums(self) -> Mapping[str, tuple[str, ...]]:
+        return self._staging.reader.enums()
+
     def load(self, relations: Collection[Relation], sample: Sample | None = None) -> Mapping[Relation, Table]:
         tables = {}
         for relation in relations:
+            self._constraints[relation] = self.constraints(relation)
             with self._reading(str(relation)):
                 frame = self._frame(relation)
                 if sample and relation in sample.keys:
@@ -121,13 +132,8 @@ class SparkSandbox:
 
     def _frame(self, relation: Relation) -> DataFrame:
         if relation not in self._frames:
-            if self._catalog and relation in self._in_cluster:
-                frame = self._catalog.frame(relation)
-                rules = Constraints(tuple(field.name for field in frame.schema.fields if not field.nullable))
-            else:
-                rules = self._staging.reader.constraints(relation)
-                frame = self._staging.frame(relation)
-            self._frames[relation], self._constraints[relation] = frame, rules
+            source = self._catalog if self._catalog and relation in self._in_cluster else self._staging
+            self._frames[relation] = source.frame(relation)
         return self._frames[relation]
 
     @contextmanager

@@ -10,6 +10,7 @@ import duckdb
 from pyarrow import parquet
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot import exp
 
 from contract_court.engines.protocol import Session
@@ -105,7 +106,9 @@ class Staging:
                 f"{relation} is larger than the {_UPLOAD_BYTES // MIB} MiB that are sent to a remote cluster",
                 remedy="Put it in the cluster's catalog, or in Parquet files at a path that the cluster shares.",
             )
-        return self._cluster.spark.createDataFrame(parquet.read_table(file))
+        table = parquet.read_table(file)
+        schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+        return self._cluster.spark.createDataFrame(table, schema)
 
 
 def _carried(column: Column) -> str:

@@ -145,6 +145,7 @@ def test_a_views_query_keeps_its_meaning_in_the_projects_dialect(reader):
 def test_constraints_come_in_duckdbs_spelling(reader):
     rules = reader.constraints(raw("ruled"))
     assert (rules.not_null, rules.unique) == (("a",), (("id",), ("b", "a")))
+    assert reader.enums() == {"mood": ("sad", "it's ok")}
     run = reader.connection.execute
     assert {name: run(f"SELECT {sql}").fetchone()[0] for name, sql in rules.defaults.items()} == {
         "a": 5,
