@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 from contract_court import limits
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.relations import Column, Relation, Table
+from contract_court.engines.sources.reader import Constraints
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,12 @@ class Sandbox(Protocol):
 
     def columns(self, relation: Relation) -> tuple[Column, ...]:
         """A source relation's columns, without loading it."""
+
+    def constraints(self, relation: Relation) -> Constraints:
+        """What the source enforces on a table. After the seal, only for those that were loaded."""
+
+    def enums(self) -> Mapping[str, tuple[str, ...]]:
+        """The labels of each of the source's named enum types."""
 
     def load(self, relations: Collection[Relation], sample: Sample | None = None) -> Mapping[Relation, Table]:
         """One consistent reading of these source relations, in their row order."""

@@ -203,7 +203,7 @@ class _TableChange:
         rewrites = any(name in sql and not sql.startswith("alter") for sql in statements)
         computed = {h.old.lower(): self._blame(h.old) for h in self._hints if h.expression}
         reach = Delta(values=computed, types=delta.types, rows=self._blame(None) if rewrites else frozenset())
-        reason = f"{self._relation} has no rows, so the effect on its values can't be seen. Use a source that has data."
+        reason = f"{self._relation} has no rows to show the effect on. Use a source that has data."
         return Doubt(reason, reach) if reach else None
 
 

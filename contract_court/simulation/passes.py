@@ -33,7 +33,7 @@ class _Attempt:
 
 
 class Pass:
-    """With `patched`, each reference follows the renames. `outcomes` and `patches` are keyed by model name."""
+    """With `patched`, references follow the renames. `outcomes` and `patches` are keyed by model name."""
 
     def __init__(
         self, workshop: Workshop, scope: Scope, warehouse: Warehouse, migrated: Migrated, patched: bool
@@ -227,8 +227,8 @@ def _frozen(model: Model, deltas: list[Delta]) -> Doubt | None:
         *(d.causes if model.introspects == "values" else d.schema_causes for d in deltas)
     )
     reason = (
-        f"The SQL of {model.name} was compiled from the old {model.introspects} (by {model.macro or 'a macro'}), "
-        "and dbt may now compile it differently. Run again with --with-dbt."
+        f"The SQL of {model.name} was compiled from the old {model.introspects} "
+        f"(by {model.macro or 'a macro'}), and dbt may now compile it differently. Run again with --with-dbt."
     )
     return Doubt(reason, Delta(rows=causes)) if causes else None
 

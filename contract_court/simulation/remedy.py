@@ -117,9 +117,7 @@ def _why_not(effects: Sequence[Effect], unrestored: Sequence[str]) -> str:
     failed = f"No edit is proven to restore {', '.join(unrestored[:_NAMED]) or 'the reports'}{more}"
     lost = dict.fromkeys(effect.subject for effect in effects if not effect.lossless)
     if lost:
-        return (
-            f"{failed}: the migration loses part of {', '.join(lost)}, which no edit of a model brings back."
-        )
+        return f"{failed}: the migration loses part of {', '.join(lost)}, which no edit brings back."
     return f"{failed}."
 
 

@@ -18,7 +18,7 @@ _LOSES_ROWS = re.compile(r"\s*(DELETE|TRUNCATE|MERGE)\b", re.IGNORECASE)
 
 
 def for_todays_models(workshop: Workshop, exhibit: Exhibit) -> Exhibit:
-    """If the models have since followed the renames, give the baseline the old values under the new names."""
+    """If the models have followed the renames, give the baseline the old values under the new names."""
     migrated, before = exhibit.migrated, dict(exhibit.before)
     for relation, then in {**migrated.held, **migrated.moved}.items():
         if relation in before and isinstance(
@@ -51,7 +51,7 @@ def for_todays_models(workshop: Workshop, exhibit: Exhibit) -> Exhibit:
 
 
 def doubting_the_undo(workshop: Workshop, exhibit: Exhibit) -> Exhibit:
-    """Mark what the down section can't be trusted to have brought back, so that it is never called unchanged."""
+    """Mark what the down section may not have brought back, so that it is never called unchanged."""
     held, lost = dict(exhibit.migrated.held), list[str]()
     for relation in exhibit.migrated.held:
         if relation in exhibit.before and (reach := _unrecoverable(workshop, exhibit, relation)):
@@ -64,7 +64,7 @@ def doubting_the_undo(workshop: Workshop, exhibit: Exhibit) -> Exhibit:
     notes = ["The old values were made by running the down section in the sandbox."]
     if lost:
         notes.append(
-            f"That can't bring back the old values of {', '.join(lost)}, so figures from before are not exact."
+            f"That can't bring back the old values of {', '.join(lost)}, so those figures are inexact."
         )
     return replace(exhibit, migrated=replace(exhibit.migrated, held=held), notes=(*exhibit.notes, *notes))
 
@@ -72,7 +72,7 @@ def doubting_the_undo(workshop: Workshop, exhibit: Exhibit) -> Exhibit:
 def _unrecoverable(workshop: Workshop, exhibit: Exhibit, relation: Relation) -> Delta:
     effects = [effect for effect in exhibit.migrated.effects if effect.table == str(relation)]
     lossy = {effect.column for effect in effects if effect.column and not _reversible(effect, effects)}
-    # An UPDATE that the down section doesn't undo, such as one that fills NULLs, shows no effect here.
+    # An UPDATE that the down section doesn't undo shows no effect here.
     explained = {effect.column.lower() for effect in effects if effect.column}
     updated = [
         hint.old for hint in exhibit.script.successors if hint.table == relation and hint.old == hint.new

@@ -12,7 +12,7 @@ def plan_sample(
 ) -> Sample:
     """Sample by the one entity, such as the customer, that most tables name. Other tables are read whole.
 
-    Two tables thinned by different keys would lose most of their matches; one thinned and one whole lose none.
+    Two tables thinned by different keys lose most of their matches; one thinned and one whole lose none.
     """
     holders: dict[str, dict[Relation, str]] = {}
     for relation, listed in columns.items():

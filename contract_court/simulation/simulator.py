@@ -232,7 +232,7 @@ class Simulator:
     def probe(
         self, table: str, select: Callable[[str], str], after: Sequence[Change] = ()
     ) -> list[tuple[object, ...]]:
-        """The first rows of a query over one source table. `select` gets its name, and spells as DuckDB does."""
+        """The first rows of a DuckDB query over one source table, whose name `select` is given."""
         with self._migrated(table, after) as (workshop, found):
             if found is None:
                 raise CourtError(f"The source has no table {table}")

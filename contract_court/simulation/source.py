@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from contract_court.engines.protocol import Sandbox
 from contract_court.engines.relations import Column, Relation, Table, matching
+from contract_court.engines.sources.reader import Constraints
 from contract_court.errors import MigrationError
 from contract_court.migrations.bind import bind
 from contract_court.migrations.change import Change, Script
@@ -33,6 +34,10 @@ class Source:
     def columns(self, relation: Relation) -> tuple[Column, ...]:
         return self._sandbox.columns(self._places[relation])
 
+    def _constraints(self, relation: Relation) -> Constraints:
+        place = self._places.get(relation)
+        return self._sandbox.constraints(place) if place else Constraints()
+
     def find(self, table: str, also: Collection[Relation] = ()) -> Relation | None:
         """The relation that results and contracts call `table`."""
         named = [r for r in (*self.catalog, *also) if str(r).lower() == table.lower()]
@@ -55,16 +60,20 @@ class Source:
         project = self._project
         home = Relation(project.database, project.schema, "")
         declared = [source.relation for source in project.sources]
-        if tables is None:
-            script = bind(changes, self.catalog.keys(), self.columns, home, declared, down)
-        else:
-            script = bind(
-                changes, tables.keys(), lambda relation: tables[relation].columns, home, declared, down
-            )
+        script = bind(
+            changes,
+            (self.catalog if tables is None else tables).keys(),
+            self.columns if tables is None else lambda relation: tables[relation].columns,
+            home,
+            declared,
+            down,
+            constraints=self._constraints,
+            enums=self._sandbox.enums(),
+        )
         for relation in script.writes & project.producers.keys():
             statement = next((s for s in script.statements if relation.sql().lower() in s.sql.lower()), None)
             raise MigrationError(
-                f"{relation} is built by the dbt model {project.producers[relation].name}, so dbt would undo this",
+                f"{relation} is built by the dbt model {project.producers[relation].name}",
                 file=statement.file if statement else changes[0].path,
                 line=statement.line if statement else None,
                 remedy="Change the model instead, and measure that with --state.",

@@ -37,7 +37,7 @@ def with_source_views(
         circle = ", ".join(map(str, error.args[1]))
         raise CourtError(f"Source views and models read each other in a circle: {circle}") from error
     widened = replace(project, models={model.id: model for model in order})
-    # Any other view is read from the source as it stands, unless it names its database, which a copy can't do.
+    # Other views are read as they stand. DuckDB's may name their file's database, so they are built here.
     needed = {model.relation for model in widened.downstream(writes)}
     if project.dialect == "duckdb":
         needed.update(relation for relation, view in views.items() if not view.obstacle)
@@ -57,7 +57,7 @@ def _as_model(relation: Relation, query: str, project: Project, catalog: Collect
     return replace(
         view,
         inputs=tuple(r for r in mentioned if r not in project.producers),
-        obstacle=f"The source view {relation} can't be replayed in the sandbox. Check it against the migration by hand.",
+        obstacle=f"The source view {relation} can't be replayed in the sandbox. Check it by hand.",
     )
 
 

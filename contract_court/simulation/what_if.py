@@ -57,7 +57,8 @@ def _with_value(workshop: Workshop, table: Table, column: Column, value: str, sh
     chosen = f"ceil({place} * {share!r}) > ceil(({place} - 1) * {share!r})"
     # An enum that the migration widened only in production can't hold the value here.
     type_ = "VARCHAR" if column.type.startswith("ENUM") and literal(value) not in column.type else column.type
-    swapped = f"CAST(CASE WHEN {chosen} THEN {literal(value)} ELSE CAST({quote(column.name)} AS VARCHAR) END AS {type_})"
+    as_text = f"CASE WHEN {chosen} THEN {literal(value)} ELSE CAST({quote(column.name)} AS VARCHAR) END"
+    swapped = f"CAST({as_text} AS {type_})"
     listed = ", ".join(
         f"{swapped if c == column else quote(c.name)} AS {quote(c.name)}" for c in table.columns
     )

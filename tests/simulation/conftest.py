@@ -29,4 +29,6 @@ def shop(tmp_path):
 
 @pytest.fixture
 def to_dollars():
-    return "ALTER TABLE raw.subs RENAME cents TO amount; ALTER TABLE raw.subs ALTER amount TYPE DOUBLE USING amount / 100"
+    return """
+        ALTER TABLE raw.subs RENAME cents TO amount;
+        ALTER TABLE raw.subs ALTER amount TYPE DOUBLE USING amount / 100"""

@@ -169,7 +169,7 @@ def test_an_empty_report_over_a_table_with_rows_is_unchanged(shop):
 
 
 def test_clocks_dice_and_ties_raise_no_alarm_and_hide_nothing(shop):
-    jittery = f"select now() as t, random() as r, uuid() as u, row_number() over (order by plan) as n, cents from {SUBS}"
+    jittery = f"select now() t, random() r, uuid() u, row_number() over (order by plan) n, cents from {SUBS}"
     root = shop(models={"jittery": jittery})
     assert simulate(root, "ALTER TABLE raw.subs ALTER cents TYPE BIGINT").verdict == "safe"
     assert (
@@ -192,7 +192,7 @@ def test_a_type_that_changes_a_sort_order_is_a_change(shop):
 
 
 def test_a_query_past_its_time_is_unmeasured(shop):
-    slow = f"select sum(hash(r)) as n from (select unnest(range(id * 1000)) a from {SUBS} where note = 'go'), range(10000000000) t(r)"
+    slow = f"select sum(hash(r, id)) as n from {SUBS}, range(100000000000) t(r) where note = 'go'"
     measured = simulate(shop(models={"slow": slow}), "UPDATE raw.subs SET note = 'go'", query_seconds=1)
     assert (measured.verdict, statuses(measured)["slow"]) == ("inconclusive", UNMEASURED)
 
@@ -235,8 +235,8 @@ def test_a_newly_allowed_value_is_tried_as_a_what_if(shop):
 def test_a_sample_keeps_joined_rows_together(shop):
     source = """
         CREATE TABLE raw.users AS SELECT range AS id, 5 AS n FROM range(2000);
-        CREATE TABLE raw.visits AS SELECT range AS id, (range % 2000)::INT AS user_id FROM range(6000);"""
-    join = "select n from {{ source('raw', 'users') }} u join {{ source('raw', 'visits') }} v on v.user_id = u.id"
+        CREATE TABLE raw.visits AS SELECT range id, (range % 2000)::INT user_id FROM range(6000);"""
+    join = "select n from {{ source('raw', 'users') }} u join {{ source('raw', 'visits') }} on user_id = u.id"
     measured = simulate(shop(source, {"joined": join}), "UPDATE raw.users SET n = 6", sample=0.1)
     users = measured.tables[0].rows
     assert (measured.sample, measured.verdict) == (0.1, "silent")

@@ -145,7 +145,9 @@ def test_replay_from_an_earlier_copy(shop, tmp_path):
 
 def test_replay_by_the_down_section_with_models_that_have_followed_the_rename(shop, to_dollars):
     root = shop()
-    down = "ALTER TABLE raw.subs ALTER amount TYPE INT USING amount * 100; ALTER TABLE raw.subs RENAME amount TO cents"
+    down = """
+        ALTER TABLE raw.subs ALTER amount TYPE INT USING amount * 100;
+        ALTER TABLE raw.subs RENAME amount TO cents"""
     file = shipped(root, to_dollars, down)
     compile_models(root, shop.models | {"stg_subs": HURRIED})
     measured = replay(root, file)

@@ -57,7 +57,8 @@ def _differs(pair: Pair, before: str, after: str) -> str:
 
 
 def _finite(number: float | None) -> float | None:
-    return number if number is not None and math.isfinite(number) else None
+    """A total without the last digits, which only show in what order the floats were added."""
+    return float(f"{number:.15g}") if number is not None and math.isfinite(number) else None
 
 
 class Comparison:
@@ -161,12 +162,8 @@ class Comparison:
             values = iter(row)
             return [_Summary(*(next(values) for _ in range(4 if pair.numeric else 2))) for pair in pairs]
 
-        before, after = self._ask(
-            [
-                f"SELECT {', '.join(field for pair in pairs for field in fields(pair, side))} FROM {self._tables[side]}"
-                for side in _SIDES
-            ]
-        )
+        listed = {side: ", ".join(field for pair in pairs for field in fields(pair, side)) for side in _SIDES}
+        before, after = self._ask([f"SELECT {listed[side]} FROM {self._tables[side]}" for side in _SIDES])
         self._summaries.update(zip(pairs, zip(read(before[0]), read(after[0]), strict=True), strict=True))
 
     def _values_differ(self, pair: Pair) -> bool:
@@ -199,13 +196,14 @@ class Comparison:
 
         keys = ", ".join(f"c{i}" for i in range(len(pairs)))
         queries = [
-            f"SELECT 1 FROM ({rows('b', i)} UNION ALL {rows('a', i)}) GROUP BY {keys} HAVING sum(step) <> 0 LIMIT 1"
+            f"SELECT 1 FROM ({rows('b', i)} UNION ALL {rows('a', i)}) "
+            f"GROUP BY {keys} HAVING sum(step) <> 0 LIMIT 1"
             for i in range(slices)
         ]
         return not any(any(self._ask(queries[i : i + cores()])) for i in range(0, slices, cores()))
 
     def _sorted(self, pairs: Sequence[Pair], flip: bool = False) -> str:
-        """Both sides in one order, as `b.c0, a.c0...`. Floats sort coarsely first, so noise can't reorder rows."""
+        """Both sides in one order, as `b.c0, a.c0...`. Floats sort coarsely first, to ignore noise."""
         order = [f"c{i}" for i, pair in enumerate(pairs) if not pair.inexact]
         floats = [f"c{i}" for i, pair in enumerate(pairs) if pair.inexact]
         order += [f"TRY_CAST({name} AS FLOAT)" for name in floats if len(floats) > 1] + floats
@@ -238,7 +236,8 @@ class Comparison:
         def holds(source: str, before: str, after: str) -> bool:
             expected = f"{before}::DOUBLE * {factor!r}::DOUBLE"
             slack = f"{pair.last_place * 0.999999!r}" if rounded else f"1e-11 * abs({expected})"
-            off = f"coalesce(abs({after}::DOUBLE - {expected}) > {slack}, ({before} IS NULL) <> ({after} IS NULL))"
+            one_null = f"({before} IS NULL) <> ({after} IS NULL)"
+            off = f"coalesce(abs({after}::DOUBLE - {expected}) > {slack}, {one_null})"
             return not self._database.run(f"SELECT 1 FROM {source} WHERE {off} LIMIT 1")
 
         if holds(self._side_by_side, _column(pair, "b"), _column(pair, "a")):
@@ -274,7 +273,8 @@ class Comparison:
             }
             before, after = self._ask(
                 [
-                    f"SELECT {text[side]} {part[side]} AND {digest[side]} IN (SELECT {digest[side]} {part[side]} "
+                    f"SELECT {text[side]} {part[side]} AND {digest[side]} IN "
+                    f"(SELECT {digest[side]} {part[side]} "
                     f"EXCEPT ALL SELECT {digest[other]} {part[other]}) LIMIT {SAMPLE_ROWS}"
                     for side, other in (_SIDES, _SIDES[::-1])
                 ]

@@ -140,7 +140,7 @@ class Database:
 
     def store(self, query: str) -> Table:
         handle = self.new_handle()
-        (rows,) = self.run(self.parse(f"CREATE TABLE {handle} AS (\n{query}\n)"))[0]
+        (rows,) = self.run(self.parse(f"CREATE TABLE {handle} AS\n{query}"))[0]
         return self.table(handle, rows)
 
     def table(self, handle: str, rows: int) -> Table:

@@ -10,6 +10,7 @@ from contract_court.engines.duck.database import Database
 from contract_court.engines.duck.names import Names
 from contract_court.engines.protocol import Statement
 from contract_court.engines.relations import Relation, Table, quote
+from contract_court.engines.sources.breaches import breaches
 from contract_court.engines.sources.reader import Constraints
 from contract_court.errors import MigrationError
 
@@ -25,7 +26,7 @@ class Migration:
     def __init__(
         self, database: Database, names: Names, constraints: Mapping[Relation, Constraints], views: set[str]
     ) -> None:
-        """`views` holds the handles of the tables that stand for views, and gains those that the migration makes."""
+        """`views` holds the handles of tables that stand for views, and gains those that are made here."""
         self._database = database
         self._names = names
         self._constraints = dict(constraints)
@@ -73,7 +74,7 @@ class Migration:
         clauses = [(name, "SET NOT NULL") for name in rules.not_null]
         clauses += [(name, f"SET DEFAULT {value}") for name, value in rules.defaults.items()]
         for name, clause in clauses:
-            # An earlier migration may have removed the column, and a default may need what only production has.
+            # An earlier migration may have removed the column, or a default may need production.
             with suppress(duckdb.Error):
                 self._database.run(
                     self._database.parse(f"ALTER TABLE {relation.sql()} ALTER {quote(name)} {clause}")
@@ -96,14 +97,7 @@ class Migration:
         rules = self._constraints.get(relation)
         if rules is None or before is None:
             return
-        tests = {f"CHECK {check}": f"WHERE NOT ({check})" for check in rules.checks}
-        for key in rules.unique:
-            columns = [quote(name) for name in key]
-            present = " AND ".join(f"{column} IS NOT NULL" for column in columns)
-            tests[f"UNIQUE ({', '.join(key)})"] = (
-                f"WHERE {present} GROUP BY {', '.join(columns)} HAVING count(*) > 1"
-            )
-        for rule, test in tests.items():
+        for rule, test in breaches(rules).items():
             # A rule whose column or table is gone went with it.
             with suppress(duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException):
                 if self._finds(relation.sql(), test) and not self._finds(before.handle, test):

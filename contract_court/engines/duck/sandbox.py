@@ -23,7 +23,6 @@ from contract_court.files.atomic import replacing
 
 OpenReader = Callable[[duckdb.DuckDBPyConnection, Session], Reader]
 
-_LAST_SEMICOLON = re.compile(r";\s*(?:--[^\n']*\s*)*\Z")
 _SAMPLE_STEPS = 1_000_000
 
 
@@ -45,6 +44,7 @@ class DuckSandbox:
                 undo.callback(source.close)
             self._reader = WithFiles(self._database.connection, session, source)
             self._catalog = self._reader.catalog()
+            self._enums = self._reader.enums()
             self._undo = undo.pop_all()
 
     def catalog(self) -> Mapping[Relation, str | None]:
@@ -53,6 +53,15 @@ class DuckSandbox:
     def columns(self, relation: Relation) -> tuple[Column, ...]:
         with self._reading(relation):
             return self._reader.columns(relation)
+
+    def constraints(self, relation: Relation) -> Constraints:
+        if relation not in self._constraints:
+            with self._reading(relation):
+                self._constraints[relation] = self._reader.constraints(relation)
+        return self._constraints[relation]
+
+    def enums(self) -> Mapping[str, tuple[str, ...]]:
+        return self._enums
 
     @contextmanager
     def _reading(self, relation: Relation) -> Iterator[None]:
@@ -67,8 +76,8 @@ class DuckSandbox:
     def load(self, relations: Collection[Relation], sample: Sample | None = None) -> Mapping[Relation, Table]:
         tables = {}
         for relation in relations:
+            self.constraints(relation)
             with self._reading(relation):
-                self._constraints[relation] = self._reader.constraints(relation)
                 query = self._reader.select(relation)
                 if sample and relation in sample.keys:
                     drawn = f"hash({quote(sample.keys[relation])}::VARCHAR) % {_SAMPLE_STEPS}"
@@ -112,7 +121,7 @@ class DuckSandbox:
         try:
             with self._names.bound(inputs):
                 self._database.cursor.execute("SELECT setseed(0.5)")
-                return self._database.store(_LAST_SEMICOLON.sub("", sql))
+                return self._database.store(sql)
         except duckdb.Error as error:
             return self._database.failure(error)
 

@@ -100,6 +100,7 @@ class DuckDBFileReader:
         sequences = self._list(
             "sequence_name, coalesce(last_value + increment_by, start_value)", "duckdb_sequences"
         )
+        self._enums = {name: tuple(labels) for _, _, name, labels in enums}
         made = [(*row[:3], "TYPE", f"AS ENUM ({', '.join(map(literal, row[3]))})") for row in enums]
         made += [(*row[:3], "SEQUENCE", f"START {row[3]:d}") for row in sequences]
         for alias, schema, name, kind, body in made:
@@ -142,6 +143,9 @@ class DuckDBFileReader:
             unique=tuple(tuple(names) for kind, names, _ in rules if kind in ("PRIMARY KEY", "UNIQUE")),
             checks=tuple(expression for kind, _, expression in rules if kind == "CHECK"),
         )
+
+    def enums(self) -> Mapping[str, tuple[str, ...]]:
+        return self._enums
 
     def select(self, relation: Relation) -> str:
         return f"SELECT * FROM {self._places[relation].sql()}"

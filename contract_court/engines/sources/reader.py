@@ -30,6 +30,9 @@ class Reader(Protocol):
 
     def constraints(self, relation: Relation) -> Constraints: ...
 
+    def enums(self) -> Mapping[str, tuple[str, ...]]:
+        """The labels of each named enum type."""
+
     def select(self, relation: Relation) -> str:
         """A query for all of the relation's rows, in order. It is run once, before the next call."""
 

@@ -47,7 +47,7 @@ def test_a_migration_reaches_nothing_outside(duck_sandbox, raw, tmp_path, secret
         "FROM '{secret}'",
         "FROM read_text('{secret}')",
         "FROM glob('{folder}/*')",
-        "SELECT 1); COPY (SELECT 1) TO '{folder}/out.csv'; SELECT (1",
+        "SELECT 1; COPY (SELECT 1) TO '{folder}/out.csv'",
     ],
 )
 def test_a_model_that_reaches_outside_is_unsupported_not_broken(duck_sandbox, tmp_path, secret, sql):

@@ -14,7 +14,8 @@ from tests.support.projects import INSTANT
 
 GUARDED = """
 CREATE TYPE mood AS ENUM ('ok', 'sad'); CREATE SEQUENCE ids START 10;
-CREATE TABLE raw.t (id INT PRIMARY KEY DEFAULT nextval('ids'), n INT NOT NULL CHECK (n > 0), m mood DEFAULT 'ok');
+CREATE TABLE raw.t (id INT PRIMARY KEY DEFAULT nextval('ids'),
+    n INT NOT NULL CHECK (n > 0), m mood DEFAULT 'ok');
 INSERT INTO raw.t (n) VALUES (5), (6);
 """
 
@@ -72,7 +73,8 @@ def test_a_source_that_another_process_holds_is_read_with_its_newest_rows(tmp_pa
     file = tmp_path / "held.duckdb"
     hold = (
         "import duckdb, sys; c = duckdb.connect(sys.argv[1]);"
-        "c.execute('CREATE SCHEMA raw; CREATE TABLE raw.t AS SELECT 1 a; CHECKPOINT; INSERT INTO raw.t VALUES (2)');"
+        "c.execute('CREATE SCHEMA raw; CREATE TABLE raw.t AS SELECT 1 a; CHECKPOINT');"
+        "c.execute('INSERT INTO raw.t VALUES (2)');"
         "print('ready', flush=True); sys.stdin.read()"
     )
     with subprocess.Popen(
