@@ -66,7 +66,7 @@ class Binding:
     """Filled by the walk, and only read after it.
 
     `carried` are the columns used without being named, as by a star that reaches the output. The names
-    of `exposed` columns become data, as in `to_json(t)`. `tables` holds the columns of each FROM item.
+    of `exposed` columns become data, as in `to_json(t)`. In each of `tables` no name may occur twice.
     `merging` holds the ids of the selects whose result depends on USING merging its keys.
     `reads_elsewhere` says that the SQL reads a table or a file that is not known to be an input.
     """

@@ -10,7 +10,7 @@ from contract_court.lineage.alignment import Alignment, Stretch, align
 from contract_court.lineage.binding import Binding, Schemas
 from contract_court.lineage.queries import bind
 from contract_court.lineage.template import Step
-from contract_court.lineage.text import Splice, span, spliced
+from contract_court.lineage.text import Splice, spliced
 from contract_court.project.graph import Model
 
 
@@ -28,7 +28,8 @@ def lines_reading(model: Model, dialect: str, schemas: Schemas, relation: Relati
         places = [
             place
             for node in _mentions(binding, relation, column.lower())
-            for place in _in_file(span(node)[0], alignment, raw, column)
+            if "start" in node.meta
+            for place in _in_file(node.meta["start"], alignment, raw, column)
         ]
     return sorted({raw.count("\n", 0, place) + 1 for place in places})
 

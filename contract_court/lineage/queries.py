@@ -96,6 +96,7 @@ def _bind_set_operation(node: exp.SetOperation, left: Rows, outer: Scope | None,
         _bind_ordering(node, [left, right], outer, walk)
         return left
     walk.binding.pairings.append(Pairing(left.fields, right.fields))
+    walk.binding.tables += [left.fields, right.fields]
     extra = tuple(field for field in right.fields if not TODAY.first(field.name.lower(), left.fields))
     rows = left + replace(right, fields=extra)
     _bind_ordering(node, [rows], outer, walk)

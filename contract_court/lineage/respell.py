@@ -1,5 +1,6 @@
 """How each reference must be written to mean the same column once some input columns have new names."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,8 @@ from sqlglot.tokenizer_core import TokenType
 from contract_court.lineage.binding import Binding, JoinKey, Pairing, Reference, UsingJoin
 from contract_court.lineage.scope import TODAY, UNKNOWN, Field, Match, Naming, Origin, Scan
 from contract_court.lineage.text import Parsed, Splice, UnsureError, span, spell
+
+_FOR_TABLES_ONLY = ("when", "version", "system_time", "changes", "only", "partition", "hints")
 
 
 @dataclass(frozen=True)
@@ -37,40 +40,24 @@ def respell(binding: Binding, names: Mapping[Origin, str]) -> Respelling:
 
     joins: list[Splice] = []
     for group in _by_select(binding.using_joins):
-        keys = [key for join in group for key in join.keys]
-        sides = frozenset(side for key in keys for side in (key.left, key.right))
+        sides = frozenset(side for join in group for key in join.keys for side in (key.left, key.right))
         if all(_still_joins(join, key, naming) for join in group for key in join.keys):
-            joins += [
-                Splice(*span(key.identifier), spell(naming.of(key.left), parsed.dialect))
-                for key in keys
-                if naming.renamed([key.left])
-            ]
+            joins += [splice for join in group for splice in _renamed_keys(join, naming, parsed)]
         elif _can_use_on(group, sides, binding):
             joins += [_as_on(join, naming, parsed) for join in group]
             naming = replace(naming, revealed=naming.revealed | sides)
         else:
-            stuck |= naming.renamed(
-                f for join in group for f in (join.left.star() + join.right.star()).fields
-            )
+            for join in group:
+                stuck |= naming.renamed(join.left.star().fields + join.right.star().fields)
 
-    at_stake = {name.lower() for origin, new in naming.names.items() for name in (origin.name, new)}
-    at_stake |= {field.name.lower() for field in naming.revealed}
     texts = {}
-    for reference in binding.references:
-        if at_stake.isdisjoint(part.name.lower() for part in reference.parts):
-            continue
-        if not displaced.isdisjoint(reference.origins):
-            continue
+    for reference in _at_stake(binding.references, naming, displaced):
         text = _spelling(reference, naming, parsed)
         if text is None:
             stuck |= _to_blame(reference, naming)
-        elif naming.renamed(reference.match.fields) or text != written(reference, parsed):
+        elif naming.renamed(reference.match.fields) or text != _written(reference, parsed):
             texts[reference] = text
     return Respelling(texts, tuple(joins), frozenset(stuck), naming)
-
-
-def written(reference: Reference, parsed: Parsed) -> str:
-    return parsed.text(reference.parts[0], reference.identifier)
 
 
 def substitute(reference: Reference, text: str, parsed: Parsed) -> Splice:
@@ -89,6 +76,11 @@ def serve_through(scan: Scan, select_list: Iterable[str], binding: Binding) -> l
     if not table.alias and any(c.db and c.table == table.name for c in parsed.tree.find_all(exp.Column)):
         raise UnsureError(f"a subquery cannot answer to the full name of {table.name}")
     start, end = span(table.parts[0], table.parts[-1])
+    # sqlglot's offsets fall short of some names, such as BigQuery's unquoted my-project.sales.orders.
+    if re.sub(r'["`]', "", parsed.sql[start:end]) != ".".join(part.name for part in table.parts):
+        raise UnsureError(f"{table.name} cannot be found in the text")
+    if any(table.args.get(key) for key in _FOR_TABLES_ONLY):
+        raise UnsureError(f"{table.name} has a clause that a subquery cannot take")
     alias = "" if table.alias else f" as {_qualifier(table.this, parsed)}"
     return [Splice(start, start, f"(select {', '.join(select_list)} from "), Splice(end, end, f"){alias}")]
 
@@ -104,11 +96,27 @@ def _displaced(binding: Binding, names: Mapping[Origin, str]) -> set[Origin]:
     }
 
 
+def _at_stake(references: Iterable[Reference], naming: Naming, displaced: set[Origin]) -> list[Reference]:
+    """The references that use a name which is given up, taken, or no longer merged by a join."""
+    names = {name.lower() for origin, new in naming.names.items() for name in (origin.name, new)}
+    names |= {field.name.lower() for field in naming.revealed}
+    return [
+        reference
+        for reference in references
+        if any(part.name.lower() in names for part in reference.parts)
+        and displaced.isdisjoint(reference.origins)
+    ]
+
+
+def _written(reference: Reference, parsed: Parsed) -> str:
+    return parsed.text(reference.parts[0], reference.identifier)
+
+
 def _spelling(reference: Reference, naming: Naming, parsed: Parsed) -> str | None:
     """The nearest spelling that finds the same columns as before: the bare name, else a qualified one."""
     match, scope = reference.match, reference.scope
     parts = [part.name.lower() for part in reference.parts]
-    text = written(reference, parsed)
+    text = _written(reference, parsed)
     if naming.renamed(match.fields):
         new = naming.of(match.fields[0])
         if reference.role == "fixed" or any(naming.of(field) != new for field in match.fields):
@@ -163,14 +171,22 @@ def _still_joins(join: UsingJoin, key: JoinKey, naming: Naming) -> bool:
     if UNKNOWN in (key.left, key.right):
         return not naming.renamed([key.left, key.right])
     name = [naming.of(key.left).lower()]
-    return join.left.lookup(name, naming).fields + join.right.lookup(name, naming).fields == (
-        key.left,
-        key.right,
-    )
+    found = join.left.lookup(name, naming).fields + join.right.lookup(name, naming).fields
+    return found == (key.left, key.right)
+
+
+def _renamed_keys(join: UsingJoin, naming: Naming, parsed: Parsed) -> list[Splice]:
+    return [
+        Splice(*span(key.identifier), spell(naming.of(key.left), parsed.dialect))
+        for key in join.keys
+        if naming.renamed([key.left])
+    ]
 
 
 def _can_use_on(group: list[UsingJoin], sides: Iterable[Field], binding: Binding) -> bool:
-    return all(side.qualifier for side in sides) and all(
+    sources = {id(source): source for join in group for source in join.left.sources + join.right.sources}
+    names = Counter(source.path[-1] for source in sources.values() if source.path)
+    return all(side.qualifier and names[side.qualifier.name.lower()] == 1 for side in sides) and all(
         isinstance(join.node.parent, exp.Select)
         and id(join.node.parent) not in binding.merging
         and join.node.method != "ASOF"  # its last key is an inequality
@@ -183,10 +199,8 @@ def _as_on(join: UsingJoin, naming: Naming, parsed: Parsed) -> Splice:
         assert field.qualifier is not None
         return f"{_qualifier(field.qualifier, parsed)}.{spell(naming.of(field), parsed.dialect)}"
 
-    using, bracket = (
-        parsed.neighbour(join.keys[0].identifier, -2),
-        parsed.neighbour(join.keys[-1].identifier, 1),
-    )
+    using = parsed.neighbour(join.keys[0].identifier, -2)
+    bracket = parsed.neighbour(join.keys[-1].identifier, 1)
     if (using.token_type, bracket.token_type) != (TokenType.USING, TokenType.R_PAREN):
         raise UnsureError("USING is not written as a list in brackets")
     condition = " and ".join(f"{qualified(key.left)} = {qualified(key.right)}" for key in join.keys)

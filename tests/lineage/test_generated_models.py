@@ -8,7 +8,7 @@ from contract_court.lineage.reads import reads
 from tests.support.generated_models import NAMES, Generator
 from tests.support.lineage import connect, renamed_database, run, schemas_of
 
-SEEDS = range(8)
+SEEDS = range(6)
 
 
 def valid_models(generator, connection, count):

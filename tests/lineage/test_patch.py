@@ -97,6 +97,7 @@ def test_the_subquery_serves_the_columns_that_the_table_has_now():
         "select missing from t",
         "select a from query_table('t')",
         "select a from 'a copy of t.csv'",
+        "select b from t at (version => 1) natural join u",
         "select raw.t.b from raw.t natural join u",
         "select " + "(" * 2000 + "a" + ")" * 2000 + " from t",
     ],

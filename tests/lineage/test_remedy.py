@@ -107,9 +107,7 @@ def test_a_column_that_cannot_be_rewritten_where_it_is_used_is_served_by_a_subqu
 
 
 def test_a_line_in_a_loop_is_edited_once_for_all_its_turns():
-    raw = (
-        "select\r\n{% for n in [1, 2] -%}\r\n cents * {{ n }} as x{{ n }},\r\n{% endfor %} id from " + SOURCE
-    )
+    raw = "select\r\n{% for n in [1, 2] -%}\r\n cents * {{ n }} x{{ n }},\r\n{% endfor %} id from " + SOURCE
 
     edit = candidates(raw)[0]
 

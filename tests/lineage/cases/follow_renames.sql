@@ -292,3 +292,11 @@ select a from u join u as w using (a) join t on t.id = u.id
 # title: a table's alias wins over an outer column of that name
 select (select max(to_json(a)) from v a) as whole from t
 => select (select max(to_json(a)) from v a) as whole from (select z as a from t) as t
+
+# title: USING between two tables of one name cannot become ON
+select c from t join (select a, c from u) t using (a)
+=> select c from (select z as a from t) as t join (select a, c from u) t using (a)
+
+# title: a branch of UNION BY NAME cannot hold the new name twice
+select *, 1 as z from t union all by name select c from u
+=> select *, 1 as z from (select id, z as a, b, k, l from t) as t union all by name select c from u
