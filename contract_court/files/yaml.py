@@ -34,7 +34,7 @@ class _TextLoader(_Loader):
 
 
 for _tag in _TYPED_SCALARS:
-    _TextLoader.add_constructor(_tag, lambda loader, node: loader.construct_yaml_str(node))
+    _TextLoader.add_constructor(_tag, lambda loader, node: node.value)
 
 
 def read_yaml(path: Path, *, repeated_keys: bool = False) -> object:

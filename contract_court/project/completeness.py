@@ -1,7 +1,8 @@
 """Whether a manifest holds SQL worth measuring."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 
 from contract_court.errors import CourtError
 from contract_court.project.graph import Model
@@ -16,6 +17,8 @@ _ONLY_NULLS = re.compile(
     rf"\bselect\s+{_NULL_COLUMN}(?:limit\s+0|(?:,\s*{_NULL_COLUMN})++(?:,[^,]*?)?\b(?:from|limit\s+0))\b",
     re.IGNORECASE,
 )
+_NO_ROWS = re.compile(r"\blimit\s+0\b|\bwhere\s+(?:false\b|1\s*=\s*[02]\b|0\s*=\s*1\b)")
+_EMPTY_SELECT = re.compile(r"\bselect\s+from\b")
 _NO_COLUMNS = re.compile(r"/\*\s*no columns (?:were )?returned", re.IGNORECASE)
 _EMPTIED_REF = re.compile(r"\(select \* from \S+ where false limit 0\)")
 
@@ -49,24 +52,56 @@ def check_compiled(manifest: Manifest) -> None:
             raise _limited(node, manifest.invocation.row_limit_flag, manifest)
 
 
-def found_nothing(sql: str, raw: str) -> bool:
+def found_nothing(model: Model) -> bool:
     """Whether a macro compiled to a placeholder, because the table that it looks at wasn't there."""
-    return bool(
-        _NO_COLUMNS.search(sql) or (_ONLY_NULLS.search(code_only(sql)) and not _ONLY_NULLS.search(raw))
-    )
+    if model.introspects == "none" and not ("limit 0" in model.sql and "limit 0" not in model.raw_sql):
+        return False
+    code = code_only(model.sql).lower()
+    if model.inputs and _NO_ROWS.search(code) and not any(table.key[2] in code for table in model.inputs):
+        return True
+    if model.introspects == "none":
+        return False
+    only_nulls = _ONLY_NULLS.search(code) and not _ONLY_NULLS.search(model.raw_sql)
+    return bool(only_nulls or _EMPTY_SELECT.search(code) or _NO_COLUMNS.search(model.sql))
 
 
-def check_not_empty(models: Sequence[Model], manifest: Manifest) -> None:
-    """Refuse placeholders, unless a real run shows that just some optional tables are absent."""
-    looking = [model for model in models if model.introspects != "none"]
-    empty = [model for model in looking if found_nothing(model.sql, model.raw_sql)]
-    if empty and (len(empty) == len(looking) or manifest.invocation.command not in ("run", "build")):
+def with_placeholders_marked(models: Mapping[str, Model], manifest: Manifest) -> dict[str, Model]:
+    """Refuse placeholders, unless a real run shows that just some optional tables are absent.
+
+    A model that may have seen no table is treated as if it looked at values: any change puts it in doubt.
+    """
+    looking = [model for model in models.values() if model.introspects != "none"]
+    empty = [model for model in models.values() if found_nothing(model)]
+    if not (looking or empty):
+        return dict(models)
+    has_run = manifest.invocation.command in ("run", "build")
+    if empty and not (has_run and len(empty) < len(looking)):
         raise CourtError(
-            f"{empty[0].name} was compiled against an empty database: its macro {empty[0].macro} found no "
+            f"{empty[0].name} was compiled against an empty database: {empty[0].macro or 'a macro'} found no "
             "columns, so a diff would compare nothing",
             file=manifest.path,
             remedy=f"Load the source tables. {BUILD}",
         )
+    doubts = {model.id: f"compiled to a placeholder, because {model.macro} found no table" for model in empty}
+    if manifest.invocation.command == "compile":
+        doubts |= {
+            model.id: "compiled before its parents were built here; dbt build gives a better manifest"
+            for model in looking
+            if not all(
+                _was_built(parent, manifest) for parent in manifest.parents_of(manifest.nodes[model.id])
+            )
+        }
+    doubted = {
+        key: replace(models[key], introspects="values", notes=(*models[key].notes, note))
+        for key, note in doubts.items()
+    }
+    return {**models, **doubted}
+
+
+def _was_built(node: Node, manifest: Manifest) -> bool:
+    """dbt leaves each statement that it ran in the folder `run`."""
+    is_its_to_build = node.kind == "model" and not node.is_ephemeral
+    return not is_its_to_build or (manifest.path.parent / "run" / node.package / node.path).exists()
 
 
 def _is_always_compiled(node: Node) -> bool:

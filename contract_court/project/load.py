@@ -7,7 +7,7 @@ from pathlib import Path
 from contract_court.engines.protocol import ExternalTable
 from contract_court.engines.relations import Relation
 from contract_court.errors import CourtError
-from contract_court.project.completeness import check_compiled, check_not_empty
+from contract_court.project.completeness import check_compiled, with_placeholders_marked
 from contract_court.project.graph import Project, SourceTable
 from contract_court.project.layout import PROJECT_FILE, Layout, read_layout
 from contract_court.project.manifest import Manifest, collector_paused, owner_name, read_manifest
@@ -104,8 +104,7 @@ def _project(manifest: Manifest, layout: Layout, profile: Profile, settings: Set
     schema = profile.schema or min((schema for _, schema in places), key=len)
     builder = Models(manifest, database, schema)
     reports = Reports(manifest, settings)
-    models = builder.models(reports)
-    check_not_empty(list(models.values()), manifest)
+    models = with_placeholders_marked(builder.models(reports), manifest)
     tests, uncompiled_tests = builder.tests()
     tables = [node for node in manifest.nodes.values() if node.kind in ("source", "seed")]
     return Project(

@@ -9,7 +9,6 @@ from itertools import pairwise
 from typing import get_args
 
 from contract_court.engines.relations import Relation
-from contract_court.project.completeness import found_nothing
 from contract_court.project.graph import DataTest, Introspection, Model
 from contract_court.project.hooks import Hooks, hook_texts, read_hooks
 from contract_court.project.macros import Macros
@@ -77,10 +76,6 @@ class Models:
             texts = [text for part in self._with_inlined(node) for text in self._macros.texts(part.raw)]
             unseen = [found for text in texts for found in self._references.mentioned(text)]
             inputs = _unique([*inputs, *(found for found in unseen if found != node.relation)])
-        notes = [query.note] if query.note else []
-        if introspects != "none" and found_nothing(sql, node.raw):
-            introspects = "values"
-            notes.append(f"compiled to a placeholder, because {macro} found no table")
         obstacle = query.obstacle
         if node.relation in inputs:
             inputs = tuple(relation for relation in inputs if relation != node.relation)
@@ -102,7 +97,7 @@ class Models:
             obstacle=obstacle,
             introspects=introspects,
             macro=macro,
-            notes=tuple(notes),
+            notes=(query.note,) if query.note else (),
             enforced_types=node.enforced_types,
             package=""
             if node.package == self._manifest.project or not self._manifest.project

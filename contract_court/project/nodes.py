@@ -74,10 +74,10 @@ def read_node(node_id: str, entry: Mapping[str, Any]) -> Node:
         written = relation.sql()
     elif written != f'"{relation.database}"."{relation.schema}"."{relation.name}"':
         parts = name_parts(written)
-        is_file = kind == "source" and not parts
+        is_file = kind == "source" and not parts and (written.startswith("'") or "(" in written)
         if len(parts) > 1:
             relation = relation_named(parts)
-    compiled = entry.get("compiled_code")
+    compiled = get(entry, "compiled_code", str)
     return Node(
         id=node_id,
         kind=kind,
@@ -90,7 +90,7 @@ def read_node(node_id: str, entry: Mapping[str, Any]) -> Node:
         source_name=get(entry, "source_name", str),
         language=get(entry, "language", str) or "sql",
         raw=get(entry, "raw_code", str),
-        compiled=None if compiled is None else get(entry, "compiled_code", str),
+        compiled=compiled if compiled.strip() else None,
         injected=", ".join(get(cte, "sql", str) for cte in items(entry, "extra_ctes", dict)),
         checksum=get(get(entry, "checksum", dict), "checksum", str),
         parents=items(depends_on, "nodes", str),

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import posixpath
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -42,7 +43,7 @@ def _differences(manifest: Manifest, layout: Layout) -> Iterator[str]:
         and _plain(macro.sql) not in _plain(_read(root + macro.path) or "")
     )
     yield from (f"{path} has changed" for path in dict.fromkeys(edited))
-    known = {node.path for node in own} | manifest.disabled_paths
+    known = {posixpath.normpath(path) for path in (*(node.path for node in own), *manifest.disabled_paths)}
     for path in _model_files(layout):
         if path not in known and _read(root + path) and not _is_ignored(path, layout.root):
             yield f"{path} is new"

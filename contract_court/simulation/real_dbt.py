@@ -92,8 +92,10 @@ class DbtWorkshop(Workshop):
                 )
             except OSError as error:
                 return Failure("limit", f"Its inputs could not be written out for dbt: {error}")
-            lost = Failure("limit", "The table that dbt built could not be read back.")
-            return self._dbt.build(order) or self.sandbox.restore(order.file).get(RESULT, lost)
+            if failure := self._dbt.build(order):
+                return failure
+            built = self.sandbox.restore(order.file).get(RESULT)
+            return built or Failure("limit", "The table that dbt built could not be read back.")
 
     def close(self) -> None:
         self._dbt.close()

@@ -50,12 +50,14 @@ def test_our_sql_gives_the_rows_that_dbt_built(project, root, tmp_path):
     with duckdb.connect(shutil.copy(root / "features.duckdb", tmp_path)) as connection:
         connection.execute(f"create schema files; create table files.rates as from '{root}/data/rates.csv'")
         models = [model for model in project.models.values() if model.materialized != "ephemeral"]
-        compared = [model for model in models if not model.obstacle and model.name != "stamped"]
+        compared = [
+            model for model in models if not model.obstacle and model.name not in ("stamped", "exported")
+        ]
         for model in compared:
             ours, theirs = connection.sql(model.sql), connection.sql(f"from {model.relation.sql()}")
             assert ours.columns == theirs.columns, model.name
             assert sorted(ours.fetchall()) == sorted(theirs.fetchall()), model.name
-    assert len(compared) == len(models) - 3
+    assert len(compared) == len(models) - 4
 
 
 def test_incremental_models_compiled_after_a_build_give_dbts_full_refresh_sql(project, first):
@@ -76,7 +78,11 @@ def test_only_python_models_and_hooks_that_change_data_are_obstacles(project):
 def test_macros_that_look_at_the_warehouse_are_found_after_a_build_and_after_a_compile(project, first):
     for loaded in (project, first):
         found = {m.name: (m.introspects, m.macro) for m in loaded.models.values() if m.introspects != "none"}
-        assert found == {"by_columns": ("columns", "listed"), "by_values": ("values", "run_query")}
+        assert found == {
+            "exported": ("columns", "listed"),
+            "by_columns": ("columns", "listed"),
+            "by_values": ("values", "run_query"),
+        }
 
 
 def test_a_reader_of_an_ephemeral_model_reads_its_tables_and_files(project):

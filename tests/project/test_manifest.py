@@ -25,6 +25,10 @@ NULLS = f"select cast(null as int) as id, cast(null as numeric(9, 2)) as fee, 'x
             manifest(model("a", "select /* no columns returned from star() */", raw_code=STAR)),
             "empty database",
         ),
+        (manifest(model("a", "select null as id where false", raw_code=STAR)), "empty database"),
+        (manifest(model("a", f"select  from {ORDERS}", raw_code=STAR)), "empty database"),
+        (manifest(model("a", "select cast(null as int) as id limit 0")), "empty database"),
+        (manifest(model("a", "\n")), "a has no compiled SQL"),
         (manifest(), "no models"),
         (manifest(model("a", config=[1])), "damaged: in model.shop.a, config"),
         (manifest(model("a"), metadata={"dbt_schema_version": "x/manifest/v4.json"}), "too old"),
@@ -55,6 +59,14 @@ def test_one_absent_optional_table_is_tolerated_only_after_a_real_run(tmp_path):
     assert named(load(tmp_path, document, which="run"))["a"].introspects == "values"
     with pytest.raises(CourtError, match="empty database"):
         load(tmp_path, document, which="compile")
+
+
+def test_columns_looked_up_before_the_parent_was_built_are_not_trusted(tmp_path):
+    document = manifest(model("a"), model("b", "select id from main.a", ["a"], raw_code=STAR))
+    assert named(load(tmp_path, document, which="compile"))["b"].introspects == "values"
+    (tmp_path / "target/run/shop/models").mkdir(parents=True)
+    (tmp_path / "target/run/shop/models/a.sql").touch()
+    assert named(load(tmp_path, document, which="compile"))["b"].introspects == "columns"
 
 
 def test_a_snapshot_that_dbt_run_left_uncompiled_is_compiled_here(tmp_path):

@@ -64,10 +64,9 @@ class Warehouse:
             connection.execute(stopped_clock(self._setup.instant))
             # As in the sandbox, what can't be made shows up as the error of the model that needs it.
             for relation, columns in self._setup.shells.items():
+                listed = ", ".join(f"{quote(column.name)} {column.type}" for column in columns)
                 with suppress(duckdb.Error):
-                    _create(
-                        connection, relation, f"({', '.join(f'{quote(c.name)} {c.type}' for c in columns)})"
-                    )
+                    _create(connection, relation, f"({listed})")
             for sql in self._setup.preamble:
                 with suppress(duckdb.Error):
                     connection.execute(sql)

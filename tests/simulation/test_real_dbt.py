@@ -1,0 +1,102 @@
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from contract_court.engines.dbt.messages import Order, Setup
+from contract_court.engines.dbt.process import DbtProcess
+from contract_court.errors import CourtError
+from contract_court.migrations.read import change_from_sql
+from contract_court.settings.schema import Settings
+from contract_court.simulation.real_dbt import handed_to_dbt
+from contract_court.simulation.simulator import Simulator
+from tests.support.features import built_features
+from tests.support.manifests import load, manifest, model, named
+
+INSTANT = datetime(2026, 6, 1, tzinfo=UTC)
+CHANGE = """
+    update payments set cents = cents * 10;
+    alter table payments rename column paid_at to settled_at;
+    update files.rates set rate = 3;
+"""
+NEEDING_DBT = ("in_python", "pruned", "by_columns", "by_values", "exported")
+
+
+def contents(root):
+    return {file: file.read_bytes() for file in root.rglob("*") if file.is_file()}
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """The findings without and with dbt, and the project's files before and after."""
+    root = built_features(tmp_path_factory.getbasetemp())
+    before, findings = contents(root), []
+    for with_dbt in (False, True):
+        simulator = Simulator(Settings(project_dir=root, with_dbt=with_dbt, cache=False), INSTANT)
+        measurement = simulator.measure(change_from_sql("change", CHANGE))
+        findings.append({finding.name: finding for finding in measurement.findings})
+    return *findings, before, contents(root)
+
+
+def statuses(finding):
+    return finding.broken_pass.status, finding.patched_pass.status
+
+
+def test_without_dbt_none_of_these_models_is_called_unchanged(runs):
+    for name in NEEDING_DBT:
+        assert "unchanged" not in statuses(runs[0][name]), name
+    assert statuses(runs[0]["in_python"]) == statuses(runs[0]["pruned"]) == ("unmeasured", "unmeasured")
+
+
+def test_dbt_settles_python_models_and_hooks(runs):
+    assert runs[1]["in_python"].patched_pass.diff.columns[0].ratio == 10
+    assert (runs[1]["pruned"].rows_before, runs[1]["pruned"].patched_pass.rows) == (1, 2)
+
+
+def test_dbt_compiles_macros_against_the_migrated_tables(runs):
+    # Shares of the maximum stay as they were once the maximum is looked up again.
+    assert statuses(runs[1]["by_values"]) == ("unchanged", "unchanged")
+    diff = runs[1]["by_columns"].broken_pass.diff
+    assert (diff.missing, diff.added) == (("paid_at",), ("settled_at",))
+
+
+def test_dbt_reads_the_migrated_copy_of_a_file_and_every_pass_has_the_same_clock(runs):
+    assert [column.name for column in runs[1]["exported"].broken_pass.diff.columns] == ["rate"]
+
+
+def test_nothing_in_the_project_is_written_not_even_by_an_external_model(runs):
+    assert runs[2] == runs[3]
+
+
+def test_a_project_that_dbt_cannot_parse_is_the_users_error(tmp_path):
+    (tmp_path / "dbt_project.yml").write_text("name: not a name")
+    process = DbtProcess(Setup(tmp_path, "dev", "db", "main", INSTANT, {}), tmp_path, 60)
+    with pytest.raises(CourtError, match=r"dbt cannot parse the project: .*not a name"):
+        process.build(Order("model.x.y", False, (), (), tmp_path / "delivery"))
+
+
+def test_only_what_dbt_can_settle_is_handed_to_it(tmp_path):
+    (tmp_path / "dbt_project.yml").write_text("name: shop")
+    nodes = [
+        model("plain"),
+        model("written_to"),
+        model("writer", config={"post-hook": ["truncate written_to"]}),
+    ]
+    nodes += [model(name, language="python", raw_code="same") for name in ("edited", "unedited")]
+    project = load(tmp_path, manifest(*nodes))
+    edited = replace(named(project)["edited"], raw_sql="as deployed")
+    state = replace(project, models={**project.models, edited.id: edited})
+    current, deployed = (
+        {each.name for each in handed.models.values() if each.by_dbt}
+        for handed in handed_to_dbt(project, state, "duckdb")
+    )
+    assert current == {"writer", "edited", "unedited"}
+    assert deployed == {"writer", "unedited"}
+
+
+def test_another_warehouse_and_a_lone_manifest_are_refused(tmp_path):
+    project = load(tmp_path, manifest(model("a")))
+    with pytest.raises(CourtError, match="a postgres project"):
+        handed_to_dbt(replace(project, dialect="postgres"), None, "duckdb")
+    with pytest.raises(CourtError, match="--project-dir"):
+        handed_to_dbt(project, None, "duckdb")
