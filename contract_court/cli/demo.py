@@ -14,6 +14,7 @@ from typer import Option
 
 from contract_court.cli import console
 from contract_court.errors import CourtError
+from contract_court.negotiation.terms import days
 from contract_court.orchestration.example import build_example, copy_example
 from contract_court.reporting import answers, wording
 from contract_court.reporting.blocks import Block, Code, Heading, Table, Text, Tone
@@ -57,22 +58,24 @@ def _measurement(run: "Run") -> list[Block]:
         measured.affected_table(measurement),
     ]
     if measurement.remedy and measurement.remedy.proven:
-        edits = [line for line in measurement.remedy.diff.splitlines() if line.startswith(("+", "-"))]
+        lines = measurement.remedy.diff.splitlines()
+        files = [line.removeprefix("+++ b/") for line in lines if line.startswith("+++ ")]
+        edits = [
+            line for line in lines if line.startswith(("+", "-")) and not line.startswith(("+++", "---"))
+        ]
         blocks += [
-            Text("The fix that restores every number, proven by a further pass:"),
-            Code("\n".join(edits[1:]), "diff"),
+            Text(f"A further pass proves that this fix to {listed(files)} restores them:"),
+            Code("\n".join(edits), "diff"),
         ]
     return blocks
 
 
 def _deal(run: "Run") -> list[Block]:
     talks = run.case.talks
-    needs = [
-        [need.team, need.name, f"{need.notice_days:>6}", f"{need.overlap_days:>7}"] for need in talks.needs
-    ]
+    needs = [[need.team, need.name, days(need.notice_days), days(need.overlap_days)] for need in talks.needs]
     return [
         Heading(f"2. The talks, between {talks.limits.owner} and an agent for each report"),
-        Table(["team", "report", "notice", "overlap (days)"], needs),
+        Table(["team", "report", "needs notice of", "and an overlap of"], needs),
         answers.settlement_banner(run.case.settlement, talks),
     ]
 

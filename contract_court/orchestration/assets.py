@@ -55,7 +55,9 @@ def simulation_assets(
         """The verdict: which reports crash, which numbers move, and the remedy that restores them."""
         with _trial(context, names) as trial:
             measurement = trial.judge(baseline_warehouse, broken_pass, patched_pass)
-            page = pages.write_case(docket_of(context, names), measurement)
+            docket = docket_of(context, names)
+            docket.close_trials()
+            page = pages.write_case(docket, measurement)
         return dg.Output(measurement, metadata=metadata.of_measurement(measurement, page))
 
     return [baseline_warehouse, broken_pass, patched_pass, mart_diff]
@@ -127,8 +129,7 @@ def _trial(context: Context, names: Names) -> Iterator[Trial]:
     docket = docket_of(context, names)
     with explained():
         try:
-            with docket.court.simulator.trial(docket.read(context.partition_key)) as trial:
-                yield trial
+            yield docket.trial(context.partition_key)
         except MigrationError as error:
             docket.record_refusal(context.partition_key)
             raise dg.Failure(f"Blocked as unchecked. {error}", metadata={"rules": "unchecked"}) from None

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
@@ -10,12 +11,12 @@ from pathlib import Path
 from contract_court.contracts.results import GateResult
 from contract_court.court import Court
 from contract_court.errors import CourtError
-from contract_court.migrations.change import Change
 from contract_court.migrations.folder import change_name, discover
 from contract_court.orchestration.state import StageStore, state_dir
 from contract_court.project.load import manifest_path
 from contract_court.settings.load import load_settings, settings_file
 from contract_court.simulation.results import Measurement
+from contract_court.simulation.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,6 @@ class Hearing:
     measured: bool
 
 
-@dataclass
 class Docket:
     """The project as one run or one sensor tick sees it.
 
@@ -34,16 +34,19 @@ class Docket:
     code location. `source` stands in for the profile's; `flags` override settings.
     """
 
-    project_dir: Path
-    source: Path | None = None
-    flags: Mapping[str, object] | None = None
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self, project_dir: Path, source: Path | None = None, flags: Mapping[str, object] | None = None
+    ) -> None:
+        self.project_dir = project_dir
+        self.source = source
+        self.flags = flags or {}
         self._digests: dict[Path, str] = {}
+        self._trials: dict[str, Trial] = {}
+        self._sandboxes = ExitStack()
 
     @cached_property
     def court(self) -> Court:
-        settings = load_settings(self.project_dir, **(self.flags or {}))
+        settings = load_settings(self.project_dir, **self.flags)
         if self.source and not settings.source:
             settings = replace(settings, source=str(self.source))
         return Court(settings)
@@ -70,9 +73,19 @@ class Docket:
             )
         return self.files[name]
 
-    def read(self, name: str) -> Change:
-        self.inputs(name)  # Taken first: an edit from now on makes this run's results stale, not current.
-        return self.court.simulator.read(self.path(name))
+    def trial(self, name: str) -> Trial:
+        """Stages that run in one process share a sandbox, so the source is copied and migrated once."""
+        if name not in self._trials:
+            self.inputs(name)  # Taken first: an edit from now on makes this run's results stale, not current.
+            simulator = self.court.simulator
+            self._trials[name] = self._sandboxes.enter_context(
+                simulator.trial(simulator.read(self.path(name)))
+            )
+        return self._trials[name]
+
+    def close_trials(self) -> None:
+        self._trials.clear()
+        self._sandboxes.close()
 
     def inputs(self, name: str) -> str:
         """The files that a change's stages are worked out from."""

@@ -31,11 +31,16 @@ class CourtResource(dg.ConfigurableResource[Docket]):
     source: dg.ResourceDependency[DuckDBResource | None] = None
     spark: dg.ResourceDependency[SparkResource | None] = None
 
-    def create_resource(self, context: dg.InitResourceContext) -> Docket:
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Docket]:
         if self.source and context.run and Path(self.source.database).is_file():
             _wait_for_writers(self.source)
         flags = {"engine": "spark", "spark_remote": self.spark.remote} if self.spark else {}
-        return Docket(Path(self.project_dir), Path(self.source.database) if self.source else None, flags)
+        docket = Docket(Path(self.project_dir), Path(self.source.database) if self.source else None, flags)
+        try:
+            yield docket
+        finally:
+            docket.close_trials()
 
 
 class StageIOManager(dg.ConfigurableIOManager):

@@ -25,8 +25,7 @@ def test_the_baseline_stands_downstream_of_the_users_own_dbt_assets(built_exampl
     definitions = dg.Definitions.merge(dg.Definitions(assets=theirs), build_definitions(built_example))
 
     dg.Definitions.validate_loadable(definitions)
-    graph = definitions.resolve_asset_graph()
-    upstream = dg.AssetSelection.assets("baseline_warehouse").upstream().resolve(graph)
+    upstream = definitions.resolve_asset_graph().get_ancestor_asset_keys(dg.AssetKey("baseline_warehouse"))
     assert upstream >= {spec.key for spec in theirs}
 
 

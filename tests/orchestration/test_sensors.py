@@ -13,7 +13,8 @@ def changes(requests):
 
 def queue(deployment, request, job=NAMES.change_job, status=dg.DagsterRunStatus.NOT_STARTED):
     """A run as the daemon records it, which no process carries out."""
-    return deployment.instance.add_run(dg.DagsterRun(job_name=job, tags=request.tags, status=status))
+    tags = {**request.tags, "dagster/partition": request.partition_key or ""}
+    return deployment.instance.add_run(dg.DagsterRun(job_name=job, tags=tags, status=status))
 
 
 def test_each_pending_file_gets_a_partition_and_one_run(deployment):

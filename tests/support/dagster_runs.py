@@ -44,10 +44,10 @@ class Deployment:
 
     def tick(self, sensor="migration_sensor"):
         """The run requests of one evaluation, whose cursor and partitions are kept."""
-        with dg.build_sensor_context(
-            instance=self.instance, cursor=self.cursors.get(sensor), definitions=self.definitions
-        ) as context:
-            self.last_tick = self.definitions.resolve_sensor_def(sensor).evaluate_tick(context)
+        with dg.build_sensor_context(instance=self.instance, cursor=self.cursors.get(sensor)) as context:
+            self.last_tick = self.definitions.resolve_sensor_def(sensor)(context)
+        if isinstance(self.last_tick, dg.SkipReason):
+            return []
         self.cursors[sensor] = self.last_tick.cursor
         for request in self.last_tick.dynamic_partitions_requests or ():
             if isinstance(request, dg.AddDynamicPartitionsRequest):
