@@ -51,11 +51,12 @@ class Warehouse:
                 connection.execute(f"DROP TABLE IF EXISTS {relation.sql()}")
 
     def collect(self, order: Order) -> None:
+        built = self._setup.relations[order.model_id]
         order.file.unlink()
         with self._opened() as connection:
             connection.execute(
                 f"ATTACH {literal(order.file)} AS {_DELIVERY};"
-                f"CREATE TABLE {_DELIVERY}.main.{RESULT} AS FROM {self._setup.relations[order.model_id].sql()}"
+                f"CREATE TABLE {_DELIVERY}.main.{RESULT} AS FROM {built.sql()}"
             )
 
     def _make_blank(self) -> None:
