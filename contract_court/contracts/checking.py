@@ -28,11 +28,10 @@ class Checker:
         self._today = today
 
     def named(self, paths: Sequence[Path]) -> list[Path]:
-        """In the order in which they would run, and without the down files that a hook passes along."""
+        """Each once, in the order in which they would run."""
         folder = self._simulator.migrations_folder
         order = {path.resolve(): place for place, path in enumerate(discover(folder) if folder else ())}
-        ups = [path for path in dict.fromkeys(paths) if not (path.is_file() and is_down_file(path))]
-        return sorted(ups, key=lambda path: order.get(path.resolve(), len(order)))
+        return sorted(dict.fromkeys(paths), key=lambda path: order.get(path.resolve(), len(order)))
 
     def pending(self) -> list[Path]:
         if self._simulator.migrations_folder is None and self._simulator.state is None:
@@ -44,6 +43,17 @@ class Checker:
         return list(self._witness.history.pending)
 
     def check(self, paths: Sequence[Path]) -> list[Judgement]:
+        """A hook passes down files along with the rest. Run as changes, they would undo what is judged."""
+        downs = [path for path in paths if path.is_file() and is_down_file(path)]
+        passed_over = [
+            Judgement(
+                path.name, self._shown(path), warnings=(f"{path.name} is a down file, and was not judged.",)
+            )
+            for path in downs
+        ]
+        return self._check([path for path in paths if path not in downs]) + passed_over
+
+    def _check(self, paths: Sequence[Path]) -> list[Judgement]:
         """Each change, then all of them together, since two harmless halves can make a harmful whole."""
         if not paths:
             return self._model_edits()

@@ -20,7 +20,7 @@ class Spelling:
     dialect: str
 
     def name(self, name: str) -> str:
-        return _identifier(name).sql(self.dialect)
+        return self._identifier(name).sql(self.dialect)
 
     def table(self, name: str, suffix: str = "") -> str:
         return ".".join(self.name(part) for part in f"{name}{suffix}".split(".", 1))
@@ -32,18 +32,18 @@ class Spelling:
         """Quotes go where they aren't needed: in Snowflake they would turn a name into another."""
         tree = _parsed(expression, exp.Condition)
         return tree.transform(
-            lambda node: _identifier(node.name) if isinstance(node, exp.Identifier) else node
+            lambda node: self._identifier(node.name) if isinstance(node, exp.Identifier) else node
         ).sql(self.dialect)
+
+    def _identifier(self, name: str) -> exp.Identifier:
+        folded = (name.lower(), name.upper()) if self.dialect == "snowflake" else (name.lower(),)
+        is_plain = name.isascii() and name.isidentifier() and name in folded
+        return exp.to_identifier(name, quoted=not is_plain or name.lower() in _RESERVED)
 
 
 def cast(expression: str, type_: str) -> str:
     """In DuckDB's spelling. Both parts are parsed, so text from a contract can't reach past the cast."""
     return exp.Cast(this=_parsed(expression, exp.Condition), to=_parsed(type_, exp.DataType)).sql("duckdb")
-
-
-def _identifier(name: str) -> exp.Identifier:
-    is_plain = name.isascii() and name.isidentifier() and name in (name.lower(), name.upper())
-    return exp.to_identifier(name, quoted=not is_plain or name.lower() in _RESERVED)
 
 
 def _parsed(sql: str, kind: type[exp.Expr]) -> exp.Expr:

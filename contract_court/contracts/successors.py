@@ -113,13 +113,14 @@ class Witness:
 
 
 def _brings(promise: Promise, sql: str) -> bool:
-    """Whether a statement makes the successor: ADD [COLUMN] [IF NOT EXISTS], RENAME ... TO, or CREATE."""
+    """Whether a statement sets the successor beside the old column, by ADD, CREATE or RENAME."""
     table, successor = promise.table.rpartition(".")[2].lower(), promise.successor.lower()
     for words in statements(sql):
         bare = [word for word in words if word not in ("column", "columns", "if", "not", "exists", "(")]
         pairs = set(pairwise(bare))
         creates = words[0] == "create" and not {"table", "view"}.isdisjoint(words[:4]) and successor in words
-        if table in words and (creates or ("add", successor) in pairs or ("to", successor) in pairs):
+        renames_another = ("to", successor) in pairs and (promise.column.lower(), "to") not in pairs
+        if table in words and (creates or ("add", successor) in pairs or renames_another):
             return True
     return False
 

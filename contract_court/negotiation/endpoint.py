@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from concurrent.futures import Future
+from functools import cache
 from typing import Any, TypeVar
 
 import openai
@@ -74,7 +75,7 @@ class Endpoint:
                         "json_schema": {
                             "name": shape.__name__,
                             "strict": True,
-                            "schema": shape.model_json_schema(),
+                            "schema": _schema(shape),
                         },
                     },
                     max_tokens=_MAX_TOKENS,
@@ -86,6 +87,11 @@ class Endpoint:
 
         threading.Thread(target=call, daemon=True).start()
         return body.result(seconds)
+
+
+@cache
+def _schema(shape: type[BaseModel]) -> dict[str, Any]:
+    return shape.model_json_schema()
 
 
 class _Message(BaseModel):

@@ -1,0 +1,390 @@
+"""The gate's rules on hand-made measurements. The contract starts on day 14 and ends on day 35."""
+
+from dataclasses import replace
+
+import pytest
+
+from contract_court.contracts import signatures
+from contract_court.contracts.document import Party
+from contract_court.contracts.evidence import Evidence, fills
+from contract_court.contracts.gate import judge
+from contract_court.contracts.results import Drift, GateResult, Rule
+from contract_court.simulation.results import Effect, EffectKind, Outcome, Status
+from tests.support.cases import (
+    DROP,
+    PROMISE,
+    RENAME,
+    RESCALE,
+    accepted,
+    contract,
+    day,
+    measured,
+    record,
+    report,
+    rules,
+)
+
+IN_SOURCE = Evidence({PROMISE: None})
+MOVED = Evidence(moves={"mrr": (PROMISE,)})
+ADD = Effect(EffectKind.ADDED, "raw.plans", "amount")
+WIDEN = Effect(EffectKind.RETYPED, "raw.plans", "cents", old_type="INTEGER", new_type="BIGINT")
+REWRITE = Effect(EffectKind.REWRITTEN, "raw.plans", "cents")
+DELETE = Effect(EffectKind.ROWS_REMOVED, "raw.plans", rows=2)
+DROP_TABLE = Effect(EffectKind.TABLE_DROPPED, "raw.plans")
+ELSEWHERE = replace(DROP, column="note")
+RETIRE = measured([DROP], report(patched="broken"))
+CHANGED = report(broken="changed", patched="changed")
+
+
+def weigh(measurement, *contracts, on=0, evidence=Evidence()):  # noqa: B008
+    return judge(measurement, [record(each) for each in contracts], evidence, day(on))
+
+
+def drifting(rows, **fields):
+    return Evidence(drifts={PROMISE: Drift("cents", PROMISE.subject, "amount", rows, "no memory")}, **fields)
+
+
+def only(judgement):
+    (violation,) = judgement.violations
+    return violation
+
+
+def test_a_change_that_affects_nothing_is_allowed():
+    measurement = measured([ELSEWHERE], report(broken="unchanged"))
+    judgement = weigh(measurement, contract())
+    assert (judgement.allowed, judgement.warnings, judgement.measurement) == (True, (), measurement)
+    assert (judgement.change, judgement.file) == ("001_change", "migrations/001_change.sql")
+
+
+@pytest.mark.parametrize("pass_", ["broken_pass", "patched_pass"])
+def test_an_unmeasured_report_is_unchecked_with_its_reason(pass_):
+    unmeasured = replace(report(broken="unchanged"), **{pass_: Outcome(Status.UNMEASURED, reason="Python.")})
+    found = only(weigh(measured([DROP], unmeasured)))
+    assert (found.rule, found.reports) == (Rule.UNCHECKED, ("mrr",))
+    assert found.message.endswith("mrr, which could not be measured. Python.")
+
+
+def test_a_sample_cannot_prove_safety():
+    found = only(weigh(measured([ADD], sample=0.1)))
+    assert (found.rule, "sample" in found.message, "--sample" in found.remedy) == (Rule.UNCHECKED, True, True)
+
+
+def test_a_broken_model_with_no_report_behind_it_is_named():
+    judgement = weigh(measured([DROP], replace(report("scratch"), is_report=False)))
+    assert judgement.allowed
+    assert "breaks scratch" in judgement.warnings[0]
+
+
+def test_an_affected_report_needs_a_contract():
+    found = only(weigh(measured([RENAME, ELSEWHERE], report(), report("arr"))))
+    assert (found.rule, found.subject, found.reports) == (Rule.NO_CONTRACT, "raw.plans.cents", ("mrr", "arr"))
+    assert (
+        found.message == "The change renames raw.plans.cents to amount. No contract covers that for mrr, arr."
+    )
+    assert found.remedy == "Run: contract-court negotiate migrations/001_change.sql"
+
+
+@pytest.mark.parametrize(
+    ("count", "ending"), [(8, "r6, r7."), (9, "r7 and 1 more."), (30, "r7 and 22 more.")]
+)
+def test_a_long_list_of_reports_is_cut_short_in_the_message_only(count, ending):
+    found = only(weigh(measured([DROP], *(report(f"r{n}") for n in range(count)))))
+    assert (found.message.endswith(ending), len(found.reports)) == (True, count)
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        DROP,
+        RENAME,
+        RESCALE,
+        REWRITE,
+        DROP_TABLE,
+        replace(WIDEN, lossless=False),
+        replace(DROP, table="RAW.PLANS"),
+    ],
+)
+def test_a_protected_column_is_left_alone_until_the_end_even_if_no_report_would_notice(effect):
+    drop = contract([DROP], ())
+    found = only(weigh(measured([effect]), drop, on=34))
+    assert (found.rule, found.until, found.contract) == (Rule.TOO_EARLY, day(35), "cents")
+    assert (found.subject, found.reports, found.remedy) == (
+        effect.subject,
+        ("mrr",),
+        f"Wait until {day(35)}.",
+    )
+    assert f"protects that until {day(35)} for mrr" in found.message
+    assert weigh(measured([effect]), drop, on=35).allowed
+
+
+@pytest.mark.parametrize(
+    "effect", [WIDEN, ELSEWHERE, DELETE, replace(DROP, table="raw.seats"), replace(DROP_TABLE, table="t")]
+)
+def test_widening_and_harmless_changes_elsewhere_pass(effect):
+    assert weigh(measured([effect], report(broken="unchanged")), contract()).allowed
+
+
+def test_a_lossless_retype_that_breaks_a_report_is_no_widening():
+    assert rules(weigh(measured([WIDEN], report()), contract())) == {"too-early", "no-contract"}
+    other = report(causes=(ELSEWHERE.subject,))
+    assert rules(weigh(measured([WIDEN, ELSEWHERE], other), contract())) == {"no-contract"}
+
+
+def test_a_contract_to_drop_a_table_protects_its_columns():
+    assert rules(weigh(measured([ELSEWHERE]), contract([DROP_TABLE], ()))) == {"too-early"}
+    assert weigh(measured([replace(DROP, table="raw.seats")]), contract([DROP_TABLE], ())).allowed
+
+
+@pytest.mark.parametrize("effect", [ADD, DELETE, replace(DELETE, kind=EffectKind.ROWS_ADDED)])
+def test_an_agreed_addition_or_deletion_waits_for_the_end_only_while_it_does_harm(effect):
+    agreed = contract([effect], ())
+    harmful = measured([effect], report(causes=(effect.subject,)))
+    assert rules(weigh(harmful, agreed, on=34)) == {"too-early"}
+    assert weigh(harmful, agreed, on=35).allowed
+    assert weigh(measured([effect]), agreed).allowed
+    assert rules(weigh(harmful, contract([replace(effect, table="raw.seats")], ()))) == {"no-contract"}
+
+
+def test_the_retire_step_is_blocked_until_the_end_and_then_names_who_would_crash():
+    early = weigh(RETIRE, contract(), on=34, evidence=IN_SOURCE)
+    assert [violation.rule for violation in early.violations] == [Rule.TOO_EARLY, Rule.NO_OVERLAP]
+    assert (
+        early.violations[0].remedy
+        == f"Ship cents.v1.expand.sql first, and cents.v1.retire.sql from {day(35)}."
+    )
+    assert early.warnings == ()
+    due = weigh(RETIRE, contract(), on=35, evidence=IN_SOURCE)
+    assert due.allowed
+    assert due.warnings == (
+        f"The contract cents ended on {day(35)}, but these reports would still crash: mrr.",
+    )
+
+
+def test_only_covered_reports_that_crash_are_warned_of():
+    assert weigh(measured([DROP], report("arr")), contract([DROP], ()), on=35).warnings == ()
+    assert weigh(measured([RENAME], report()), contract([DROP], ()), on=35).warnings == ()
+    assert weigh(measured([DROP], CHANGED), contract([DROP], ()), on=35).warnings == ()
+
+
+def test_the_overlap_counts_from_the_recorded_expand():
+    late = Evidence({PROMISE: day(30)})
+    found = only(weigh(RETIRE, contract(), on=50, evidence=late))
+    assert (found.rule, found.until, found.remedy) == (Rule.NO_OVERLAP, day(51), f"Wait until {day(51)}.")
+    assert (found.subject, found.reports, found.contract) == ("raw.plans.cents", ("mrr",), "cents")
+    assert f"21 days, counted from {day(30)}" in found.message
+    assert weigh(RETIRE, contract(), on=51, evidence=late).allowed
+    assert rules(weigh(RETIRE, contract(), on=34, evidence=Evidence({PROMISE: day(0)}))) == {"too-early"}
+
+
+@pytest.mark.parametrize("effects", [[RENAME, RESCALE], [RENAME], [DROP_TABLE]])
+def test_the_column_cannot_go_in_one_step(effects):
+    found = only(weigh(measured(effects), contract(), on=99))
+    assert (found.rule, found.until) == (Rule.NO_OVERLAP, None)
+    assert found.message.endswith("its successor amount is not in the source.")
+    assert found.remedy == "Ship cents.v1.expand.sql first, and keep both columns for 21 days."
+
+
+def test_each_promise_is_weighed():
+    region = replace(PROMISE, column="region", successor="area")
+    kept = replace(PROMISE, column="id", successor="key")
+    both = measured([replace(DROP, column="id"), DROP])
+    found = only(
+        weigh(both, contract(successors=[region, kept, PROMISE]), on=99, evidence=Evidence({kept: None}))
+    )
+    assert found.subject == "raw.plans.cents"
+
+
+@pytest.mark.parametrize("effect", [DROP, RESCALE])
+def test_the_successor_cannot_be_spoilt_along_with_the_column(effect):
+    both = measured([DROP, replace(effect, column="amount")])
+    found = only(weigh(both, contract(), on=99, evidence=IN_SOURCE))
+    assert (found.rule, "along with it" in found.message) == (Rule.NO_OVERLAP, True)
+    assert weigh(
+        measured([DROP, replace(WIDEN, column="amount")]), contract(), on=99, evidence=IN_SOURCE
+    ).allowed
+
+
+@pytest.mark.parametrize(("rows", "words"), [(1200, "in 1,200 of its rows"), (None, "no memory")])
+def test_a_successor_that_drifted_is_no_overlap(rows, words):
+    found = only(weigh(RETIRE, contract(), on=99, evidence=drifting(rows, successors={PROMISE: None})))
+    assert (found.rule, words in found.message) == (Rule.NO_OVERLAP, True)
+    assert weigh(RETIRE, contract(), on=99, evidence=drifting(0, successors={PROMISE: None})).allowed
+
+
+@pytest.mark.parametrize(("rows", "rule"), [(3, Rule.SILENT_CHANGE), (None, Rule.UNCHECKED)])
+def test_an_expand_step_must_hold_the_promised_values(rows, rule):
+    found = only(weigh(measured([ADD]), contract(), evidence=drifting(rows)))
+    assert (found.rule, found.subject, found.reports, found.contract) == (
+        rule,
+        PROMISE.subject,
+        ("mrr",),
+        "cents",
+    )
+    assert "successor amount" in found.message
+    assert PROMISE.expression in found.remedy
+    assert weigh(measured([ADD]), contract(), evidence=drifting(0)).allowed
+
+
+@pytest.mark.parametrize(
+    ("effect", "expected"),
+    [
+        (ADD, True),
+        (replace(REWRITE, column="AMOUNT"), True),
+        (replace(RENAME, column="note"), True),
+        (replace(ADD, table="raw.seats"), False),
+        (replace(DROP, column="amount"), False),
+        (REWRITE, False),
+    ],
+)
+def test_what_fills_a_successor(effect, expected):
+    assert fills(measured([effect]), PROMISE) is expected
+
+
+@pytest.mark.parametrize(
+    ("agreed", "done"),
+    [
+        (RENAME, DROP),
+        (RENAME, replace(RENAME, new_name="price")),
+        (RESCALE, replace(RESCALE, factor=0.001)),
+        (WIDEN, replace(WIDEN, new_type="VARCHAR")),
+        (ELSEWHERE, DROP),
+    ],
+)
+def test_a_contract_covers_only_its_own_effects(agreed, done):
+    assert weigh(measured([agreed], report(causes=())), contract([agreed], ()), on=99).allowed
+    assert rules(weigh(measured([done], report()), contract([agreed], ()), on=99)) == {"no-contract"}
+
+
+def test_the_retire_step_is_only_the_drop_of_the_promised_column():
+    assert rules(weigh(RETIRE, contract(), on=99)) == {"no-overlap", "no-contract"}
+    for effect in (REWRITE, ELSEWHERE):
+        measurement = measured([effect], report(causes=(effect.subject,)))
+        assert rules(weigh(measurement, contract(), on=99, evidence=IN_SOURCE)) == {"no-contract"}
+
+
+def test_a_contract_covers_only_its_own_reports():
+    deck = Party("arr", "finance", 1, 1, kind="exposure")
+    signed = contract([DROP], (), reports=(*contract().reports, deck))
+    assert only(weigh(measured([DROP], report(), report("arr")), signed, on=99)).reports == ("arr",)
+
+
+def test_a_harmless_added_column_needs_no_cover_beside_a_covered_drop():
+    measurement = measured([DROP, ADD], report(causes=(DROP.subject, ADD.subject)))
+    assert weigh(measurement, contract([DROP], ()), on=99).allowed
+
+
+def test_every_contract_in_force_is_weighed():
+    longer = contract([DROP], (), name="longer", terms=replace(contract().terms, overlap_days=60))
+    assert only(weigh(RETIRE, contract([DROP], ()), longer, on=50)).contract == "longer"
+
+
+def test_no_date_clears_moved_numbers_but_a_person_of_the_team_does():
+    signed, rescale = contract([RESCALE], ()), measured([RESCALE], CHANGED)
+    found = only(weigh(rescale, signed, on=9999))
+    assert (found.rule, found.reports, found.until) == (Rule.SILENT_CHANGE, ("mrr",), None)
+    assert found.message == "The numbers of mrr move, and no person of finance has accepted that."
+    assert (
+        "contract-court sign migrations/001_change.sql --team finance --by NAME --accept-numbers"
+        in found.remedy
+    )
+    assert weigh(rescale, accepted(signed), on=35).allowed
+    assert rules(weigh(rescale, accepted(signed), on=34)) == {"too-early"}
+    handed_over = measured([RESCALE], replace(CHANGED, team="growth"))
+    assert rules(weigh(handed_over, accepted(signed), on=35)) == {"silent-change"}
+
+
+def test_consent_is_bound_to_the_effects_that_were_seen():
+    consent = accepted(contract([WIDEN, RESCALE], ()))
+    assert weigh(measured([WIDEN, RESCALE, ELSEWHERE], CHANGED), consent, on=99).allowed
+    assert rules(weigh(measured([RESCALE], CHANGED), consent, on=99)) == {"silent-change"}
+    other = replace(RESCALE, factor=0.5)
+    carried = contract([other], (), acceptances=consent.acceptances)
+    assert rules(weigh(measured([other], CHANGED), carried, on=99)) == {"silent-change"}
+
+
+def test_consent_extends_to_each_agreed_column_and_to_the_retire_step():
+    assert weigh(measured([RESCALE], CHANGED), accepted(contract([RESCALE, ELSEWHERE], ())), on=99).allowed
+    assert weigh(measured([DROP], CHANGED), accepted(contract()), on=99, evidence=IN_SOURCE).allowed
+
+
+@pytest.mark.parametrize("effect", [REWRITE, DELETE])
+def test_consent_to_a_rewrite_is_bound_to_its_sql_but_not_to_its_layout_or_row_count(effect):
+    sql = "UPDATE raw.plans SET cents = 0 WHERE id = 1"
+    consent = accepted(contract([effect], (), sql=sql))
+    moved = replace(CHANGED, broken_pass=Outcome(Status.CHANGED), patched_pass=Outcome(Status.CHANGED))
+    tidied = f"-- why\n{sql.lower()};\nALTER TABLE raw.plans ADD COLUMN x INT; DELETE FROM raw.seats"
+    assert weigh(measured([replace(effect, rows=7)], moved, sql=tidied), consent, on=99).allowed
+    edited = measured([effect], moved, sql=sql.replace("id = 1", "id > 1"))
+    assert rules(weigh(edited, consent, on=99)) == {"no-contract", "silent-change"}
+
+
+def test_a_contract_whose_migration_has_run_does_not_cover_a_second_division():
+    spent = Evidence(applied=frozenset({"001_change"}))
+    judgement = weigh(measured([RESCALE], CHANGED), accepted(contract([RESCALE], ())), on=99, evidence=spent)
+    assert rules(judgement) == {"no-contract", "silent-change"}
+
+
+def test_a_move_to_the_successor_must_keep_the_numbers_unless_a_rescale_was_accepted():
+    hurried = measured([], report(broken="changed", patched="changed", causes=()))
+    assert rules(weigh(hurried, contract(), evidence=MOVED)) == {"silent-change"}
+    assert weigh(hurried, accepted(contract()), evidence=MOVED).allowed
+    for other in (
+        contract([RENAME]),
+        contract([RENAME, replace(RESCALE, column="id")]),
+        contract([RESCALE], ()),
+    ):
+        assert rules(weigh(hurried, accepted(other), evidence=MOVED)) == {"silent-change"}
+    assert rules(weigh(hurried, accepted(contract()))) == {"no-contract", "silent-change"}
+
+
+def test_a_move_that_breaks_a_report_is_blocked_and_hides_no_other_fault():
+    moved_only = report("arr", broken="changed", patched="changed", causes=())
+    evidence = Evidence(moves={"mrr": (PROMISE,), "arr": (PROMISE,)})
+    found = weigh(
+        measured([DROP], moved_only, report(causes=())), contract([DROP], ()), on=99, evidence=evidence
+    )
+    assert (found.violations[0].rule, found.violations[0].reports) == (Rule.NO_CONTRACT, ("mrr",))
+    assert "edits to the models affect mrr" in found.violations[0].message
+    assert rules(weigh(measured([RESCALE], CHANGED), evidence=MOVED)) == {"no-contract", "silent-change"}
+
+
+@pytest.mark.parametrize("effect", [DROP, WIDEN, ADD, DROP_TABLE])
+def test_an_edited_contract_blocks_whatever_touches_its_columns(effect):
+    edited = record(contract(), faults=("it was edited",))
+    found = only(judge(measured([effect]), [edited], Evidence(), day(99)))
+    assert (found.rule, found.subject, found.contract) == (Rule.INVALID_CONTRACT, effect.subject, "cents")
+    assert (found.message.endswith("not valid: it was edited."), "git" in found.remedy) == (True, True)
+    assert judge(measured([ELSEWHERE]), [edited], Evidence(), day(99)).allowed
+
+
+def test_an_edit_cannot_hide_a_column_that_an_earlier_version_bound():
+    edited = record(contract([ELSEWHERE], ()), faults=("edited",), ever_bound=contract().effects)
+    assert rules(judge(measured([DROP]), [edited], Evidence(), day(99))) == {"invalid-contract"}
+
+
+def test_a_contract_that_lacks_a_signature_covers_nothing():
+    unsigned = contract([DROP], (), reports=(Party("mrr", "finance", 14, 21, approval="human"),))
+    first, second = weigh(RETIRE, unsigned, on=99).violations
+    assert (first.rule, second.rule) == (Rule.INVALID_CONTRACT, Rule.NO_CONTRACT)
+    assert ("lacks the signature of finance" in first.message, "sign cents" in first.remedy) == (True, True)
+    assert weigh(measured([ELSEWHERE]), unsigned).allowed
+
+
+def test_a_rejected_contract_covers_nothing():
+    signed = contract([DROP], ())
+    rejected = signatures.next_version(signed, signatures.ruled(signed, "reject", "cto", "no", day(1)))
+    assert rules(weigh(RETIRE, rejected, on=99)) == {"no-contract"}
+
+
+def test_a_record_that_only_protects_permits_nothing():
+    unmerged = record(contract([DROP], ()), covers=False)
+    assert rules(judge(RETIRE, [unmerged], Evidence(), day(0))) == {"too-early", "no-contract"}
+
+
+def test_the_exit_status_tells_blocked_from_undecided():
+    allowed, blocked = weigh(measured([ADD])), weigh(RETIRE)
+    unchecked = weigh(measured([ADD], sample=0.5))
+    cases = [(), (allowed,), (allowed, blocked), (blocked, unchecked)]
+    assert [GateResult(day(0), judgements).exit_status for judgements in cases] == [0, 0, 1, 2]
+    warned = GateResult(day(0), (blocked,), warn_only=True)
+    assert (warned.exit_status, warned.allowed) == (0, False)

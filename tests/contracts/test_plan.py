@@ -1,0 +1,109 @@
+import pytest
+
+from contract_court.contracts.plan import script
+from contract_court.contracts.spelling import Spelling
+from contract_court.migrations.read import read_change
+from tests.support.cases import DROP_CENTS, METAS, MODELS, TO_DOLLARS, court_on, rules, shop
+from tests.support.projects import compile_models, make_project, run_sql, write_migration
+
+BY_REGION = {"by_region": "select region, count(*) as plans from {{ ref('stg_plans') }} group by 1"}
+
+
+def planned(root, sql, **flags):
+    return court_on(root, **flags).negotiate(write_migration(root, sql)).settlement
+
+
+def carry_out(root, settlement):
+    """Each step passes the gate on its day, and is then applied to the source."""
+    for step, on in ((settlement.expand, 14), (settlement.retire, 35)):
+        assert court_on(root, on).check([step]).violations == ()
+        run_sql(root, step.read_text())
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql"),
+    [
+        ("postgres", TO_DOLLARS.replace("DOUBLE", "numeric(10, 2)")),
+        (
+            "postgres",
+            "ALTER TABLE raw.plans RENAME cents TO amount; UPDATE raw.plans SET amount = amount / 100",
+        ),
+        (
+            "mysql",
+            "ALTER TABLE raw.plans CHANGE cents amount DOUBLE; UPDATE raw.plans SET amount = amount / 100",
+        ),
+        ("snowflake", "ALTER TABLE raw.plans RENAME COLUMN cents TO price"),
+        ("bigquery", "UPDATE raw.plans SET cents = cents * 10 WHERE TRUE"),
+        ("databricks", "ALTER TABLE raw.plans RENAME COLUMN cents TO `List Price`"),
+    ],
+)
+def test_the_plan_is_proven_in_the_migrations_dialect(tmp_path, dialect, sql):
+    plan = planned(shop(tmp_path), sql, dialect=dialect).contract.plan
+    assert (plan.dialect, plan.proven, bool(plan.expand)) == (dialect, True, True), plan.proof
+
+
+def test_a_change_in_place_goes_on_under_another_name(tmp_path):
+    root = shop(tmp_path)
+    carry_out(root, planned(root, "UPDATE raw.plans SET cents = cents + 1 WHERE id = 1"))
+    assert run_sql(root, "SELECT cents_v2 FROM raw.plans") == [(2000,), (4950,), (None,)]
+
+
+def test_several_columns_share_one_plan_and_what_needs_no_contract_is_named(tmp_path):
+    root = shop(tmp_path)
+    compile_models(root, MODELS | BY_REGION, nodes=METAS)
+    drops = "ALTER TABLE raw.plans DROP COLUMN region; ALTER TABLE raw.plans DROP COLUMN note"
+    settlement = planned(root, TO_DOLLARS + drops)
+    assert "drops raw.plans.note" in settlement.contract.plan.proof
+    carry_out(root, settlement)
+    assert run_sql(root, "FROM raw.plans LIMIT 1") == [(1, "a", 19.99)]
+
+
+@pytest.mark.parametrize("sql", [DROP_CENTS, "ALTER TABLE raw.plans RENAME TO tiers", "DROP TABLE raw.plans"])
+def test_with_no_successor_the_change_is_its_own_retire_step(tmp_path, sql):
+    root = shop(tmp_path)
+    settlement = planned(root, sql)
+    assert settlement.expand is None
+    assert rules(court_on(root, 34).check([settlement.retire])) == {"too-early"}
+    assert court_on(root, 35).check([settlement.retire]).allowed
+
+
+def test_an_expand_step_that_would_break_a_report_is_not_called_proven(tmp_path):
+    source = (
+        "CREATE TABLE raw.a AS SELECT 1 AS id, 5 AS cents; CREATE TABLE raw.b AS SELECT 1 AS id, 2 AS amount"
+    )
+    joined = "select cents, amount from {{ source('raw', 'a') }} join {{ source('raw', 'b') }} using (id)"
+    root = make_project(tmp_path, source, {"joined": joined})
+    plan = planned(root, "ALTER TABLE raw.a RENAME COLUMN cents TO amount").contract.plan
+    assert (plan.proven, "joined" in plan.proof) == (False, True)
+
+
+def test_a_view_serves_a_column_that_cannot_stay(tmp_path):
+    root = shop(tmp_path)
+    (root / "court.yml").write_text("owner: {max_overlap_days: 0, max_view_days: 30}")
+    assert planned(root, DROP_CENTS).outcome == "escalated"
+    settlement = planned(root, TO_DOLLARS)
+    assert (settlement.contract.terms.view, settlement.contract.plan.proven) == (True, True), (
+        settlement.contract.plan
+    )
+    carry_out(root, settlement)
+    assert run_sql(root, "FROM raw.plans LIMIT 1") == [(1, "north", "a", 19.99)]
+
+
+@pytest.mark.parametrize("tool", ["plain", "dbmate", "goose", "liquibase"])
+def test_a_step_is_laid_out_for_the_users_tool(tmp_path, tool):
+    step = tmp_path / "step.sql"
+    step.write_text(script([f"{DROP_CENTS} -- at last", "DROP TABLE t;"], tool, "id", ["one\nDROP TABLE u;"]))
+    change = read_change(step)
+    assert (change.tool, len(change.up), change.down) == (tool, 2, ())
+
+
+def test_names_are_quoted_only_where_they_must_be():
+    names = ["cents", "CENTS", "Cents", "order", 'a"b']
+    assert [Spelling("postgres").name(name) for name in names] == [
+        "cents",
+        '"CENTS"',
+        '"Cents"',
+        '"order"',
+        '"a""b"',
+    ]
+    assert [Spelling("snowflake").name(name) for name in names[:2]] == ["cents", "CENTS"]
