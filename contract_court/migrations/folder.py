@@ -4,7 +4,6 @@ import glob
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
 from contract_court.errors import CourtError
@@ -146,9 +145,9 @@ def _place_among_namesakes(path: Path) -> str:
     stem = _stem(path)
     if path.parent == root and path.name == f"{stem}.sql":
         return ""
-    others: Sequence[Path] = [path.parent / f"{stem}.sql"]
+    others = [folder / f"{stem}.sql" for folder in (path.parent, root) if folder]
     if root and path.parent != root and path.name.lower() not in _NAMED_BY_FOLDER:
-        others = [*others, *root.rglob(glob.escape(path.name))]
+        others += root.rglob(glob.escape(path.name))
     if any(other != path and other.is_file() for other in others):
         return path.relative_to(root or path.parent).as_posix()
     return ""

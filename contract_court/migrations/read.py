@@ -41,50 +41,54 @@ def read_change(
             raise MigrationError(
                 "The file is empty", remedy="Write its statements, or a comment if it is meant to do nothing."
             )
-        known = dialect or _prisma_provider(path)
+        stated = dialect or _prisma_provider(path)
+        known, default = stated and dialect_named(stated), _usable(default_dialect)
         if path.suffix.lower() == ".py":
             # Imported here because most projects have no Python migrations, and start-up time counts.
             from contract_court.migrations.alembic.revision import read_revision
 
-            change = read_revision(text, path, known and dialect_named(known), _usable(default_dialect))
+            change = read_revision(text, path, known, default)
         else:
             text = _fill(text, placeholders)
-            guess = Guess(dialect_named(known)) if known else guess_dialect(text, _usable(default_dialect))
-            change = _with_down_file(_read_sql(text, path, guess), placeholders)
+            guess = Guess(known) if known else guess_dialect(text, default)
+            change = _with_down_file(_read_sql(text, path, guess, folder.tool_of(path)), placeholders)
+            _require_filled(change)
         return replace(change, name=folder.change_name(path), digest=_digest(text))
 
 
 def change_from_sql(name: str, sql: str, dialect: str = "duckdb") -> Change:
     """A change that has no file, such as a sweep's trial."""
-    path, dialect = Path(f"{name}.sql"), dialect_named(dialect)
+    path = Path(f"{name}.sql")
     with _faults_of(path):
-        parts = split(sql, dialect)
-    return Change(name, path, dialect, parts.up, parts.down, comments=parts.comments, digest=_digest(sql))
+        change = _read_sql(sql, path, Guess(dialect_named(dialect)), "plain")
+    return replace(change, name=name, digest=_digest(sql))
 
 
-def _read_sql(text: str, path: Path, guess: Guess) -> Change:
+def _read_sql(text: str, path: Path, guess: Guess, tool: str) -> Change:
     sections = split(text, guess.dialect)
-    tool = sections.tool or folder.tool_of(path)
-    for passage in sections.up:
-        # Only these tools replace placeholders inside strings too.
-        code = passage.text if tool in ("flyway", "liquibase") else re.sub(r"'[^']*'", "", passage.text)
-        if unset := _PLACEHOLDER.search(code):
-            raise MigrationError(
-                f"The placeholder {unset[0]} has no value",
-                line=passage.line,
-                remedy=f"Give {unset[1]} one under `placeholders` in court.yml.",
-            )
     return Change(
         name=path.stem,
         path=path,
         dialect=guess.dialect,
         up=sections.up,
         down=sections.down,
-        tool=tool,
+        tool=sections.tool or tool,
         version=folder.version_of(path),
         comments=sections.comments,
         notes=(guess.note, *sections.notes) if guess.note else sections.notes,
     )
+
+
+def _require_filled(change: Change) -> None:
+    # Only these tools replace placeholders inside strings too.
+    in_strings = change.tool in ("flyway", "liquibase")
+    for passage in change.up:
+        if unset := _PLACEHOLDER.search(passage.text if in_strings else re.sub(r"'[^']*'", "", passage.text)):
+            raise MigrationError(
+                f"The placeholder {unset[0]} has no value",
+                line=passage.line,
+                remedy=f"Give {unset[1]} one under `placeholders` in court.yml.",
+            )
 
 
 def _with_down_file(change: Change, placeholders: Mapping[str, str]) -> Change:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, NamedTuple, cast
 
@@ -14,6 +15,10 @@ _NESTED_COMMENTS = frozenset({"duckdb", "postgres", "redshift", "databricks", "t
 _BACKSLASH_ESCAPES = frozenset({"mysql", "bigquery", "databricks", "snowflake", "redshift"})
 _DOUBLE_QUOTED_STRINGS = frozenset({"mysql", "bigquery", "databricks"})
 _LINE_COMMENTS = {"mysql": "--|#", "bigquery": "--|#", "snowflake": "--|//"}
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "CASE": "END"}
+_GENERIC_TYPES = frozenset({"STRUCT", "MAP", "ARRAY"})
+_BREAKS = frozenset({",", ";", "AND", "OR", "WHEN", "UNION", "GO", "TABLE", "SET"})
+_LONGEST_RUN = 3000
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 
 
@@ -46,7 +51,7 @@ class Token(NamedTuple):
 
 def tokenize(sql: str, dialect: str, line: int = 1) -> Iterator[Token]:
     """Every token, comments included. `line` is the number of the text's first line."""
-    pattern, position, depth = _pattern(dialect), 0, 0
+    pattern, position, nesting = _pattern(dialect), 0, _Nesting()
     while found := pattern.search(sql, position):
         kind, start, end = found.lastgroup, found.start(), found.end()
         line += sql.count("\n", position, start)
@@ -62,16 +67,43 @@ def tokenize(sql: str, dialect: str, line: int = 1) -> Iterator[Token]:
                 remedy=f"Close it, or pass --dialect if the file is not written for {dialect}.",
             )
         text = sql[start:end]
-        depth += (text in ("(", "[", "{")) - (text in (")", "]", "}") and depth > 0)
-        if depth > limits.MIGRATION_NESTING:
-            raise MigrationError(
-                f"Brackets nest deeper than the limit of {limits.MIGRATION_NESTING}",
-                line=line,
-                remedy="Simplify the statement.",
-            )
+        if kind != "comment":
+            nesting.see(text.upper() if kind == "word" else text, line)
         yield Token(cast(Kind, kind), text, start, line)
         line += text.count("\n")
         position = end
+
+
+def closer_of(key: str, previous: str) -> str:
+    """What closes the bracket that this token opens; an empty string if it opens none."""
+    if key == "<" and previous in _GENERIC_TYPES:
+        return ">"
+    return "" if (previous, key) == ("END", "CASE") else _CLOSERS.get(key, "")
+
+
+@dataclass
+class _Nesting:
+    """Bounds how deep a parser can be sent: by brackets, or by a chain of operators without any."""
+
+    closers: list[str] = field(default_factory=list)
+    previous: str = ""
+    run: int = 0
+
+    def see(self, key: str, line: int) -> None:
+        if closer := closer_of(key, self.previous):
+            self.closers.append(closer)
+        elif key == ";":
+            self.closers.clear()
+        elif self.closers and key == self.closers[-1]:
+            self.closers.pop()
+        self.previous, self.run = key, 0 if key in _BREAKS else self.run + 1
+        if len(self.closers) > limits.MIGRATION_NESTING:
+            cause = f"The statement nests deeper than the limit of {limits.MIGRATION_NESTING}"
+        elif self.run > _LONGEST_RUN:
+            cause = f"An expression is longer than the limit of {_LONGEST_RUN} tokens"
+        else:
+            return
+        raise MigrationError(cause, line=line, remedy="Simplify it.")
 
 
 def _comment_end(sql: str, position: int, nested: bool) -> int:

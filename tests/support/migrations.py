@@ -61,6 +61,14 @@ def migrate(change, dialect="duckdb", source="", **options):
     return Applied(script, connection)
 
 
+def write(folder, files):
+    """Write texts by their relative names, and give the paths."""
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8", newline="")
+    return [folder / name for name in files]
+
+
 def _run(connection, statement):
     if re.match(r"ALTER TABLE .* DROP CONSTRAINT", statement.sql):
         return

@@ -20,12 +20,14 @@ _TABLE_OPTION = (
     r"OWNER TO|COMMENT ([='\"].*)|(ALGORITHM|LOCK|ENGINE|AUTO_INCREMENT|ROW_FORMAT) =|(DEFAULT )?CHARSET ="
     r"|(SET|UNSET|RESET) (\(|TBLPROPERTIES|OPTIONS|TAGS?|COMMENT|TABLESPACE|LOGGED|UNLOGGED)"
     r"|SET (CHANGE_TRACKING|DATA_RETENTION_TIME_IN_DAYS)|CLUSTER (BY|ON)|DROP CLUSTERING KEY|REPLICA IDENTITY"
-    r"|(ENABLE|DISABLE) (TRIGGER|KEYS)|RENAME (CONSTRAINT|INDEX|KEY) \S+ TO|ALTER (INDEX|CONSTRAINT) \S+ (?!TYPE)\w+"
+    r"|(ENABLE|DISABLE) (TRIGGER|KEYS)|RENAME (CONSTRAINT|INDEX|KEY) \S+ TO"
+    r"|ALTER (INDEX|CONSTRAINT) \S+ (?!TYPE)\w+"
     r"|(CONVERT TO|DEFAULT) CHARACTER SET|ALTER (COMPOUND )?(SORTKEY|DISTKEY|DISTSTYLE)"
 )
 _COLUMN_OPTION = (
     r"(SET |UNSET )?COMMENT|SET (STATISTICS|STORAGE|COMPRESSION|OPTIONS|TAGS?)|DROP IDENTITY|RESTART"
 )
+_ASIDE = "__renaming"
 _VERBS = ("ADD", "DROP", "ALTER", "MODIFY", "CHANGE", "RENAME", "SET SCHEMA", "SWAP WITH", "VALIDATE")
 
 
@@ -39,8 +41,10 @@ def alter_table(cursor: Cursor, draft: Draft, is_view: bool = False) -> None:
         return
     table.is_view |= is_view
     cursor.accept("WITH CHECK")
-    verb = ""
-    for action in cursor.items():
+    verb, actions = "", cursor.items()
+    if draft.dialect in ("mysql", "bigquery"):
+        _make_room(actions, draft, table)
+    for action in actions:
         if action.matches(_TABLE_OPTION):
             pass_over(action, draft)
             continue
@@ -71,10 +75,35 @@ def sp_rename(cursor: Cursor, draft: Draft) -> None:
         tables.rename(draft, draft.names.table(parts), [new])
 
 
+def _make_room(actions: list[Cursor], draft: Draft, table: TrackedTable) -> None:
+    """These dialects rename a statement's columns at once, so one may take the name that another leaves."""
+    renames = {}
+    for action in (action.restarted() for action in actions):
+        if action.accept("RENAME COLUMN IF EXISTS", "RENAME COLUMN", "CHANGE COLUMN", "CHANGE"):
+            old = action.name().lower()
+            action.accept("TO")
+            renames[old] = action.name().lower()
+    for old, new in renames.items():
+        if old != new and old in renames.values():
+            columns.rename(draft, table, table.column(old), old + _ASIDE)
+
+
+def _to_rename(table: TrackedTable, name: str) -> TrackedColumn:
+    return table.find(name + _ASIDE) or table.column(name)
+
+
 def _act(verb: str, action: Cursor, draft: Draft, table: TrackedTable) -> None:
     if verb in ("ADD", "DROP", "ALTER", "MODIFY"):
-        for item in _listed(action):
-            {"ADD": _add, "DROP": _drop}.get(verb, _alter_column)(item, draft, table)
+        if action.matches(r"COLUMNS \S+|COLUMN \("):
+            action.take()
+        optional = bool(action.at("IF EXISTS (") and action.accept("IF EXISTS"))
+        for item in action.group().items() if action.at("(") else [action]:
+            if verb == "ADD":
+                _add(item, draft, table)
+            elif verb == "DROP":
+                _drop(item, draft, table, optional)
+            else:
+                _alter_column(item, draft, table)
             item.finish()
     elif verb == "CHANGE":
         _change(action, draft, table)
@@ -88,16 +117,6 @@ def _act(verb: str, action: Cursor, draft: Draft, table: TrackedTable) -> None:
         action.expect("CONSTRAINT")
         constraints.validate(draft, table, action.name())
     action.finish()
-
-
-def _listed(action: Cursor) -> list[Cursor]:
-    """The parts of `ADD COLUMNS (a INT, b INT)`, or the action itself if it has no such list."""
-    if not action.matches(r"(COLUMNS? )?(IF EXISTS )?\(|COLUMNS \S+"):
-        return [action]
-    action.accept("COLUMNS", "COLUMN")
-    if action.at("IF EXISTS ("):
-        action.accept("IF EXISTS")
-    return action.group().items() if action.at("(") else [action]
 
 
 def _add(action: Cursor, draft: Draft, table: TrackedTable) -> None:
@@ -119,7 +138,7 @@ def _add(action: Cursor, draft: Draft, table: TrackedTable) -> None:
             columns.add(draft, table, written)
 
 
-def _drop(action: Cursor, draft: Draft, table: TrackedTable) -> None:
+def _drop(action: Cursor, draft: Draft, table: TrackedTable, optional: bool) -> None:
     if action.accept("PRIMARY KEY"):
         constraints.drop(draft, table, f"{table.relation.name}_pkey")
     elif action.matches(r"(CONSTRAINT|FOREIGN KEY|CHECK|INDEX|KEY) (?!CASCADE|RESTRICT)\S+"):
@@ -128,7 +147,8 @@ def _drop(action: Cursor, draft: Draft, table: TrackedTable) -> None:
         constraints.drop(draft, table, action.name())
     else:
         action.accept("COLUMN")
-        optional, name = action.accept("IF EXISTS"), action.name()
+        optional |= bool(action.accept("IF EXISTS"))
+        name = action.name()
         if optional and not table.opaque and not table.find(name):
             draft.note(f"{table.relation} has no column {name}, so IF EXISTS leaves this action out.")
         else:
@@ -144,8 +164,8 @@ def _rename(action: Cursor, draft: Draft, table: TrackedTable) -> None:
     optional, old = action.accept("IF EXISTS"), action.name()
     action.expect("TO")
     new = action.name()
-    if not optional or table.find(old):
-        columns.rename(draft, table, table.column(old), new)
+    if not optional or table.find(old) or table.find(old + _ASIDE):
+        columns.rename(draft, table, _to_rename(table, old), new)
 
 
 def _change(action: Cursor, draft: Draft, table: TrackedTable) -> None:
@@ -156,7 +176,7 @@ def _change(action: Cursor, draft: Draft, table: TrackedTable) -> None:
         _alter_column(action, draft, table)
         return
     action.accept("COLUMN")
-    column = table.column(action.name())
+    column = _to_rename(table, action.name())
     written = column_definition(action)
     columns.rename(draft, table, column, written.name)
     _redefine(draft, table, column, written)

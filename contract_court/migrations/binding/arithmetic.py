@@ -24,6 +24,8 @@ def division(node: exp.Div | exp.IntDiv, dialect: str, types: Types) -> exp.Expr
         return exp.cast(exp.Trunc(this=exp.IntDiv(this=left, expression=right)), Type.BIGINT, copy=False)
     never_zero = right.is_number and right.to_py() != 0
     if dialect in INTEGER_DIVISION:
+        if isinstance(left, exp.IntDiv):
+            return exp.IntDiv(this=left, expression=right)
         inexact = never_zero and (not right.is_int or _is_fractional(left, types))
         if not inexact and type_of(left, types).this != Type.INTERVAL:
             return exp.IntDiv(this=left, expression=right)

@@ -95,12 +95,13 @@ def drop(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
 
 def retype(draft: Draft, table: TrackedTable, column: TrackedColumn, written: ColumnDefinition) -> None:
     target = _resolved(written.type, draft)
-    _require_automatic_cast(draft, column, written, target)
     if labels := datatypes.labels_of(target):
         _notice_new_labels(column, labels)
     if _stands_for(column.type, target, draft.dialect):
         target = column.type
     value = expressions.value(written.using, draft, table) if written.using else column.reference()
+    if draft.dialect == "postgres" and datatypes.is_text(column.type):
+        _cast_text_strictly(draft, table, column, target, value)
     value = arithmetic.narrowed(value, target, draft.dialect, expressions.column_types(table))
     if target != column.type or value != column.reference():
         convert(draft, table, column, target, value)
@@ -188,15 +189,26 @@ def _notice_new_labels(column: TrackedColumn, labels: tuple[str, ...]) -> None:
         column.knows_old_values = bool(old)
 
 
-def _require_automatic_cast(
-    draft: Draft, column: TrackedColumn, written: ColumnDefinition, target: exp.DataType
+def _cast_text_strictly(
+    draft: Draft, table: TrackedTable, column: TrackedColumn, target: exp.DataType, value: exp.Expr
 ) -> None:
-    from_text = datatypes.is_text(column.type) and target.this in _NEEDS_USING
-    if draft.dialect == "postgres" and from_text and not written.using:
+    """Postgres refuses two casts that DuckDB makes: one without USING, and '1.5' to an integer."""
+    if _is_just(value, column) and target.this in _NEEDS_USING:
         raise MigrationError(
             f"Postgres does not cast the text in {column.name} to {spell(target)} by itself",
             remedy=f"Add: USING {column.name}::{spell(target)}",
         )
+    cast = value.unnest()
+    if type(cast) is exp.Cast and datatypes.is_integer(cast.to) and _is_just(cast.this, column):
+        draft.forbid(
+            f"SELECT 1 FROM {table.relation.sql()} WHERE {quote(column.name)} LIKE '%.%'",
+            f"{column.name} holds text with a decimal point, which Postgres does not read as an integer. "
+            "Cast it to numeric first.",
+        )
+
+
+def _is_just(value: exp.Expr, column: TrackedColumn) -> bool:
+    return isinstance(value, exp.Column) and value.name.lower() == column.name.lower()
 
 
 def _require_free(table: TrackedTable, name: str) -> None:

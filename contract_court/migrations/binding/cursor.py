@@ -11,9 +11,8 @@ from typing import Self
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import Passage
 from contract_court.migrations.dialects import POSTGRES_FAMILY
-from contract_court.migrations.tokens import Token, tokenize
+from contract_court.migrations.tokens import Token, closer_of, tokenize
 
-_GENERIC_TYPES = frozenset({"STRUCT", "MAP", "ARRAY"})
 _OUTLINE_TOKENS = 12
 
 
@@ -39,8 +38,9 @@ class Cursor:
     def ahead(self) -> Sequence[Token]:
         return self._tokens[self._position :]
 
-    def copy(self) -> Self:
-        return type(self)(self._sql, self.ahead, self.dialect)
+    def restarted(self) -> Self:
+        """Another cursor, at the first of these tokens."""
+        return type(self)(self._sql, self._tokens, self.dialect)
 
     def matches(self, pattern: str) -> bool:
         """Whether the next few tokens, in capitals and with single spaces, begin with the pattern."""
@@ -106,8 +106,7 @@ class Cursor:
             key = self._tokens[self._position].key
             if not closers and key in openers and self._position - start >= skip and self.at(*phrases):
                 break
-            generic = key == "<" and self._tokens[self._position - 1].key in _GENERIC_TYPES
-            if closer := {"(": ")", "[": "]", "{": "}", "CASE": "END"}.get(key, ">" * generic):
+            if closer := closer_of(key, self._tokens[self._position - 1].key):
                 closers.append(closer)
             elif closers and key == closers[-1]:
                 closers.pop()

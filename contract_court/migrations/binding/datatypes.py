@@ -13,7 +13,7 @@ Type = exp.DataType.Type
 # What a bare NUMERIC means. Postgres's has no bound, so it gets room on both sides of the point.
 _BARE_DECIMAL = {
     "duckdb": "DECIMAL(18, 3)",
-    "postgres": "DECIMAL(38, 12)",
+    "postgres": "DECIMAL(38, 9)",
     "redshift": "DECIMAL(18, 0)",
     "mysql": "DECIMAL(10, 0)",
     "snowflake": "DECIMAL(38, 0)",
@@ -128,7 +128,7 @@ def _decimal(sizes: list[int], dialect: str) -> str:
         return _BARE_DECIMAL[dialect]
     precision, scale = (*sizes, 0)[:2]
     if precision > _WIDEST_DECIMAL:
-        precision, scale = _WIDEST_DECIMAL, min(scale, 12)
+        precision, scale = _WIDEST_DECIMAL, min(scale, 18)
     return f"DECIMAL({precision}, {scale})"
 
 

@@ -1,4 +1,4 @@
-"""Expressions and queries: parsed in their dialect, held to the source's tables, and given DuckDB's spelling."""
+"""Expressions and queries: parsed in their dialect, held to the source's tables, and spelt for DuckDB."""
 
 import re
 from collections.abc import Mapping
@@ -21,6 +21,7 @@ from contract_court.migrations.binding.draft import Draft
 from contract_court.migrations.binding.tracked import TrackedTable
 from contract_court.migrations.dialects import POSTGRES_FAMILY
 
+_SPARE_NODES = 20_000
 _ROW_GENERATORS = frozenset({"generate_series", "range", "unnest", "explode", "json_each"})
 _REACHES_OUT = re.compile(
     r"read_\w+|\w+_scan|glob|getenv|sniff_csv|query(_table)?|load_file|dblink\w*|lo_\w+|pg_(read|ls|sleep)\w*"
@@ -44,7 +45,8 @@ def parse(sql: str, dialect: str) -> exp.Expr:
     """A statement or an expression."""
     remedy = f"Mend it, or pass --dialect if it is not written for {dialect}."
     try:
-        trees = sqlglot.parse(sql, read=dialect)
+        # The parser backtracks, and on some nested forms would take exponential time without a bound.
+        trees = sqlglot.parse(sql, read=dialect, max_nodes=_SPARE_NODES + 2 * len(sql))
     except ParseError as error:
         near = error.errors[0].get("highlight") if error.errors else None
         place = f" near {near[:40]}" if near else ""
@@ -134,12 +136,11 @@ def _refuse_if_uncontained(node: exp.Expr) -> None:
             )
     elif isinstance(node, exp.Parameter | exp.Placeholder | exp.SessionParameter):
         raise MigrationError("The statement uses a variable", remedy="Write the value in its place.")
-    elif isinstance(node, exp.Insert | exp.Update | exp.Delete | exp.Merge | exp.Into | exp.DDL):
-        if not isinstance(node.parent, exp.When):
-            raise MigrationError(
-                "A statement that writes from inside another can't be simulated",
-                remedy="Write the two as separate statements.",
-            )
+    elif isinstance(node, exp.DML | exp.DDL | exp.Into) and not isinstance(node.parent, exp.When):
+        raise MigrationError(
+            "A statement that writes from inside another can't be simulated",
+            remedy="Write the two as separate statements.",
+        )
 
 
 def _function_name(node: exp.Func) -> str:

@@ -112,9 +112,10 @@ def _upsert(
         " AND ".join(f"{quote(alias)}.{quote(part.name)} = excluded.{quote(part.name)}" for part in key)
         for key in keys
     )
+    values = ", ".join(f"excluded.{name}" for name in names)
     return (
-        f"MERGE INTO {table.relation.sql()} AS {quote(alias)} USING ({incoming}) AS excluded ON {same}{matched} "
-        f"WHEN NOT MATCHED THEN INSERT ({', '.join(names)}) VALUES ({', '.join(f'excluded.{n}' for n in names)})"
+        f"MERGE INTO {table.relation.sql()} AS {quote(alias)} USING ({incoming}) AS excluded ON {same}"
+        f"{matched} WHEN NOT MATCHED THEN INSERT ({', '.join(names)}) VALUES ({values})"
     )
 
 

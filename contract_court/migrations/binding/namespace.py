@@ -13,7 +13,7 @@ from contract_court.migrations.binding.datatypes import enum_of, source_type
 from contract_court.migrations.binding.tracked import Derivation, TrackedColumn, TrackedTable
 
 TEMPORARY_SCHEMA = "court_temporary"
-_DEFAULT_SCHEMAS = frozenset({"public", "dbo"})
+DEFAULT_SCHEMAS = frozenset({"public", "dbo"})
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,10 @@ class Namespace:
                 self._working = found[0]
                 return
 
-    def use(self, schemas: Iterable[str]) -> None:
+    def use(self, schemas: Iterable[str]) -> bool:
+        """Search those of the schemas that exist, and say whether there are any."""
         self._search_path = [schema for schema in schemas if self._has_schema(schema)]
+        return bool(self._search_path)
 
     def table(self, parts: Sequence[str]) -> TrackedTable:
         if found := self.find(parts):
@@ -149,7 +151,7 @@ class Namespace:
         local = list(parts)
         if len(local) == 3 and all(relation.key[0] != local[0].lower() for relation in self._tables):
             del local[0]
-        if len(local) > 1 and local[-2].lower() in _DEFAULT_SCHEMAS and not self._has_schema(local[-2]):
+        if len(local) > 1 and local[-2].lower() in DEFAULT_SCHEMAS and not self._has_schema(local[-2]):
             return local[-1:]
         return local
 

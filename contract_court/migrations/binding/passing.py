@@ -6,7 +6,8 @@ from contract_court.migrations.binding.draft import Draft
 from contract_court.migrations.history import HISTORY_TABLES
 
 _TRANSACTION = (
-    r"(BEGIN|COMMIT|END)( (TRANSACTION|TRAN|WORK)( \S+)?)?$|(BEGIN|START) (TRANSACTION )?(ISOLATION|READ WRITE)"
+    r"(BEGIN|COMMIT|END)( (TRANSACTION|TRAN|WORK)( \S+)?)?$"
+    r"|(BEGIN|START) (TRANSACTION )?(ISOLATION|READ WRITE)"
     r"|START TRANSACTION$|(RELEASE )?SAVEPOINT \S+$"
 )
 _HARMLESS_SETTINGS = (
@@ -29,8 +30,20 @@ _BOOKKEEPING = (
     rf"[\"`\[]?({'|'.join(HISTORY_TABLES).upper()}|DATABASECHANGELOGLOCK)[\"`\]]?(?! [.,])"
 )
 _WRITES = (
-    r"(ALTER|DROP|CREATE|TRUNCATE|RENAME) TABLE|(INSERT|MERGE) INTO|DELETE FROM|UPDATE (\S+ \. )*\S+ SET"
-    r"|DROP (VIEW|SCHEMA|COLUMN)|SP_RENAME"
+    r"(ALTER|CREATE|RENAME) TABLE|DROP (TABLE|VIEW|SCHEMA) [\w\"`\[]+|(INSERT|MERGE) INTO|DELETE FROM"
+    r"|TRUNCATE (?!ON )[\w\"`\[]+|UPDATE .* (SET|JOIN)|SP_RENAME|CREATE OR REPLACE"
+)
+_WRITE_VERBS = (
+    "ALTER",
+    "CREATE",
+    "RENAME",
+    "DROP",
+    "INSERT",
+    "MERGE",
+    "DELETE",
+    "TRUNCATE",
+    "UPDATE",
+    "SP_RENAME",
 )
 _REFUSALS = {
     r"ROLLBACK|ABORT": (
@@ -57,39 +70,41 @@ def passes(cursor: Cursor, draft: Draft) -> bool:
     if cursor.matches(_TRANSACTION):
         return True
     if cursor.matches(_BOOKKEEPING):
-        require_one_statement(cursor)
+        require_one_statement(cursor.restarted())
         draft.notes.append(f"{draft.path.name}: the migration tool's own bookkeeping is passed over.")
         return True
     if cursor.matches(_HARMLESS):
+        require_one_statement(cursor.restarted())
         pass_over(cursor, draft)
         return True
     return False
 
 
 def pass_over(cursor: Cursor, draft: Draft, title: str = "") -> None:
-    title = title or _title(cursor)
-    require_one_statement(cursor)
-    draft.note(f"{title} changes no data, so it is passed over.")
+    draft.note(f"{title or _title(cursor)} changes no data, so it is passed over.")
+    cursor.until()
 
 
 def require_one_statement(cursor: Cursor) -> None:
-    """Use up the tokens. A missing semicolon must not hide a real change behind a harmless one."""
-    privileges = cursor.at("GRANT", "REVOKE")
-    cursor.take()
-    if privileges:
+    """A missing semicolon must not hide a real change in a part of a statement that is passed over."""
+    if cursor.matches(r"CREATE (OR \w+ )?(CONSTRAINT )?TRIGGER"):
+        # Only Postgres's triggers end in a call. The others have statements as their body.
+        cursor.until("EXECUTE FUNCTION", "EXECUTE PROCEDURE")
+    elif cursor.at("GRANT", "REVOKE"):
         cursor.until("ON", "TO", "FROM")
+    cursor.accept("EXEC", "EXECUTE")
     while not cursor.done:
-        if cursor.matches(_WRITES):
+        before = cursor.until(*_WRITE_VERBS, skip=1).ahead[-1]
+        if before.key not in ("ON", "DO", "KEY", ".") and cursor.matches(_WRITES):
             raise MigrationError(
                 "A statement starts here before the last one has ended",
                 line=cursor.take().line,
                 remedy="Put a semicolon between them.",
             )
-        cursor.take()
 
 
-def refusal(cursor: Cursor, title: str = "") -> MigrationError:
-    title = title or _title(cursor)
+def refusal(cursor: Cursor) -> MigrationError:
+    title = _title(cursor)
     for pattern, (cause, remedy) in _REFUSALS.items():
         if cursor.matches(pattern):
             return MigrationError(cause.format(title.split()[0]), remedy=remedy)

@@ -19,8 +19,8 @@ def create_trigger(cursor: Cursor, draft: Draft) -> None:
 
 def drop_trigger(cursor: Cursor, draft: Draft) -> None:
     cursor.accept("IF EXISTS")
-    pass_over(cursor.copy(), draft, "DROP TRIGGER")
     name = cursor.dotted()[-1].lower()
+    pass_over(cursor, draft, "DROP TRIGGER")
     for table in draft.names.tracked:
         table.triggers.discard(name)
     draft.touches_triggers = True

@@ -21,6 +21,7 @@ from contract_court.migrations.binding import (
 )
 from contract_court.migrations.binding.cursor import Cursor
 from contract_court.migrations.binding.draft import Draft
+from contract_court.migrations.binding.namespace import DEFAULT_SCHEMAS
 from contract_court.migrations.binding.tracked import TrackedTable
 from contract_court.migrations.change import Passage
 from contract_court.migrations.tokens import tokenize
@@ -39,12 +40,12 @@ def bind_statement(passage: Passage, draft: Draft) -> None:
         return
     if cursor.at(*_ROW_STATEMENTS):
         _bind_rows(passage.text, draft)
-    elif cursor.at("CREATE"):
-        _create(cursor, draft)
-    elif phrase := cursor.accept(*_HANDLERS):
-        _HANDLERS[phrase](cursor, draft)
-    else:
+        return
+    handler = _HANDLERS.get(cursor.accept(*_HANDLERS))
+    if handler is None:
         raise passing.refusal(cursor)
+    passing.require_one_statement(cursor.restarted())
+    handler(cursor, draft)
 
 
 def unqualified_names(passages: Sequence[Passage], dialect: str) -> Iterator[str]:
@@ -78,8 +79,6 @@ def _bind_rows(sql: str, draft: Draft) -> None:
 
 
 def _create(cursor: Cursor, draft: Draft) -> None:
-    whole = cursor.copy()
-    cursor.expect("CREATE")
     replace = bool(cursor.accept("OR REPLACE", "OR ALTER"))
     temporary = bool(cursor.accept(*_TEMPORARY))
     cursor.accept("UNLOGGED", "TRANSIENT", "SECURE", "CONSTRAINT")
@@ -88,20 +87,20 @@ def _create(cursor: Cursor, draft: Draft) -> None:
     elif phrase := cursor.accept(*_CREATORS):
         _CREATORS[phrase](cursor, draft)
     else:
-        raise passing.refusal(whole)
+        raise passing.refusal(cursor.restarted())
 
 
 def _drop_index(cursor: Cursor, draft: Draft) -> None:
     cursor.accept("CONCURRENTLY")
     cursor.accept("IF EXISTS")
-    passing.pass_over(cursor.copy(), draft, "DROP INDEX")
     name = cursor.dotted()[-1]
+    passing.pass_over(cursor, draft, "DROP INDEX")
     for table in draft.names.tracked:
         constraints.lift(table, name)
 
 
-def _use(cursor: Cursor, draft: Draft) -> None:
-    """USE and SET search_path. A name that is no schema of the source is a database, or production's own."""
+def _use(cursor: Cursor, draft: Draft, names_schemas: bool) -> None:
+    """USE and SET search_path. A plain USE may name production's database, which the source need not share."""
     cursor.accept("TO", "=")
     path = []
     for item in cursor.items():
@@ -109,12 +108,15 @@ def _use(cursor: Cursor, draft: Draft) -> None:
         names = item.string().split(",") if quoted else item.dotted()[-1:]
         item.finish()
         path += [name.strip(' "') for name in names]
-    draft.names.use(path)
+    if draft.names.use(path):
+        return
+    if names_schemas and not {name.lower() for name in path} & {"default", *DEFAULT_SCHEMAS}:
+        raise MigrationError(f"The source has no schema {path[0]}", remedy="Check that --source is right.")
+    draft.note(f"{path[0]} is no schema of the source, so tables are found by their names.")
 
 
 def _create_schema(cursor: Cursor, draft: Draft) -> None:
     cursor.accept("IF NOT EXISTS")
-    passing.require_one_statement(cursor.copy())
     draft.names.new_schemas.add(cursor.dotted()[-1].lower())
 
 
@@ -133,6 +135,7 @@ _CREATORS: Mapping[str, Handler] = {
     "FUNCTION": routines.create_function,
 }
 _HANDLERS: Mapping[str, Handler] = {
+    "CREATE": _create,
     "ALTER TABLE": alter.alter_table,
     "ALTER MATERIALIZED VIEW": alter.alter_table,
     "ALTER VIEW": partial(alter.alter_table, is_view=True),
@@ -155,6 +158,9 @@ _HANDLERS: Mapping[str, Handler] = {
         for verb in ("EXEC", "EXECUTE", "")
         for owner in ("", "SYS . ", "DBO . ")
     },
-    **{f"SET {scope}SEARCH_PATH": _use for scope in ("", "LOCAL ", "SESSION ")},
-    **dict.fromkeys(("SET SCHEMA", "USE SCHEMA", "USE DATABASE", "USE CATALOG", "USE"), _use),
+    **dict.fromkeys(
+        ("SET SEARCH_PATH", "SET LOCAL SEARCH_PATH", "SET SESSION SEARCH_PATH", "SET SCHEMA", "USE SCHEMA"),
+        partial(_use, names_schemas=True),
+    ),
+    **dict.fromkeys(("USE DATABASE", "USE CATALOG", "USE"), partial(_use, names_schemas=False)),
 }

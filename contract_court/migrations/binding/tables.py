@@ -16,7 +16,6 @@ from contract_court.migrations.binding.definitions import (
 )
 from contract_court.migrations.binding.draft import Draft
 from contract_court.migrations.binding.namespace import TEMPORARY_SCHEMA
-from contract_court.migrations.binding.passing import require_one_statement
 from contract_court.migrations.binding.rules import Reference
 from contract_court.migrations.binding.tracked import EMPTY, TrackedColumn, TrackedTable
 
@@ -28,7 +27,6 @@ def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_v
     optional, name = cursor.accept("IF NOT EXISTS"), cursor.dotted()
     relation = draft.names.place([TEMPORARY_SCHEMA, name[-1]] if temporary else name)
     if optional and relation in draft.names.relations:
-        require_one_statement(cursor)
         return
     table = TrackedTable(relation, [], is_view=is_view)
     if kind := cursor.accept("LIKE", "( LIKE", *_CLONES):

@@ -43,7 +43,7 @@ class Formula:
 
 
 class Rule(Protocol):
-    """A constraint that the script adds. It is checked by query, since DuckDB can't alter around real ones."""
+    """A constraint that the script adds. It is checked by query: a real one would block later ALTERs."""
 
     @property
     def name(self) -> str: ...

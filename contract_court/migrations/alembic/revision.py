@@ -1,0 +1,58 @@
+"""An Alembic revision as a Change."""
+
+import ast
+import re
+from pathlib import Path
+
+from contract_court.errors import MigrationError
+from contract_court.migrations.alembic.walker import Walker
+from contract_court.migrations.change import Change
+from contract_court.migrations.dialects import Guess, guess_dialect
+from contract_court.migrations.revisions import parse_python, revision_in
+
+_DIALECT_MODULES = {"postgresql": "postgres", "mysql": "mysql", "mssql": "tsql"}
+_HEADER_LINE = re.compile(r"^(Revision ID|Revises|Create Date):.*", re.MULTILINE)
+
+
+def read_revision(source: str, path: Path, dialect: str | None, default_dialect: str) -> Change:
+    module = parse_python(source)
+    try:
+        guess = Guess(dialect) if dialect else _guess(module, default_dialect)
+        walker = Walker(module, guess.dialect)
+        up = walker.passages("upgrade")
+    except RecursionError:
+        raise MigrationError("The Python nests too deeply to be read", remedy="Simplify it.") from None
+    try:
+        down, fault = walker.passages("downgrade"), ""
+    except MigrationError as error:
+        down, fault = (), f"{path}:{error.line or 1}: {error}"
+    except RecursionError:
+        down, fault = (), f"{path}: downgrade() nests too deeply."
+    return Change(
+        name=path.stem,
+        path=path,
+        dialect=guess.dialect,
+        up=up,
+        down=down,
+        tool="alembic",
+        version=revision_in(module).id,
+        comments=_HEADER_LINE.sub("", ast.get_docstring(module) or "").strip(),
+        notes=(guess.note,) if guess.note else (),
+        down_fault=fault,
+    )
+
+
+def _guess(module: ast.Module, default: str) -> Guess:
+    """By the SQLAlchemy dialect that the file uses, or else by the SQL in its strings."""
+    words = set()
+    for node in ast.walk(module):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("sqlalchemy.dialects"):
+            words |= {*(node.module or "").split("."), *(alias.name for alias in node.names)}
+        elif isinstance(node, ast.keyword) and node.arg == "postgresql_using":
+            words.add("postgresql")
+    used = sorted(words & _DIALECT_MODULES.keys())
+    if len(used) == 1 and _DIALECT_MODULES[used[0]] != default:
+        dialect = _DIALECT_MODULES[used[0]]
+        return Guess(dialect, f"Read as {dialect} because it uses {used[0]}. --dialect overrides this.")
+    passages = Walker(module, default).passages("upgrade")
+    return guess_dialect(";\n".join(passage.text for passage in passages), default)

@@ -1,0 +1,104 @@
+"""Numbers and types mean in the sandbox what they mean in the migration's dialect."""
+
+from decimal import Decimal
+
+import pytest
+
+from contract_court.errors import MigrationError
+from contract_court.migrations.dialects import DIALECTS
+from tests.support.migrations import migrate
+
+EXACT = [Decimal("19.99"), Decimal("2.5"), Decimal("-7.5")]
+
+
+def computed(expression, dialect, type_="DECIMAL(12, 2)"):
+    return migrate(
+        f"ALTER TABLE payments ADD x {type_}; UPDATE payments SET x = {expression}", dialect
+    ).values("x")
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_integers_divide_as_the_dialect_divides_them(dialect):
+    truncates = dialect in ("postgres", "redshift", "tsql")
+    assert computed("cents / 100", dialect) == ([19, 2, -7] if truncates else EXACT)
+    assert computed("cents / (id - id + 100)", dialect) == ([19, 2, -7] if truncates else EXACT)
+    assert computed("cents / 100.0", dialect) == EXACT
+    assert computed("CAST(cents AS DECIMAL(9, 2)) / 100", dialect) == EXACT
+
+
+def test_using_divides_the_old_type():
+    result = migrate("ALTER TABLE payments ALTER cents TYPE numeric(9,2) USING cents / 100", "postgres")
+    assert result.values("cents") == [19, 2, -7]
+
+
+def test_a_column_retyped_earlier_divides_as_its_new_type():
+    sql = "ALTER TABLE payments ALTER cents TYPE numeric(9,2); UPDATE payments SET cents = cents / 100"
+    assert migrate(sql, "postgres").values("cents") == EXACT
+
+
+@pytest.mark.parametrize("dialect", DIALECTS[1:])
+def test_division_by_zero_fails_everywhere_but_in_duckdb(dialect):
+    with pytest.raises(MigrationError, match="Division by zero"):
+        computed("cents / (id - 1)", dialect, "FLOAT")
+    assert computed("cents / NULLIF(id - 1, 0)", dialect)[0] is None
+
+
+@pytest.mark.parametrize(
+    ("dialect", "expected"),
+    [("postgres", [20, 3, -8]), ("mysql", [20, 3, -8]), ("tsql", [19, 2, -7]), ("databricks", [19, 2, -7])],
+)
+def test_a_fraction_becomes_an_integer_by_the_dialects_rounding(dialect, expected):
+    assert computed("cents / 100.0", dialect, "INT") == expected
+    assert computed("CAST(cents / 100.0 AS INT)", dialect) == expected
+
+
+def test_mysql_div_truncates_fractions_too():
+    assert computed("cents DIV 100.0", "mysql") == [19, 2, -7]
+
+
+def test_only_mysql_lets_an_assignment_see_the_one_before():
+    sql = "UPDATE payments SET cents = cents + 1, customer_id = cents * 2"
+    assert migrate(sql, "mysql").values("customer_id") == [4000, 502, -1498]
+    assert migrate(sql, "postgres").values("customer_id") == [3998, 500, -1500]
+
+
+def test_a_cast_to_a_short_varchar_cuts_the_text_in_postgres():
+    assert computed("status::varchar(2)", "postgres", "text") == ["pa", "vo", "pa"]
+
+
+def test_postgres_reads_no_fraction_as_an_integer():
+    sql = "UPDATE payments SET status = '{}'; ALTER TABLE payments ALTER status TYPE int USING status::int"
+    assert migrate(sql.format(" 2"), "postgres").values("status") == [2, 2, 2]
+    with pytest.raises(MigrationError, match="decimal point"):
+        migrate(sql.format("1.5"), "postgres")
+
+
+@pytest.mark.parametrize(
+    ("dialect", "types"),
+    [
+        ("duckdb", {"NUMERIC": "DECIMAL(18,3)", "FLOAT": "FLOAT", "STRUCT(a INT)": "STRUCT(a INTEGER)"}),
+        (
+            "postgres",
+            {"numeric": "DECIMAL(38,9)", "numeric(5)": "DECIMAL(5,0)", "numeric[]": "DECIMAL(38,9)[]"},
+        ),
+        (
+            "postgres",
+            {"float": "DOUBLE", "float(24)": "FLOAT", "real": "FLOAT", "double precision": "DOUBLE"},
+        ),
+        ("postgres", {"jsonb": "JSON", "timestamp(3) with time zone": "TIMESTAMP WITH TIME ZONE"}),
+        ("redshift", {"numeric": "DECIMAL(18,0)", "varchar(max)": "VARCHAR"}),
+        ("mysql", {"DECIMAL": "DECIMAL(10,0)", "FLOAT": "FLOAT", "REAL": "DOUBLE", "YEAR": "SMALLINT"}),
+        ("mysql", {"INT(11) UNSIGNED": "UINTEGER", "DATETIME(6)": "TIMESTAMP", "LONGTEXT": "VARCHAR"}),
+        ("snowflake", {"NUMBER": "DECIMAL(38,0)", "FLOAT": "DOUBLE", "REAL": "DOUBLE", "INT": "BIGINT"}),
+        (
+            "databricks",
+            {"DECIMAL": "DECIMAL(10,0)", "FLOAT": "FLOAT", "MAP<INT, INT>": "MAP(INTEGER, INTEGER)"},
+        ),
+        ("bigquery", {"NUMERIC": "DECIMAL(38,9)", "INT": "BIGINT", "DATETIME": "TIMESTAMP"}),
+        ("tsql", {"DECIMAL": "DECIMAL(18,0)", "FLOAT": "DOUBLE", "BIT": "BOOLEAN", "MONEY": "DECIMAL(19,4)"}),
+    ],
+)
+def test_types_keep_their_range_and_precision(dialect, types):
+    definitions = ", ".join(f"c{index} {written}" for index, written in enumerate(types))
+    result = migrate(f"CREATE TABLE raw.t ({definitions})", dialect)
+    assert list(result.types("raw.t").values()) == list(types.values())

@@ -1,0 +1,137 @@
+"""Names resolve as the script creates, renames and drops tables."""
+
+import pytest
+
+from contract_court.engines.relations import Relation
+from contract_court.errors import MigrationError
+from contract_court.migrations.read import change_from_sql
+from tests.support.migrations import PAYMENTS, migrate
+
+NAMESAKE = "create table main.payments as select 0 as cents;"
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "schema"),
+    [
+        ("duckdb", "ALTER TABLE payments RENAME TO charges", "raw"),
+        ("mysql", "RENAME TABLE payments TO tmp, tmp TO charges", "raw"),
+        ("mysql", "ALTER TABLE payments RENAME charges", "raw"),
+        ("tsql", "EXEC sp_rename 'raw.payments', 'charges'", "raw"),
+        ("snowflake", "ALTER TABLE raw.payments RENAME TO archive.charges", "archive"),
+        (
+            "postgres",
+            "ALTER TABLE payments SET SCHEMA old; ALTER TABLE old.payments RENAME TO charges",
+            "old",
+        ),
+        ("duckdb", "CREATE TABLE charges AS FROM payments; DROP TABLE payments", "raw"),
+    ],
+)
+def test_a_renamed_table_keeps_its_rows(dialect, sql, schema):
+    result = migrate(sql, dialect)
+    assert result.tables() == {f"{schema}.charges", "raw.customers"}
+    assert result.values("cents", f"{schema}.charges") == [1999, 250, -750]
+    assert result.script.table_renames == {PAYMENTS: Relation("db", schema, "charges")}
+    assert {PAYMENTS, Relation("db", schema, "charges")} <= result.script.writes
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql"),
+    [
+        ("duckdb", "CREATE OR REPLACE TABLE payments AS SELECT id, cents AS z FROM payments"),
+        ("duckdb", "CREATE TABLE n AS SELECT * EXCLUDE (status) RENAME (cents AS z) FROM payments;"
+                   "DROP TABLE payments; ALTER TABLE n RENAME TO payments"),
+        ("postgres", "CREATE TABLE n (id int PRIMARY KEY, z int NOT NULL); CREATE INDEX ON n (z);"
+                     "INSERT INTO n SELECT id, cents FROM payments;"
+                     "ALTER TABLE payments RENAME TO old; ALTER TABLE n RENAME TO payments"),
+        ("postgres", "ALTER TABLE payments RENAME TO old;"
+                     "SELECT o.cents AS z INTO payments FROM old o LEFT JOIN customers c ON c.id = customer_id "
+                     "ORDER BY o.id"),
+        ("postgres", "ALTER TABLE payments RENAME TO n; CREATE VIEW payments (z) AS SELECT cents FROM n"),
+        ("mysql", "CREATE TABLE n LIKE payments; ALTER TABLE n CHANGE cents z INT;"
+                  "INSERT INTO n SELECT * FROM payments; RENAME TABLE payments TO old, n TO payments"),
+        ("mysql", "CREATE TABLE n (z INT, KEY by_z (z)) ENGINE=InnoDB DEFAULT CHARSET=utf8;"
+                  "INSERT INTO n (z) SELECT cents FROM payments; DROP TABLE payments; RENAME TABLE n TO payments"),
+        ("snowflake", "CREATE TRANSIENT TABLE n CLONE payments; ALTER TABLE n RENAME COLUMN cents TO z;"
+                      "ALTER TABLE payments SWAP WITH n; DROP TABLE n"),
+        ("databricks", "CREATE OR REPLACE TABLE payments USING DELTA AS SELECT cents z FROM payments"),
+        ("bigquery", "CREATE OR REPLACE TABLE raw.payments CLUSTER BY id OPTIONS (description = 'x') AS "
+                     "SELECT * EXCEPT (cents), cents AS z FROM raw.payments"),
+    ],
+)  # fmt: skip
+def test_create_copy_and_swap_is_a_rename_of_the_column_and_not_of_the_table(dialect, sql):
+    result = migrate(sql, dialect)
+    assert result.values("z") == [1999, 250, -750]
+    assert [(hint.table, hint.old, hint.new) for hint in result.script.successors] == [
+        (PAYMENTS, "cents", "z")
+    ]
+    assert result.script.table_renames == {}
+
+
+@pytest.mark.parametrize(
+    "sql", ["DROP TABLE IF EXISTS payments, absent, customers", "DROP SCHEMA raw CASCADE"]
+)
+def test_dropped_tables_are_gone(sql):
+    assert migrate(sql, "postgres").tables() == set()
+
+
+def test_a_renamed_schema_takes_its_tables_along():
+    assert migrate("ALTER SCHEMA raw RENAME TO src", "postgres").tables() == {"src.payments", "src.customers"}
+
+
+def test_a_temporary_table_hides_its_namesake_and_ends_with_its_file():
+    sql = "CREATE TEMP TABLE customers AS SELECT 2 AS id; DELETE FROM payments WHERE id IN (FROM customers)"
+    result = migrate(sql)
+    assert (result.values("id"), result.tables()) == ([1, 3], {"raw.payments", "raw.customers"})
+
+
+def test_an_ambiguous_name_is_an_error_unless_dbt_reads_one_of_them():
+    sql, source = "DELETE FROM payments", "create schema old; create table old.payments as select 1"
+    with pytest.raises(MigrationError, match=r"could be db\.old\.payments or db\.raw\.payments"):
+        migrate(sql, source=source)
+    assert migrate(sql, source=source, preferred=[PAYMENTS]).rows() == []
+
+
+def test_a_source_wins_over_a_model_of_the_same_name():
+    assert migrate("DELETE FROM payments", source=NAMESAKE, preferred=[PAYMENTS]).script.writes == {PAYMENTS}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "setting"),
+    [
+        ("postgres", 'SET search_path TO "$user", raw, public'),
+        ("postgres", "SET LOCAL search_path = 'raw, main'"),
+        ("duckdb", "USE db.raw"),
+        ("duckdb", "SET schema = 'raw'"),
+        ("snowflake", "USE DATABASE production; USE SCHEMA raw"),
+    ],
+)
+def test_the_search_path_decides_for_its_own_file_only(dialect, setting):
+    first = change_from_sql("a", f"{setting}; DELETE FROM payments; CREATE TABLE n (a INT)", dialect)
+    result = migrate([first, change_from_sql("b", "UPDATE payments SET cents = 1")], source=NAMESAKE)
+    assert (result.rows(), result.rows(table="main.payments")) == ([], [(1,)])
+    assert "raw.n" in result.tables()
+
+
+def test_a_schema_that_the_source_lacks_is_not_taken_for_another():
+    with pytest.raises(MigrationError, match="has no schema staging"):
+        migrate("SET search_path TO staging; DELETE FROM payments", "postgres")
+
+
+def test_the_default_schema_of_production_stands_for_the_sources():
+    assert migrate('DELETE FROM "public"."payments"', "postgres").rows() == []
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("DROP TABLE raw.paymnts", "no table raw.paymnts. Did you mean raw.payments?"),
+        ("DELETE FROM other.payments", "no table other.payments. Did you mean raw.payments?"),
+        ("DROP TABLE payments; DELETE FROM payments", "no table payments"),
+        ("ALTER TABLE payments RENAME TO customers", "raw.customers already exists"),
+        ("DROP SCHEMA raw", "still holds"),
+    ],
+)
+def test_a_name_that_cannot_be_used_is_an_error(sql, message):
+    with pytest.raises(MigrationError) as caught:
+        migrate(sql)
+    assert message in str(caught.value)
