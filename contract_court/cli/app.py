@@ -1,13 +1,15 @@
 """The commands, put together."""
 
+import atexit
+import gc
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from contract_court.cli.boundary import prepare_process
+from contract_court.cli.boundary import guarded, prepare_process
 from contract_court.cli.signature import as_command
 
 # Each is the function of that name in the module of that name.
@@ -31,12 +33,18 @@ Exit status: 0 safe, signed or allowed; 1 impact, no deal or blocked; 2 bad inpu
 """
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+def main() -> None:
     prepare_process()
+    # Python's last collection would walk every object of every library, only to free what exiting frees.
+    atexit.register(gc.freeze)
+    # Each command has a boundary that knows its options. This one is for Ctrl-C during the imports.
+    sys.exit(guarded(_dispatch, debug="--debug" in sys.argv))
+
+
+def _dispatch() -> int:
     # Importing and describing ten commands that won't run would be a good part of a short simulation.
-    named = [name for name in arguments[:1] if name in COMMANDS]
-    build_app(named or COMMANDS)(args=arguments, prog_name="contract-court")
+    named = [name for name in sys.argv[1:2] if name in COMMANDS]
+    return build_app(named or COMMANDS)(prog_name="contract-court") or 0
 
 
 def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:

@@ -4,7 +4,6 @@ import errno
 import io
 import signal
 import sys
-import threading
 import traceback
 from collections.abc import Callable
 from enum import IntEnum
@@ -20,13 +19,10 @@ class ExitStatus(IntEnum):
     CLEAR = 0
     IMPACT = 1
     UNDECIDED = 2
-    INTERRUPTED = 128 + signal.SIGINT
-    TERMINATED = 128 + signal.SIGTERM
 
 
-class Terminated(KeyboardInterrupt):
-    """SIGTERM, raised like Ctrl-C so that sandboxes, locks and drafts are cleaned up on the way out."""
-
+# DuckDB turns an exception from a signal handler into an unrelated error, so the signal is noted here.
+_signals_received: list[int] = []
 
 _OS_REMEDIES = {
     errno.ENOSPC: "Free some disk space, or point TMPDIR and cache_dir at a disk that has some.",
@@ -40,12 +36,15 @@ def prepare_process() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, _terminate)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, _stop)
 
 
-def _terminate(_number: int, _frame: FrameType | None) -> None:
-    raise Terminated
+def _stop(number: int, _frame: FrameType | None) -> None:
+    """Unwinds the stack, so that sandboxes, locks and drafts are cleaned up on the way out."""
+    _signals_received.append(number)
+    raise KeyboardInterrupt
 
 
 def guarded(command: Callable[[], int], *, debug: bool = False, values: bool = True) -> int:
@@ -57,18 +56,11 @@ def guarded(command: Callable[[], int], *, debug: bool = False, values: bool = T
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 - this is the boundary
         if debug:
             traceback.print_exc()
-        if stop := _interruption(error):
+        if _signals_received or isinstance(error, KeyboardInterrupt):
             _complain("Stopped.")
-            return ExitStatus.TERMINATED if isinstance(stop, Terminated) else ExitStatus.INTERRUPTED
+            return 128 + next(iter(_signals_received), signal.SIGINT)
         _complain(f"error: {_explain(error, values)}")
         return ExitStatus.UNDECIDED
-
-
-def _interruption(error: BaseException | None) -> KeyboardInterrupt | None:
-    """DuckDB reports a signal that arrives during a query as an error of its own, caused by ours."""
-    while error is not None and not isinstance(error, KeyboardInterrupt):
-        error = error.__cause__ or error.__context__
-    return error
 
 
 def _explain(error: BaseException, values: bool) -> str:

@@ -23,6 +23,9 @@ def check(
     base: Annotated[
         str | None, Option(metavar="REF", help="Also weigh the contracts and needs of this git ref.")
     ] = None,
+    new_only: Annotated[
+        bool, Option("--new", help="Of the pending migrations, only those added or edited since --base.")
+    ] = False,
     warn_only: Annotated[
         bool, Option("--warn-only", help="Report violations, but exit with status 0.")
     ] = False,
@@ -33,7 +36,7 @@ def check(
 ) -> int:
     """The gate: may these migrations be deployed today?"""
     with project.court() as court:
-        result = court.check(migrations or (), base=base, warn_only=warn_only)
+        result = court.check(migrations or (), base=base, new_only=new_only, warn_only=warn_only)
     view.show(result)
     shown = without_values(result) if view.no_values else result
     if annotate:

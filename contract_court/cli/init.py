@@ -104,7 +104,7 @@ def _reports_and_next(settings: Settings, files: list[Path]) -> list[Block]:
     advice = f"Give each a meta.owner in dbt. Until then the team '{settings.default_team}' speaks for them."
     return [
         *section(
-            "Reports", [Text(f"{summary}, owned by {count(len(teams), 'team')}." if teams else summary)]
+            "Reports", [Text(f"{summary}, owned by {count(len(teams), 'team')}." if teams else f"{summary}.")]
         ),
         *section("Reports with no owner", [Table(["", ""], unowned), Text(advice)] if unowned else []),
         *section("Source", [Text("" if settings.source else str(project.source_problem or ""))]),

@@ -29,7 +29,7 @@ def negotiate(
     ] = None,
     llm_base_url: Annotated[str | None, Option(metavar="URL", help="Its OpenAI-compatible endpoint.")] = None,
 ) -> int:
-    """Measure a migration, bargain with its readers, and write the contract."""
+    """Measure, bargain with the readers, and write the contract."""
     description = read_text(pull_request, limits.MIGRATION_BYTES) if pull_request else ""
     llm = {key: value for key, value in {"model": llm_model, "base_url": llm_base_url}.items() if value}
     with project.court(llm=llm or None) as court:

@@ -24,7 +24,7 @@ def rule(
     ] = None,
     reject: Annotated[bool, Option("--reject", help="Refuse the change.")] = False,
 ) -> int:
-    """Record a person's decision on a case that the talks could not settle."""
+    """Record a person's decision on an escalated case."""
     with project.court() as court:
         settlement = court.rule(
             migration, by=by, reason=reason, notice_days=notice, overlap_days=overlap, reject=reject

@@ -20,7 +20,7 @@ def sign(
     ] = False,
     reason: Annotated[str, Option(metavar="TEXT", help="Why, for the record.", show_default=False)] = "",
 ) -> int:
-    """Record a person's signature, or their acceptance of changed numbers."""
+    """Record a person's signature, or consent to changed numbers."""
     with project.court() as court:
         settlement = court.sign(contract, team=team, by=by, accept_numbers=accept_numbers, reason=reason)
     view.show(settlement)

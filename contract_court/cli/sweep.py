@@ -19,7 +19,10 @@ def sweep(
         int, Option(metavar="N", min=0, help="Preview the talks for the N worst changes; sign nothing.")
     ] = 0,
 ) -> int:
-    """Try a rename, drop, retype and rescale on every source column, and rank the damage."""
+    """Rank every source column by the damage of changing it.
+
+    Each is renamed, dropped, retyped and rescaled in turn, and the result is measured.
+    """
     with project.court() as court:
         survey = court.sweep(tables or (), negotiate_top=negotiate_top)
     view.show(survey)

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, timedelta
 from itertools import groupby
 
@@ -11,7 +12,7 @@ from contract_court.negotiation.terms import Need, days
 from contract_court.negotiation.transcript import Talks, Turn
 from contract_court.reporting.blocks import Banner, Tone
 from contract_court.reporting.moves import moves
-from contract_court.reporting.phrases import agreeing, count, listed, sentence
+from contract_court.reporting.phrases import count, listed, sentence
 from contract_court.reporting.wording import MEASURE_FIRST, Step, headline
 from contract_court.simulation.results import Verdict
 
@@ -28,7 +29,9 @@ def settlement_banner(settlement: Settlement, talks: Talks | None = None) -> Ban
     contract = settlement.contract
     match settlement.outcome:
         case TalksOutcome.SIGNED if contract:
-            return Banner("signed", Tone.GOOD, f"{contract.terms}; protected until {contract.ends_on}")
+            deal = f"{contract.terms}, until {contract.ends_on}"
+            consent = "; the new numbers still need a person's consent" if settlement.unaccepted else ""
+            return Banner("signed", Tone.GOOD, deal + consent)
         case TalksOutcome.AWAITING_SIGNATURES if contract:
             wait = f"the clock starts when a person signs for {listed(settlement.awaiting)}"
             return Banner("awaiting signatures", Tone.UNKNOWN, f"{contract.terms}; {wait}")
@@ -55,12 +58,17 @@ def limits_words(talks: Talks) -> str:
     if limits.max_view_days:
         most.append(f"a compatibility view for {days(limits.max_view_days)}")
     deadline = f", and must be done by {limits.deadline}" if limits.deadline else ""
-    origins = f" ({'; '.join(limits.origins)})" if limits.origins else ""
-    return f"The owner, {limits.owner}, gives at most {listed(most)}{deadline}{origins}."
+    origins = f" That is because {listed(limits.origins)}." if limits.origins else ""
+    return f"The owner, {limits.owner}, gives at most {listed(most)}{deadline}.{origins}"
 
 
 def rounds(talks: Talks) -> list[tuple[int, list[Turn]]]:
-    return [(number, list(turns)) for number, turns in groupby(talks.turns, key=lambda turn: turn.round)]
+    """Agents of one team that say the same thing in a round share one line."""
+    speakers: dict[Turn, list[str]] = {}
+    for turn in talks.turns:
+        speakers.setdefault(replace(turn, speaker=""), []).append(turn.speaker)
+    shared = [replace(turn, speaker=listed(names, 2)) for turn, names in speakers.items()]
+    return [(number, list(turns)) for number, turns in groupby(shared, key=lambda turn: turn.round)]
 
 
 def speaker(turn: Turn) -> str:
@@ -160,9 +168,9 @@ def gate_banner(result: GateResult) -> Banner:
         warned = f", with {count(len(result.warnings), 'warning')}" if result.warnings else ""
         return Banner("allowed", Tone.GOOD, f"no rule is violated on {result.today}{warned}")
     fact = judgement_fact(blocked[0]) or blocked[0].violations[0].message.rstrip(".")
-    if len(result.judgements) > 1:
-        share = f"{len(blocked):,} of {count(len(result.judgements), 'check')}"
-        fact = f"{fact} ({share} {agreeing(len(blocked), 'fails', 'fail')})"
+    files = [judgement.allowed for judgement in result.judgements if judgement.file]
+    if len(files) > 1 and not all(files):
+        fact += f"; {files.count(False):,} of {len(files):,} changes can't ship"
     if result.warn_only:
         return Banner("would be blocked", Tone.CHANGED, fact)
     return Banner("blocked", Tone.BAD, fact)
@@ -177,15 +185,22 @@ def judgement_fact(judgement: Judgement) -> str:
 
 
 def worst_first(result: GateResult) -> list[Judgement]:
+    """Leaves out a sequence that adds nothing to its blocked parts, since it would read as allowed."""
+
     def rank(judgement: Judgement) -> tuple[bool, float]:
         moved = moves(judgement.measurement) if judgement.measurement else []
         return judgement.allowed, -moved[0].gravity if moved else 0
 
-    return sorted(result.judgements, key=rank)
+    told = [one for one in result.judgements if one.file or not one.allowed or result.allowed]
+    return sorted(told, key=rank)
+
+
+def violation_cause(violation: Violation) -> str:
+    if violation.until and str(violation.until) not in f"{violation.message} {violation.remedy}":
+        return f"{sentence(violation.message)} This clears on {violation.until}."
+    return sentence(violation.message)
 
 
 def violation_words(violation: Violation) -> str:
-    parts = [violation.message]
-    if violation.until and str(violation.until) not in f"{violation.message} {violation.remedy}":
-        parts.append(f"This clears on {violation.until}")
-    return " ".join(sentence(part) for part in (*parts, violation.remedy) if part)
+    # A remedy often ends in a command, which a full stop would spoil.
+    return f"{violation_cause(violation)} {violation.remedy}".strip()

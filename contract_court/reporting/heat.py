@@ -85,23 +85,20 @@ def describe_trial(trial: SweepTrial) -> str:
     return f"{_DOING[trial.kind]} {trial.table}.{trial.column}"
 
 
-def sweep_headline(sweep: Sweep) -> str:
+def sweep_facts(sweep: Sweep) -> list[str]:
+    """The worst trial, then how many would go unnoticed. A silent trial leads wherever it is ranked."""
     if not sweep.trials:
-        return "there was no column to try"
-    worst = sweep.trials[0]
-    harms = {
-        "silently change": worst.changed,
-        "break": worst.broken,
-        "leave unmeasured": worst.unmeasured,
-    }
+        return ["there was no column to try"]
+    silent = [trial for trial in sweep.trials if trial.verdict is Verdict.SILENT]
+    breaking = sum(trial.verdict is Verdict.BREAKS for trial in sweep.trials)
+    worst = max(silent, key=lambda trial: len(trial.changed), default=sweep.trials[0])
+    harms = {"silently change": worst.changed, "break": worst.broken, "leave unmeasured": worst.unmeasured}
     harm = listed([f"{verb} {count(len(names), 'report')}" for verb, names in harms.items() if names])
-    silent = sum(trial.verdict is Verdict.SILENT for trial in sweep.trials)
-    trials = count(len(sweep.trials), "trial")
-    if not harm:
-        return f"no report is affected in any of {trials}"
-    return (
-        f"{describe_trial(worst)} would {harm}; {silent:,} of {trials} {agreeing(silent, 'is', 'are')} silent"
-    )
+    return [
+        f"{describe_trial(worst)} would {harm}" if harm else "no trial affects a report",
+        f"of {count(len(sweep.trials), 'trial')}, {len(silent):,} would change a report silently "
+        f"and {breaking:,} would break a model",
+    ]
 
 
 def sweep_caveats(sweep: Sweep) -> list[str]:
@@ -110,7 +107,7 @@ def sweep_caveats(sweep: Sweep) -> list[str]:
         said.append(f"Sampled: only {percent(sweep.sample)} of the source's rows were read.")
     if skipped := len(sweep.skipped):
         verb = agreeing(skipped, "doesn't", "don't")
-        said.append(f"{count(skipped, 'trial')} {verb} apply, such as rescaling text; shown as a dash.")
+        said.append(f"{count(skipped, 'trial')} {verb} apply, shown as a dash.")
     if sweep.resumed:
         said.append(f"{count(sweep.resumed, 'trial')} came from an earlier run on the same inputs.")
     return said

@@ -3,12 +3,12 @@
 from xml.etree import ElementTree
 
 from contract_court.contracts.results import GateResult, Judgement, Rule
-from contract_court.reporting.answers import judgement_fact, violation_words
+from contract_court.reporting.answers import judgement_fact, violation_words, worst_first
 from contract_court.reporting.printable import printable
 
 
 def junit(result: GateResult) -> str:
-    cases = [_test_case(judgement, result.warn_only) for judgement in result.judgements]
+    cases = [_test_case(judgement, result.warn_only) for judgement in worst_first(result)]
     totals = {"tests": str(len(cases))}
     for attribute, tag in {"failures": "failure", "errors": "error", "skipped": "skipped"}.items():
         totals[attribute] = str(sum(case.find(tag) is not None for case in cases))

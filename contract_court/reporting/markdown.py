@@ -27,7 +27,8 @@ _ROW_LIMITS = (100, 30, 10)
 _CUT = "_The rest is left out to fit a comment. `--format json` has it all._"
 
 # An underscore between letters can't start emphasis, and model names are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|(?<=^\d)[.)](?= )")
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]")
+_LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")
 # GitHub turns these into mentions, issue links and web links, even after a backslash.
 _LINK_STARTS = re.compile(r"(@(?=\w)|#(?=\d)|:(?=//)|\bwww(?=\.))")
 
@@ -49,6 +50,7 @@ def escape(text: str) -> str:
     """Text that shows as written in a paragraph, a list item or a table cell."""
     line = shortened(printable(text).strip(), MOST_CHARACTERS_IN_A_LINE)
     line = _MARKUP.sub(r"\\\g<0>", line).replace("&", "&amp;").replace("<", "&lt;")
+    line = _LIST_NUMBER.sub(r"\g<0>\\", line)
     return _unlinked(re.sub("^>", "&gt;", line))
 
 

@@ -1,6 +1,7 @@
 """What moved in each changed model, in words, and which of it matters most."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -37,6 +38,11 @@ class Move:
         return f"{subject} {self.predicate}"
 
     @property
+    def size(self) -> float:
+        """How far the total moves, without float noise."""
+        return float(f"{abs((self.after or 0) - (self.before or 0)):.9g}")
+
+    @property
     def totals(self) -> tuple[str, str]:
         if self.before is not None and self.after is not None:
             return number_pair(self.before, self.after)
@@ -44,10 +50,15 @@ class Move:
 
 
 def moves(measurement: Measurement) -> list[Move]:
-    """The reports' moves, worst first. Of equals, the report that others are built on comes first."""
+    """The reports' moves, worst first. Of equals, a report that others are built on leads, then size."""
     found = [move for report in measurement.reports for move in moves_of(report)]
     built_on = {parent for move in found for parent in move.finding.parents}
-    return sorted(found, key=lambda move: (-move.gravity, move.finding.name not in built_on))
+    breadth = Counter(move.finding.id for move in found)
+
+    def rank(move: Move) -> tuple[float, bool, float, int]:
+        return move.gravity, move.finding.name in built_on, move.size, breadth[move.finding.id]
+
+    return sorted(found, key=rank, reverse=True)
 
 
 def moves_of(finding: Finding) -> list[Move]:
@@ -56,7 +67,7 @@ def moves_of(finding: Finding) -> list[Move]:
         return []
     found = list(_moves(finding, outcome.diff)) if outcome.diff else []
     unexplained = Move(finding, None, "changes", outcome.reason or "values differ", _NO_MEASURE)
-    return sorted(found, key=lambda move: -move.gravity) or [unexplained]
+    return sorted(found, key=lambda move: (move.gravity, move.size), reverse=True) or [unexplained]
 
 
 def _moves(finding: Finding, diff: TableDiff) -> Iterator[Move]:
@@ -86,7 +97,7 @@ def _column_words(column: ColumnDiff, diff: TableDiff) -> tuple[str, str]:
     if _all_null(column, diff):
         return "becomes NULL in every row", "every value becomes NULL"
     size = ratio_words(column.ratio) if column.ratio is not None else ""
-    gist = size or "values differ"
+    gist = f"values differ, total {size}" if size else "values differ"
     if column.factor is not None:
         factor = ratio_words(column.factor) or f"times {number(column.factor)}"
         gist = f"every value {factor}{', then rounded' if column.rounded else ''}"

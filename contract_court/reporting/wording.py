@@ -67,7 +67,9 @@ MEASURE_FIRST = Step("Mend what keeps those reports from being measured, and run
 
 
 def title(measurement: Measurement) -> str:
-    return measurement.file or measurement.change or "the models' edits"
+    """A sequence is named `first..last`, and its `file` is only the last."""
+    first, dots, last = measurement.change.partition("..")
+    return f"{first} through {last}" if dots else measurement.file or measurement.change
 
 
 def headline(measurement: Measurement) -> str:
@@ -332,11 +334,12 @@ def next_steps(measurement: Measurement) -> list[Step]:
     if measurement.remedy and measurement.remedy.proven and measurement.remedy.diff:
         steps.append(Step("Ship the remedy with the migration; simulate --write-remedy FILE saves it."))
     if teams := sorted({report.team for report in measurement.affected_reports}):
+        whom = f"the {agreeing(len(teams), 'team', 'teams')} {listed(teams)}"
         command = f"contract-court negotiate {shlex.quote(measurement.file)}" if measurement.file else ""
         if command:
-            steps.append(Step(f"Agree on notice and an overlap with {listed(teams)}:", command))
+            steps.append(Step(f"Agree on notice and an overlap with {whom}:", command))
         else:
-            steps.append(Step(f"Mend the models, or take the new numbers to {listed(teams)}."))
+            steps.append(Step(f"Mend the models, or take the new numbers to {whom}."))
     elif measurement.verdict is Verdict.BREAKS:
         steps.append(Step("No report depends on the broken models: mend or remove them."))
     return steps

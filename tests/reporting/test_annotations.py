@@ -11,7 +11,7 @@ def test_the_migration_and_the_line_that_reads_it_are_marked_from_the_repository
     error, warning, notice = annotations(blocked(), REPOSITORY / "dbt", REPOSITORY)
     assert error == (
         "::error file=dbt/migrations/001_dollars.sql,line=1,title=Contract Court%3A too-early"
-        "::amount_cents is protected. This clears on 2026-04-20. Wait."
+        "::amount_cents is protected. This clears on 2026-04-20. Wait"
     )
     assert warning.endswith("::Mind the gap")
     assert notice.startswith("::notice file=dbt/models/stg.sql,line=5,")

@@ -42,8 +42,8 @@ def test_markup_in_names_and_values_adds_no_element():
 
 def test_any_text_reads_back_as_written():
     chance = random.Random(6)
-    for _ in range(400):
-        text = "".join(chance.choices("a1_*`[]()<>&#|\\~!-+=. $", k=chance.randint(1, 8))).strip()
+    for _ in range(600):
+        text = "".join(chance.choices("a111_*`[]()<>&#|\\~!-+=. $", k=chance.randint(1, 8))).strip()
         if not text:
             continue
         for block, tag in ((Text(text), "p"), (Bullets([text]), "li"), (Table(["h"], [[text]]), "td")):

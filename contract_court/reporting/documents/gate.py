@@ -35,10 +35,10 @@ def _blocked(judgement: Judgement, alone: bool, leading: bool) -> list[Block]:
     blocks: list[Block] = [Heading(f"Blocked: {judgement.file or judgement.change}")]
     if not leading and (fact := answers.judgement_fact(judgement)):
         blocks.append(Text(fact))
-    rows: list[list[str | Text]] = [
-        [Text(violation.rule, Tone.BAD), answers.violation_words(violation)]
-        for violation in judgement.violations
-    ]
+    rows: list[list[str | Text]] = []
+    for violation in judgement.violations:
+        rows.append([Text(violation.rule, Tone.BAD), answers.violation_cause(violation)])
+        rows += [["", Text(violation.remedy, Tone.QUIET)]] if violation.remedy else []
     blocks.append(Table(["rule", "why, and what to do"], rows))
     if measurement := judgement.measurement:
         damage = measured.damage(measurement)

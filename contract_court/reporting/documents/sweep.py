@@ -9,7 +9,7 @@ from contract_court.reporting.heat import (
     describe_trial,
     heat_rows,
     sweep_caveats,
-    sweep_headline,
+    sweep_facts,
 )
 from contract_court.reporting.wording import VERDICT_TONES
 from contract_court.simulation.results import Sweep
@@ -21,7 +21,7 @@ def sweep_document(survey: Survey) -> list[Block]:
     table = Table(["column", *KINDS], [[row.subject, *map(_cell, row.cells)] for row in rows])
     skipped = [f"{trial.kind} {trial.table}.{trial.column}: {trial.reason}" for trial in sweep.skipped]
     return [
-        Banner("sweep", Tone.CHANGED if rows else Tone.GOOD, sweep_headline(sweep)),
+        Banner("sweep", Tone.CHANGED if rows else Tone.GOOD, "; ".join(sweep_facts(sweep))),
         *section("Reports harmed by each kind of change, worst column first", [table]),
         *section("How the talks would end (nothing is signed)", [_previews(survey)]),
         *folded("Columns that no report reads", [Bullets(_by_table(sweep))]),

@@ -45,7 +45,7 @@ def settlement_document(settlement: Settlement) -> list[Block]:
 def _bargaining(talks: Talks) -> list[Block]:
     blocks: list[Block] = []
     if talks.intent.contradictions:
-        claims = [Text(sentence(talks.intent.summary)), Bullets(talks.intent.contradictions)]
+        claims: list[Block] = [Text(sentence(talks.intent.summary)), Bullets(talks.intent.contradictions)]
         blocks += section("The measurement contradicts the stated intent", claims)
     if talks.parties:
         needs = [

@@ -6,7 +6,6 @@ from itertools import pairwise
 from statistics import fmean
 
 from contract_court.reporting.graph import Graph
-from contract_court.reporting.phrases import shortened
 from contract_court.simulation.results import Finding
 
 BOX_HEIGHT = 46
@@ -58,7 +57,7 @@ def draw(graph: Graph) -> Drawing:
     middles = _middles(feeds, layers)
     widths = [0] * (max(layers.values()) + 1)
     for name, layer in layers.items():
-        characters = max(len(shortened(name, _LONGEST_LABEL)), _SHORTEST_LABEL)
+        characters = max(len(_label(name)), _SHORTEST_LABEL)
         widths[layer] = max(widths[layer], round(characters * _CHARACTER_WIDTH) + _PADDING)
     lefts = [_MARGIN + sum(widths[:layer]) + _LAYER_GAP * layer for layer in range(len(widths))]
 
@@ -71,7 +70,7 @@ def draw(graph: Graph) -> Drawing:
     boxes = tuple(
         Box(
             name,
-            shortened(name, _LONGEST_LABEL),
+            _label(name),
             lefts[layer],
             middles[name, layer] - BOX_HEIGHT // 2,
             widths[layer],
@@ -86,6 +85,12 @@ def draw(graph: Graph) -> Drawing:
         paths=tuple(path(earlier, later) for later, earliers in feeds.items() for earlier in earliers),
         left_out=graph.left_out,
     )
+
+
+def _label(name: str) -> str:
+    """Cut in the middle, since similar models mostly differ at one end."""
+    half = _LONGEST_LABEL // 2
+    return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def _layers(graph: Graph) -> dict[str, int]:

@@ -1,0 +1,54 @@
+"""The pages on commands, CI and settings say what the program does."""
+
+import re
+import shlex
+from dataclasses import fields
+
+import pytest
+from typer.main import get_command
+
+from contract_court.cli.app import build_app
+from contract_court.settings.load import parse_settings
+from contract_court.settings.schema import ReportSettings, Settings
+from contract_court.settings.talks import LanguageModelSettings, NeedSettings, OwnerSettings
+from tests.support.cli import ROOT, run
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def example_code(name, language):
+    (code,) = re.findall(f"```{language}\n(.*?)```", page(name), re.DOTALL)
+    return code
+
+
+@pytest.mark.parametrize("name", ["commands.md", "ci.md"])
+def test_the_commands_shown_exit_as_shown(example, monkeypatch, name):
+    monkeypatch.chdir(example)
+    for line in example_code(name, "sh").splitlines():
+        status, word = re.search(r"# exits (\d)(?:: (.*))?$", line).groups("")
+        done = run(*shlex.split(line, comments=True)[1:])
+        assert done.exit_code == int(status), line + done.stderr
+        assert word in done.stdout.lower()
+
+
+def test_the_python_example_runs(example, monkeypatch, capsys):
+    monkeypatch.chdir(example)
+    exec(example_code("commands.md", "python"), {})
+    assert "mrr is 100 times lower" in capsys.readouterr().out
+
+
+def test_the_flags_documented_are_the_flags_that_exist():
+    commands = get_command(build_app()).commands.values()
+    flags = {
+        flag for command in commands for option in command.params for flag in option.opts if "--" in flag
+    }
+    assert set(re.findall(r"--[a-z][a-z-]+", page("commands.md"))) == flags
+
+
+def test_every_setting_is_documented_and_the_example_is_valid(tmp_path):
+    sections = (Settings, ReportSettings, OwnerSettings, NeedSettings, LanguageModelSettings)
+    names = {field.name for section in sections for field in fields(section)} - {"project_dir"}
+    assert [name for name in names if not re.search(f"[`.]{name}[`.]", page("settings.md"))] == []
+    assert parse_settings(example_code("settings.md", "yaml"), "court.yml", tmp_path).teams["finance"].freezes
