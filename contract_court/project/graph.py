@@ -24,7 +24,7 @@ class Model:
     project's own models; otherwise `path` is relative to that package.
 
     `is_entangled` marks an obstacle that lies outside the model, which dbt can't settle by building it
-    alone. `by_dbt` is set by `--with-dbt`.
+    alone. `--with-dbt` sets `by_dbt`, and keeps in `frozen_sql` what still serves outside a change's reach.
     """
 
     id: str
@@ -48,6 +48,7 @@ class Model:
     has_data_hooks: bool = False
     is_entangled: bool = False
     by_dbt: bool = False
+    frozen_sql: str = ""
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ def _by_dbt(model: Model) -> Model:
         model,
         sql=f"dbt run --select {model.id}",
         by_dbt=True,
+        frozen_sql="" if model.obstacle else model.sql,
         obstacle="",
         introspects="none",
         notes=(*model.notes, "built by dbt"),

@@ -1,7 +1,7 @@
 """The work that a change calls for: what it can reach, and what those models need."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from contract_court.engines.relations import Relation
 from contract_court.project.graph import DataTest, Model, Project
@@ -52,6 +52,7 @@ def scope_of(
     )
     roots = {*writes, *(project.models[id_].relation for id_ in edited)}
     touched = roots | {model.relation for model in project.downstream(roots)}
+    project, deployed = _sparing_dbt(project, touched), _sparing_dbt(deployed, touched)
     reached = [model for model in project.models.values() if model.relation in touched]
     stand_ins = {
         model.relation
@@ -78,6 +79,16 @@ def scope_of(
         frozenset(stand_ins & {model.relation for model in baseline}),
         tuple(test for test in candidates if test.inputs and at_hand.issuperset(test.inputs)),
     )
+
+
+def _sparing_dbt(project: Project, touched: Collection[Relation]) -> Project:
+    """dbt takes about a second for a model, and would compile one that nothing reaches as it did before."""
+    spared = {
+        model.id: replace(model, sql=model.frozen_sql, by_dbt=False)
+        for model in project.models.values()
+        if model.frozen_sql and model.relation not in touched
+    }
+    return replace(project, models={**project.models, **spared}) if spared else project
 
 
 def _recipe(model: Model | None) -> object:

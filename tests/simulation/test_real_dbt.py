@@ -9,6 +9,7 @@ from contract_court.errors import CourtError
 from contract_court.migrations.read import change_from_sql
 from contract_court.settings.schema import Settings
 from contract_court.simulation.real_dbt import handed_to_dbt
+from contract_court.simulation.scope import scope_of
 from contract_court.simulation.simulator import Simulator
 from tests.support.features import built_features
 from tests.support.manifests import load, manifest, model, named
@@ -92,6 +93,22 @@ def test_only_what_dbt_can_settle_is_handed_to_it(tmp_path):
     )
     assert current == {"writer", "edited", "unedited"}
     assert deployed == {"writer", "unedited"}
+
+
+def test_dbt_is_spared_the_models_that_a_change_cannot_reach(tmp_path):
+    (tmp_path / "dbt_project.yml").write_text("name: shop")
+    star = "{{ dbt_utils.star(this) }}"
+    nodes = model("aside", "select 1", [], raw_code=star), model("reached", raw_code=star)
+    project, _ = handed_to_dbt(
+        load(tmp_path, manifest(*nodes, model("both", parents=["aside", "reached"]))), None, "duckdb"
+    )
+    scope = scope_of(project, None, {}, [project.sources[0].relation])
+    assert {each.name: each.by_dbt for each in scope.baseline} == {
+        "aside": False,
+        "reached": True,
+        "both": False,
+    }
+    assert named(scope.project)["aside"].sql == "select 1"
 
 
 def test_another_warehouse_and_a_lone_manifest_are_refused(tmp_path):

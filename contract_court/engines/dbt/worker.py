@@ -82,9 +82,10 @@ class Builder:
                     source.config.meta.pop(name, None)
             elif (node := self._manifest.nodes.get(key)) and not node.is_ephemeral_model:
                 node.database, node.schema, node.alias = relation.database, relation.schema, relation.name
-        # What runs at the end of a run would see this one model alone.
-        for key in [key for key, node in self._manifest.nodes.items() if "on-run-end" in node.tags]:
-            del self._manifest.nodes[key]
+        # What runs at the end would see one model alone, and tests only slow down each of dbt's starts.
+        for key, node in list(self._manifest.nodes.items()):
+            if "on-run-end" in node.tags or node.resource_type == "test":
+                del self._manifest.nodes[key]
 
     def _as_a_table(self, node: Any, with_hooks: bool) -> Any:
         """The model, tagged for selection, and unable to put the sandbox's rows where the real ones go."""
