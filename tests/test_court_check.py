@@ -180,7 +180,7 @@ def test_the_hurried_move_is_blocked_with_or_without_a_migration_and_the_right_o
     if pending:
         write_migration(expanded, pending)
     compile_models(expanded, MOVED_IN_HASTE, nodes=METAS)
-    assert "silent-change" in rules(court_on(expanded, 35, state=state).check())
+    assert rules(court_on(expanded, 35, state=state).check()) == {"silent-change"}
     compile_models(expanded, MOVED_RIGHTLY, nodes=METAS)
     result = court_on(expanded, 35, state=state).check()
     assert (result.allowed, len(result.judgements), result.warnings) == (True, 1, ())

@@ -73,13 +73,14 @@ class Checker:
         name = change_name(paths[0]) if len(paths) == 1 else SEQUENCE
         try:
             changes = [self._simulator.read(path) for path in paths]
-            return replace(self.weigh(self._simulator.measure(*changes), changes), change=name)
+            judgement = self.weigh(self._simulator.measure(*changes), changes)
+            return judgement if len(paths) == 1 else replace(judgement, change=name, file="")
         except MigrationError as error:
             file = self._shown(error.file or paths[0])
             place = f"{file}:{error.line}" if error.line else file
             message = f"{place} can't be applied: {error.cause}"
             violation = Violation(Rule.UNCHECKED, message, error.remedy, file=file, line=error.line)
-            return Judgement(name, file, (violation,))
+            return Judgement(name, file if len(paths) == 1 else "", (violation,))
 
     def _model_edits(self) -> list[Judgement]:
         """Only the reports behind a move to a successor: other edits are not the gate's business."""
@@ -89,7 +90,7 @@ class Checker:
         measurement = self._simulator.measure()
         findings = [f if f.name in moves else replace(f, is_report=False) for f in measurement.findings]
         judgement = self.weigh(replace(measurement, findings=tuple(findings)), ())
-        return [replace(judgement, change=MODEL_EDITS, measurement=measurement)]
+        return [replace(judgement, change=MODEL_EDITS, file="", measurement=measurement)]
 
     def _shown(self, file: Path | str) -> str:
         path, root = Path(file), self._simulator.settings.project_dir

@@ -9,6 +9,7 @@ from contract_court.contracts.digests import digest_of
 from contract_court.contracts.document import Clause, Promise
 from contract_court.engines.relations import quote
 from contract_court.negotiation.sql_words import Words, statements
+from contract_court.negotiation.terms import listed
 from contract_court.simulation.results import Effect, EffectKind, Finding, Measurement
 
 TABLE_REMOVALS = (EffectKind.TABLE_RENAMED, EffectKind.TABLE_DROPPED)
@@ -26,8 +27,14 @@ def same(one: str | None, other: str | None) -> bool:
 def causes(finding: Finding, measurement: Measurement) -> list[Effect]:
     """The effects that a model's trouble is put down to. An added column is the last to be blamed."""
     reaching = [effect for effect in measurement.effects if effect.subject in finding.causes]
-    reaching = reaching or list(measurement.effects)
+    if not reaching and not is_edited(finding, measurement):
+        reaching = list(measurement.effects)
     return [effect for effect in reaching if effect.kind is not EffectKind.ADDED] or reaching
+
+
+def is_edited(finding: Finding, measurement: Measurement) -> bool:
+    """Whether an edit to a model affects this one, apart from any effect. That cause is the model's name."""
+    return not set(finding.causes).isdisjoint(other.name for other in measurement.findings)
 
 
 def harmful(measurement: Measurement) -> list[Effect]:
@@ -37,14 +44,13 @@ def harmful(measurement: Measurement) -> list[Effect]:
 
 
 def clause_of(effect: Effect, sql: str) -> Clause:
-    retyped = effect.kind is EffectKind.RETYPED
     return Clause(
         kind=effect.kind,
         table=effect.table,
         column=effect.column,
         new_name=effect.new_name if effect.kind in (EffectKind.RENAMED, EffectKind.TABLE_RENAMED) else None,
-        old_type=effect.old_type if retyped else None,
-        new_type=effect.new_type if retyped else None,
+        old_type=effect.old_type,
+        new_type=effect.new_type if effect.kind in (EffectKind.RETYPED, EffectKind.ADDED) else None,
         factor=float(effect.factor) if effect.kind is EffectKind.RESCALED and effect.factor else None,
         statements=digest_of(statements_behind(effect, sql)) if effect.kind in _TOLD_BY_SQL else None,
     )
@@ -113,7 +119,7 @@ def describe(clauses: Iterable[Clause]) -> str:
         shown = replace(clause, table="it", column=None) if clause.subject == last else clause
         phrases.append(_PHRASES[clause.kind].format(c=shown))
         last = clause.subject
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+    return listed(phrases)
 
 
 _PHRASES = {

@@ -8,6 +8,7 @@ from contract_court.contracts.clauses import (
     causes,
     clause_of,
     is_bound,
+    is_edited,
     same,
 )
 from contract_court.contracts.document import Promise
@@ -18,11 +19,6 @@ from contract_court.simulation.results import Effect, EffectKind, Finding, Measu
 
 def is_party(report: Finding, record: Record) -> bool:
     return any(party.kind == "report" and party.name == report.name for party in record.contract.reports)
-
-
-def is_moved(report: Finding, evidence: Evidence) -> bool:
-    """Whether it is the models' move to a successor that affects this report, and not the migration."""
-    return report.name in evidence.moves and not report.causes
 
 
 def covers(record: Record, effect: Effect, measurement: Measurement, evidence: Evidence) -> bool:
@@ -37,18 +33,12 @@ def is_accepted(
     report: Finding, consents: Sequence[Record], measurement: Measurement, evidence: Evidence
 ) -> bool:
     """Consent holds for all that was to happen to a column: half of it gives other numbers."""
-    if is_moved(report, evidence):
-        return all(
-            any(
-                promise in record.contract.successors and _moves_values(record, promise)
-                for record in consents
-            )
-            for promise in evidence.moves[report.name]
-        )
     effects = causes(report, measurement)
-    return bool(effects) and all(
-        any(_is_whole(record, effect, measurement, evidence) for record in consents) for effect in effects
-    )
+    if not effects or is_edited(report, measurement):
+        moves = evidence.moves.get(report.name, ())
+        if not moves or not all(any(_moves_values(r, promise) for r in consents) for promise in moves):
+            return False
+    return all(any(_is_whole(r, effect, measurement, evidence) for r in consents) for effect in effects)
 
 
 def _retires(record: Record, effect: Effect, evidence: Evidence) -> bool:
@@ -67,5 +57,8 @@ def _is_whole(record: Record, effect: Effect, measurement: Measurement, evidence
 
 
 def _moves_values(record: Record, promise: Promise) -> bool:
-    clauses = record.contract.effects
-    return any(clause.kind in VALUE_CHANGES and same(clause.subject, promise.subject) for clause in clauses)
+    """Whether this promise is the contract's, and was agreed to hold other values than the old column."""
+    return promise in record.contract.successors and any(
+        clause.kind in VALUE_CHANGES and same(clause.subject, promise.subject)
+        for clause in record.contract.effects
+    )

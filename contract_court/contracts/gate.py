@@ -11,14 +11,14 @@ from contract_court.contracts.clauses import (
     describe,
     same,
 )
-from contract_court.contracts.coverage import covers, is_accepted, is_moved, is_party
+from contract_court.contracts.coverage import covers, is_accepted, is_party
 from contract_court.contracts.document import Clause
 from contract_court.contracts.evidence import Evidence, falls_on, removes, spoils
 from contract_court.contracts.results import Drift, Judgement, Rule, Violation
 from contract_court.contracts.signatures import accepted, awaiting
 from contract_court.contracts.store import Record
 from contract_court.negotiation.talks import stranded
-from contract_court.negotiation.terms import days
+from contract_court.negotiation.terms import days, listed
 from contract_court.simulation.results import Effect, EffectKind, Measurement, Status
 
 _NAMES_SHOWN = 8
@@ -68,7 +68,7 @@ def _invalid(measurement: Measurement, record: Record) -> Iterator[Violation]:
     if touched and record.faults:
         problem, remedy = "; ".join(record.faults), "Restore the contract's files from git."
     elif touched and (teams := awaiting(contract)):
-        problem = f"it lacks the signature of {', '.join(teams)}"
+        problem = f"it lacks the signature of {listed(teams)}"
         remedy = f"Run: contract-court sign {contract.name} --team TEAM --by NAME"
     else:
         return
@@ -166,9 +166,9 @@ def _no_contract(
 ) -> Iterator[Violation]:
     uncovered: dict[tuple[Effect, ...], list[str]] = {}
     for report in measurement.affected_reports:
-        if is_moved(report, evidence) and not report.has(Status.BROKEN):
-            continue  # Only its numbers are at stake, and they are silent-change's matter.
-        effects = [] if is_moved(report, evidence) else causes(report, measurement)
+        effects = causes(report, measurement)
+        if not effects and report.name in evidence.moves and not report.has(Status.BROKEN):
+            continue  # It follows a contract's successor. Its numbers are silent-change's matter.
         records = [record for record in in_force if is_party(report, record)]
         lacking = tuple(e for e in effects if not any(covers(r, e, measurement, evidence) for r in records))
         if lacking or not effects:
@@ -181,7 +181,7 @@ def _no_contract(
             yield Violation(Rule.NO_CONTRACT, message, remedy, blamed[0].subject, tuple(reports))
         else:
             message = f"The edits to the models affect {_names(reports)}, and no contract covers that."
-            remedy = "Mend the models. A successor must be in the source before they can read it."
+            remedy = "Mend the models, or ship the edits that the migration doesn't call for on their own."
             yield Violation(Rule.NO_CONTRACT, message, remedy, reports=tuple(reports))
 
 
@@ -194,14 +194,20 @@ def _silent_change(
         if report.has(Status.CHANGED) and not is_accepted(report, consents, measurement, evidence):
             by_team.setdefault(report.team, []).append(report.name)
     for team, reports in by_team.items():
-        command = shlex.join(["contract-court", "sign", measurement.file or "CONTRACT", "--team", team])
         yield Violation(
             Rule.SILENT_CHANGE,
             f"The numbers of {_names(reports)} move, and no person of {team} has accepted that.",
-            "No date clears this. Mend the models so that the numbers stay, and check with --state; or have "
-            f"a person of {team} accept them under a contract: {command} --by NAME --accept-numbers",
+            f"Mend the models and check with --state, or {_way_to_accept(team, measurement, in_force)}",
             reports=tuple(reports),
         )
+
+
+def _way_to_accept(team: str, measurement: Measurement, in_force: Sequence[Record]) -> str:
+    for contract in (record.contract for record in in_force):
+        if contract.change == measurement.change:
+            options = f"--team {shlex.quote(team)} --by NAME --accept-numbers"
+            return f"run: contract-court sign {contract.name} {options}"
+    return "negotiate a contract and sign it with --accept-numbers."
 
 
 def _still_crashing(measurement: Measurement, record: Record, evidence: Evidence) -> list[str]:
@@ -213,7 +219,7 @@ def _still_crashing(measurement: Measurement, record: Record, evidence: Evidence
         and any(covers(record, effect, measurement, evidence) for effect in causes(report, measurement))
     ]
     ended = f"The contract {record.contract.name} ended on {record.contract.ends_on}"
-    return [f"{ended}, but these reports would still crash: {', '.join(crashing)}."] if crashing else []
+    return [f"{ended}, but these reports would still crash: {listed(crashing)}."] if crashing else []
 
 
 def _describe(effects: Sequence[Effect], measurement: Measurement) -> str:
@@ -222,4 +228,4 @@ def _describe(effects: Sequence[Effect], measurement: Measurement) -> str:
 
 def _names(names: Sequence[str]) -> str:
     more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    return listed([*names[:_NAMES_SHOWN], f"{more} more"] if more > 0 else names)

@@ -1,5 +1,6 @@
 """Contracts in force as one document of the Open Data Contract Standard, version 3.2."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,6 +10,18 @@ from contract_court.contracts.file_format import to_yaml
 from contract_court.contracts.signatures import awaiting
 
 Node = dict[str, Any]
+
+# The first pattern that a DuckDB type matches in full gives the standard's name for it.
+_LOGICAL_TYPES = {
+    r".*\]": "array",
+    r"(STRUCT|MAP|UNION|JSON).*": "object",
+    r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?": "integer",
+    r"DECIMAL.*|DOUBLE|FLOAT": "number",
+    r"TIMESTAMP.*": "timestamp",
+    r"TIME.*": "time",
+    r"DATE": "date",
+    r"BOOLEAN": "boolean",
+}
 
 
 def to_odcs(contracts: Sequence[Contract], project: str) -> str:
@@ -44,17 +57,22 @@ def _table(table: str, contracts: Sequence[Contract]) -> Node:
         for clause in contract.effects:
             if clause.table == table and clause.column:
                 column = columns.setdefault(clause.column, {"name": clause.column})
-                column |= {"physicalType": clause.old_type} if clause.old_type else {}
+                column |= _typed(clause.old_type or clause.new_type)
                 column |= {"deprecated": True} if (table, clause.column) in going else {}
         node |= {"deprecated": True} if (table, None) in going else {}
         for promise in contract.successors:
             if promise.table == table:
                 columns[promise.successor] = {
                     "name": promise.successor,
-                    "physicalType": promise.type,
+                    **_typed(promise.type),
                     "description": f"Succeeds {promise.column}.",
                 } | ({"transformLogic": promise.expression} if promise.expression else {})
     return node | ({"properties": list(columns.values())} if columns else {})
+
+
+def _typed(type_: str | None) -> Node:
+    matches = (name for pattern, name in _LOGICAL_TYPES.items() if re.fullmatch(pattern, type_ or ""))
+    return {"logicalType": next(matches, "string")} | ({"physicalType": type_} if type_ else {})
 
 
 def _going(contract: Contract) -> list[tuple[str, str | None]]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from contract_court.negotiation.terms import listed
 from contract_court.negotiation.transcript import Intent
 from contract_court.simulation.results import Effect, EffectKind, Measurement, Status
 
@@ -46,7 +47,7 @@ def tested(intent: Intent, measurement: Measurement) -> Intent:
     facts = _moves(measurement.effects)
     moved = [report.name for report in measurement.reports if report.has(Status.CHANGED)]
     if moved:
-        facts.append(f"the results of {', '.join(moved)} changed")
+        facts.append(f"the results of {listed(moved)} changed")
     return replace(
         intent, contradictions=tuple(f"The change claims to keep every value, yet {fact}." for fact in facts)
     )

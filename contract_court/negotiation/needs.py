@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from contract_court.engines.relations import Relation
 from contract_court.errors import CourtError
 from contract_court.files.validation import suggestion, validated
-from contract_court.negotiation.terms import Limits, Need, days
+from contract_court.negotiation.terms import Limits, Need, days, listed
 from contract_court.project.graph import Exposure, Model, Project
 from contract_court.settings.schema import Settings
 from contract_court.settings.talks import MOST_DAYS, NeedSettings, OwnerSettings
@@ -79,7 +79,7 @@ def _depths(project: Project) -> dict[Relation, int]:
 
 def _report_need(report: Model, depth: int, settings: Settings) -> Need:
     cycle = _refresh_days(report.name, report.meta)
-    origin = f"formula: refresh_days {cycle:g}, {depth} deep in reports built on it"
+    origin = _formula_origin(cycle, depth)
     notice, overlap = _formula(cycle, depth)
     need = Need(report.name, report.team, notice, overlap, notice_origin=origin, overlap_origin=origin)
     return _with_overrides(need, report.meta, settings)
@@ -89,11 +89,11 @@ def _exposure_need(exposure: Exposure, read: Sequence[Need], settings: Settings)
     """An exposure that states nothing asks for no more than the reports that it reads."""
     notice = max(need.notice_days for need in read)
     overlap = max(need.overlap_days for need in read)
-    origin = f"as for {', '.join(need.name for need in read)}"
+    origin = f"as for {listed([need.name for need in read])}"
     if "refresh_days" in exposure.meta:
         cycle = _refresh_days(exposure.name, exposure.meta)
         notice, overlap = _formula(cycle, 0)
-        origin = f"formula: refresh_days {cycle:g}"
+        origin = _formula_origin(cycle, 0)
     team = exposure.team or settings.default_team
     need = Need(exposure.name, team, notice, overlap, "exposure", notice_origin=origin, overlap_origin=origin)
     return _with_overrides(need, exposure.meta, settings)
@@ -104,6 +104,12 @@ def _formula(cycle: float, depth: int) -> tuple[int, int]:
         min(30, max(1, math.ceil(2 * cycle)) + 7 * depth),
         min(60, max(1, math.ceil(3 * cycle)) + 7 * depth),
     )
+
+
+def _formula_origin(cycle: float, depth: int) -> str:
+    refreshes = "refreshes daily" if cycle == 1 else f"refreshes every {cycle:g} days"
+    levels = "1 level" if depth == 1 else f"{depth} levels"
+    return f"{refreshes}; {levels} of reports built on it" if depth else refreshes
 
 
 def _refresh_days(name: str, meta: Mapping[str, Any]) -> float:

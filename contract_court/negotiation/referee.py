@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 
-from contract_court.negotiation.terms import Limits, Need, Terms, days
+from contract_court.negotiation.terms import Limits, Need, Terms, days, listed
 from contract_court.negotiation.transcript import Escalation
 from contract_court.settings.talks import MOST_DAYS, Freeze
 
@@ -82,7 +82,7 @@ def escalate(needs: Sequence[Need], limits: Limits, signed_on: date) -> Escalati
         return Escalation(f"The deadline of {limits.deadline} has passed.", (), concession, nearest)
 
     blockers = _blockers(needs, limits, signed_on)
-    teams = ", ".join(sorted({need.team for need in blockers}))
+    teams = listed(sorted({need.team for need in blockers}))
     without = cheapest([need for need in needs if need not in blockers], limits, signed_on)
     return Escalation(
         reason=f"No terms within the limits of {limits.owner} meet the needs of {teams}.",

@@ -1,5 +1,6 @@
 """What the parties want, and what they can agree on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Literal
@@ -57,6 +58,10 @@ class Limits:
     deadline: date | None = None
     max_view_days: int = 0
     origins: tuple[str, ...] = ()
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def days(count: int) -> str:

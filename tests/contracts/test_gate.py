@@ -79,13 +79,14 @@ def test_an_affected_report_needs_a_contract():
     found = only(weigh(measured([RENAME, ELSEWHERE], report(), report("arr"))))
     assert (found.rule, found.subject, found.reports) == (Rule.NO_CONTRACT, "raw.plans.cents", ("mrr", "arr"))
     assert (
-        found.message == "The change renames raw.plans.cents to amount. No contract covers that for mrr, arr."
+        found.message
+        == "The change renames raw.plans.cents to amount. No contract covers that for mrr and arr."
     )
     assert found.remedy == "Run: contract-court negotiate migrations/001_change.sql"
 
 
 @pytest.mark.parametrize(
-    ("count", "ending"), [(8, "r6, r7."), (9, "r7 and 1 more."), (30, "r7 and 22 more.")]
+    ("count", "ending"), [(8, "r6 and r7."), (9, "r7 and 1 more."), (30, "r7 and 22 more.")]
 )
 def test_a_long_list_of_reports_is_cut_short_in_the_message_only(count, ending):
     found = only(weigh(measured([DROP], *(report(f"r{n}") for n in range(count)))))
@@ -283,10 +284,7 @@ def test_no_date_clears_moved_numbers_but_a_person_of_the_team_does():
     found = only(weigh(rescale, signed, on=9999))
     assert (found.rule, found.reports, found.until) == (Rule.SILENT_CHANGE, ("mrr",), None)
     assert found.message == "The numbers of mrr move, and no person of finance has accepted that."
-    assert (
-        "contract-court sign migrations/001_change.sql --team finance --by NAME --accept-numbers"
-        in found.remedy
-    )
+    assert "contract-court sign cents --team finance --by NAME --accept-numbers" in found.remedy
     assert weigh(rescale, accepted(signed), on=35).allowed
     assert rules(weigh(rescale, accepted(signed), on=34)) == {"too-early"}
     handed_over = measured([RESCALE], replace(CHANGED, team="growth"))
@@ -325,7 +323,7 @@ def test_a_contract_whose_migration_has_run_does_not_cover_a_second_division():
 
 
 def test_a_move_to_the_successor_must_keep_the_numbers_unless_a_rescale_was_accepted():
-    hurried = measured([], report(broken="changed", patched="changed", causes=()))
+    hurried = measured([], report(broken="changed", patched="changed", causes=("mrr",)))
     assert rules(weigh(hurried, contract(), evidence=MOVED)) == {"silent-change"}
     assert weigh(hurried, accepted(contract()), evidence=MOVED).allowed
     for other in (
@@ -337,11 +335,19 @@ def test_a_move_to_the_successor_must_keep_the_numbers_unless_a_rescale_was_acce
     assert rules(weigh(hurried, accepted(contract()))) == {"no-contract", "silent-change"}
 
 
+def test_consent_to_an_effect_is_no_consent_to_an_edit_beside_it():
+    consent = accepted(contract([RESCALE], ()))
+    both = report(broken="changed", patched="changed", causes=(RESCALE.subject, "mrr"))
+    assert rules(weigh(measured([RESCALE], both), consent, on=99)) == {"silent-change"}
+    unexplained = report(broken="changed", patched="changed", causes=())
+    assert rules(weigh(measured([], unexplained), consent, on=99)) == {"no-contract", "silent-change"}
+
+
 def test_a_move_that_breaks_a_report_is_blocked_and_hides_no_other_fault():
-    moved_only = report("arr", broken="changed", patched="changed", causes=())
+    moved_only = report("arr", broken="changed", patched="changed", causes=("mrr",))
     evidence = Evidence(moves={"mrr": (PROMISE,), "arr": (PROMISE,)})
     found = weigh(
-        measured([DROP], moved_only, report(causes=())), contract([DROP], ()), on=99, evidence=evidence
+        measured([DROP], moved_only, report(causes=("mrr",))), contract([DROP], ()), on=99, evidence=evidence
     )
     assert (found.violations[0].rule, found.violations[0].reports) == (Rule.NO_CONTRACT, ("mrr",))
     assert "edits to the models affect mrr" in found.violations[0].message

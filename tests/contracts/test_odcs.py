@@ -16,6 +16,7 @@ from tests.support.cases import DROP, contract, court_on, day
 SCHEMA = json.loads(files("open_data_contract_standard").joinpath("schema.json").read_text())
 OTHERS = [
     contract([replace(DROP, column="note")], (), name="note"),
+    contract([replace(DROP, column="tags", old_type="STRUCT(a INTEGER)[]")], (), name="tags"),
     contract([Effect(EffectKind.TABLE_DROPPED, "raw.seats")], (), name="seats"),
     contract([Effect(EffectKind.ROWS_REMOVED, "raw.users")], (), name="users"),
     contract(name="unsigned", reports=(Party("mrr", "finance", 1, 1, approval="human"),)),
@@ -42,7 +43,12 @@ def test_the_export_names_the_successor_and_refuses_an_edited_contract(tmp_path)
     document = yaml.safe_load(court_on(tmp_path).export("cents"))
     old, new = document["schema"][0]["properties"]
     assert (document["apiVersion"], document["status"]) == ("v3.2.0", "active")
-    assert (old, new["name"]) == ({"name": "cents", "deprecated": True}, "amount")
+    assert (old["name"], old["deprecated"], new["name"], new["logicalType"]) == (
+        "cents",
+        True,
+        "amount",
+        "number",
+    )
     path.write_text(path.read_text().replace("billing", "nobody"))
     with pytest.raises(CourtError, match="was edited"):
         court_on(tmp_path).export()
