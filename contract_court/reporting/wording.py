@@ -7,7 +7,7 @@ from typing import Literal
 
 from contract_court.reporting.blocks import Tone
 from contract_court.reporting.moves import moves, moves_of
-from contract_court.reporting.phrases import agreeing, count, listed, number, percent, sentence, shortened
+from contract_court.reporting.phrases import agreeing, count, listed, number, percent, sentence
 from contract_court.simulation.results import (
     Effect,
     EffectKind,
@@ -31,7 +31,7 @@ VERDICT_MEANINGS = {
     Verdict.SILENT: "A report builds without an error, and its contents change.",
     Verdict.BREAKS: "A model fails to build.",
     Verdict.INCONCLUSIVE: "The change reaches a report that could not be compared.",
-    Verdict.SAFE: "Every report that the change reaches was compared.",
+    Verdict.SAFE: "No model fails, and no report's contents change.",
 }
 STATUS_TONES = {
     Status.CHANGED: Tone.CHANGED,
@@ -42,28 +42,12 @@ STATUS_TONES = {
 
 
 @dataclass(frozen=True)
-class Fault:
-    """A model that fails or is unmeasured for its own reason, and those that only follow it."""
-
-    finding: Finding
-    reason: str
-    followers: tuple[str, ...]
-    patched_only: bool = False
-
-    @property
-    def sentence(self) -> str:
-        name = f"{self.finding.name} (patched pass)" if self.patched_only else self.finding.name
-        downstream = f" Only downstream of it: {listed(self.followers)}." if self.followers else ""
-        return f"{name}: {sentence(self.reason)}{downstream}"
-
-
-@dataclass(frozen=True)
 class Step:
     text: str
     command: str = ""
 
 
-MEASURE_FIRST = Step("Mend what keeps those reports from being measured, and run this again.")
+MEASURE_FIRST = Step("Do what 'Not measured' says, and run this again.")
 
 
 def title(measurement: Measurement) -> str:
@@ -85,7 +69,8 @@ def headline_facts(measurement: Measurement) -> list[str]:
             facts = _breaking_facts(measurement)
         case Verdict.INCONCLUSIVE:
             names = [report.name for report in measurement.reports if report.has(Status.UNMEASURED)]
-            facts = [f"{listed(names, 3)} could not be measured, so this change can't be called safe"]
+            which = listed(names) if len(names) < 3 else count(len(names), "report")
+            facts = [f"{which} could not be measured, so this change can't be called safe"]
         case Verdict.SAFE:
             facts = _safe_facts(measurement)
     if measurement.sample is not None:
@@ -178,7 +163,7 @@ def tally(measurement: Measurement, name: Pass) -> str:
     if changed:
         parts.append(f"{count(changed, 'report')} {agreeing(changed, 'changes', 'change')}")
     if unmeasured:
-        parts.append(f"{unmeasured:,} can't be measured")
+        parts.append(f"{count(unmeasured, 'model')} can't be measured")
     elif not broken and not changed:
         parts.append("no report changes")
     return listed(parts)
@@ -229,44 +214,6 @@ def affected(measurement: Measurement) -> list[Finding]:
     for status in (Status.BROKEN, Status.UNMEASURED):
         ranked |= {report.id: report for report in measurement.reports if report.has(status)}
     return list(ranked.values())
-
-
-def faults(measurement: Measurement, status: Status) -> list[Fault]:
-    """The root causes among the models that are broken, or unmeasured, in either pass."""
-    roots: dict[tuple[str, bool], tuple[Finding, str]] = {}
-    followers: dict[tuple[str, bool], list[str]] = {}
-    for finding in measurement.findings:
-        patched_only = finding.broken_pass.status is not status
-        outcome = finding.patched_pass if patched_only else finding.broken_pass
-        if outcome.status is status and outcome.upstream is None:
-            roots[finding.name, patched_only] = finding, outcome.reason
-    for finding in measurement.findings:
-        patched_only = finding.broken_pass.status is not status
-        outcome = finding.patched_pass if patched_only else finding.broken_pass
-        if outcome.status is not status or outcome.upstream is None:
-            continue
-        keys = [(outcome.upstream, patched_only), (outcome.upstream, not patched_only)]
-        if root := next((key for key in keys if key in roots), None):
-            followers.setdefault(root, []).append(finding.name)
-        else:
-            roots[finding.name, patched_only] = finding, outcome.reason or f"it reads {outcome.upstream}"
-    return [
-        Fault(finding, _without_query(reason), tuple(followers.get(key, ())), patched_only=key[1])
-        for key, (finding, reason) in roots.items()
-    ]
-
-
-def _without_query(reason: str) -> str:
-    """An engine quotes the compiled SQL after its message, with line numbers that the user's file lacks."""
-    return shortened(" ".join(reason.split("\n\nLINE ")[0].split()), 600)
-
-
-def trouble(report: Finding) -> str:
-    """In a few words, why a report has no numbers to show."""
-    outcome = report.broken_pass if report.patched_pass.status is Status.UNCHANGED else report.patched_pass
-    if outcome.status is Status.BROKEN:
-        return f"fails because {outcome.upstream} does" if outcome.upstream else "its own SQL fails"
-    return f"depends on the unmeasured {outcome.upstream}" if outcome.upstream else "could not be compared"
 
 
 def places(measurement: Measurement) -> list[tuple[str, str]]:

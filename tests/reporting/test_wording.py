@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from contract_court.engines.differences import ColumnDiff
-from contract_court.reporting.wording import caveats, describe_tests, faults, headline, next_steps, what_ifs
+from contract_court.reporting.faults import faults
+from contract_court.reporting.wording import caveats, describe_tests, headline, next_steps, what_ifs
 from contract_court.simulation.results import Outcome, Status, TestRun, WhatIf
 from tests.support.results import changed, hundredfold, measured, report
 
@@ -84,6 +85,13 @@ def test_a_root_error_stands_apart_from_the_models_that_follow_it():
         "root: Binder Error: no a. Only downstream of it: b.",
         "late (patched pass): Binder Error: no a.",
     ]
+
+
+def test_models_in_doubt_for_one_reason_are_told_once_even_if_the_root_builds():
+    doubted = Outcome(Status.UNMEASURED, reason="Its SQL is frozen", upstream="root")
+    measurement = measured(report("root", Outcome()), report("a", doubted), report("b", doubted))
+    (fault,) = faults(measurement, Status.UNMEASURED)
+    assert fault.sentence == "root: Its SQL is frozen. Only downstream of it: a and b."
 
 
 def test_a_sample_is_admitted_in_the_headline_itself():

@@ -1,5 +1,7 @@
 """The gate's answer: which rule, which reports, until when, and what to do."""
 
+from itertools import groupby
+
 from contract_court.contracts.results import GateResult, Judgement
 from contract_court.reporting import answers, wording
 from contract_court.reporting.blocks import Block, Bullets, Heading, Table, Text, Tone, folded, section
@@ -35,14 +37,21 @@ def _blocked(judgement: Judgement, alone: bool, leading: bool) -> list[Block]:
     blocks: list[Block] = [Heading(f"Blocked: {judgement.file or judgement.change}")]
     if not leading and (fact := answers.judgement_fact(judgement)):
         blocks.append(Text(fact))
+    blocks.append(_violations(judgement))
+    measurement = judgement.measurement
+    if measurement is None:
+        return blocks
+    gist = [*measured.damage(measurement), *measured.remedy(measurement)]
+    rest = [*measured.change(measurement), *measured.evidence(measurement)]
+    if alone:
+        return [*blocks, *gist, *folded("What was measured", rest, essential=False)]
+    return [*blocks, *folded("What was measured", [*gist, *rest], essential=False)]
+
+
+def _violations(judgement: Judgement) -> Table:
+    """Violations with one remedy are followed by it once."""
     rows: list[list[str | Text]] = []
-    for violation in judgement.violations:
-        rows.append([Text(violation.rule, Tone.BAD), answers.violation_cause(violation)])
-        rows += [["", Text(violation.remedy, Tone.QUIET)]] if violation.remedy else []
-    blocks.append(Table(["rule", "why, and what to do"], rows))
-    if measurement := judgement.measurement:
-        damage = measured.damage(measurement)
-        rest = [*measured.change(measurement), *measured.evidence(measurement), *measured.remedy(measurement)]
-        blocks += damage if alone else []
-        blocks += folded("What was measured", rest if alone else [*damage, *rest], essential=False)
-    return blocks
+    for remedy, violations in groupby(judgement.violations, key=lambda violation: violation.remedy):
+        rows += [[Text(found.rule, Tone.BAD), answers.violation_cause(found)] for found in violations]
+        rows += [["", Text(remedy, Tone.QUIET)]] if remedy else []
+    return Table(["rule", "why, and what to do"], rows)

@@ -15,6 +15,7 @@ from contract_court.reporting.blocks import (
     folded,
     section,
 )
+from contract_court.reporting.faults import faults, trouble
 from contract_court.reporting.mermaid import flowchart
 from contract_court.reporting.moves import moves, moves_of
 from contract_court.reporting.phrases import agreeing, count, listed, sentence
@@ -112,7 +113,7 @@ def _facts(report: Finding) -> list[str]:
         facts.append(f"{move.column}: {totals}{move.gist}" if move.column else move.gist)
     if rest := [move.column or move.gist for move in found[MOST_MOVES_IN_A_REPORT:]]:
         facts.append(f"also {listed(rest, 4)}")
-    return facts or [wording.trouble(report)]
+    return facts or [trouble(report)]
 
 
 def _bystanders(measurement: Measurement) -> Iterator[Block]:
@@ -129,7 +130,7 @@ def _bystanders(measurement: Measurement) -> Iterator[Block]:
 
 
 def _faults(measurement: Measurement, status: Status) -> list[str]:
-    return [fault.sentence for fault in wording.faults(measurement, status)]
+    return [fault.sentence for fault in faults(measurement, status)]
 
 
 def _samples(measurement: Measurement) -> list[Block]:

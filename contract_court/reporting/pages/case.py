@@ -13,6 +13,7 @@ from contract_court.files.text import read_text
 from contract_court.negotiation.transcript import Talks
 from contract_court.reporting import answers, wording
 from contract_court.reporting.blocks import Banner
+from contract_court.reporting.faults import faults
 from contract_court.reporting.graph import reached_graph
 from contract_court.reporting.moves import Move, moves
 from contract_court.reporting.pages.charts import bars
@@ -126,6 +127,7 @@ def _plan_sql(path: Path) -> str:
 
 _FOR_TEMPLATES: dict[str, Any] = {
     "bars": bars,
+    "faults": faults,
     "sample_table": sample_table,
     "plan_sql": _plan_sql,
     "box_height": BOX_HEIGHT,

@@ -34,13 +34,15 @@ def test_the_first_screen_has_the_worst_fact_and_the_answer(open_page):
     page = open_page(signed_case())
     assert page.inner_text("h1") == "mrr falls from 108,000 to 1,080, 100 times lower"
     answer = page.locator("nav a").last
-    assert "protected until 2026-04-20" in answer.inner_text()
+    assert "until 2026-04-20" in answer.inner_text()
     assert answer.bounding_box()["y"] + answer.bounding_box()["height"] < 800
 
 
 def test_the_bars_are_drawn_to_scale(open_page):
     page = open_page(signed_case())
-    before, after = (page.locator(f".bar.{side} i").bounding_box()["width"] for side in ("before", "after"))
+    before, after = (
+        page.locator(f".charts .{side} i").bounding_box()["width"] for side in ("before", "after")
+    )
     assert before / after > 50
 
 
