@@ -39,7 +39,7 @@ def run_tests(workshop: Workshop, scope: Scope, warehouse: Warehouse, done: Pass
             "already failing" if fails(test, {r: warehouse.tables.get(r) for r in test.inputs}) else "failed"
         )
 
-    results = workshop.map(judge, scope.tests)
+    results = list(workshop.map(judge, scope.tests))
 
     def named(wanted: _Result) -> tuple[str, ...]:
         return tuple(test.name for test, result in zip(scope.tests, results, strict=True) if result == wanted)

@@ -34,7 +34,9 @@ def observe(
     workshop: Workshop, script: Script, before: Mapping[Relation, Table], after: Mapping[Relation, Table]
 ) -> Migrated:
     effects: list[Effect] = []
-    held, moved, diffs = {}, {}, {}
+    held: dict[Relation, Held] = {}
+    moved: dict[Relation, Held] = {}
+    diffs = {}
     for relation in sorted(script.writes, key=lambda relation: relation.key):
         whole = Delta(rows=frozenset({str(relation)}))
         if relation not in before:

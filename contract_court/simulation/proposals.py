@@ -14,41 +14,59 @@ KINDS = ("rename", "drop", "retype", "rescale")
 
 @dataclass(frozen=True)
 class Proposal:
+    """`action` is how a migration says it, and `selected` what a query puts in the column's place."""
+
     relation: Relation
     column: str
     kind: str
     action: str
+    selected: str | None
     successor: Successor | None = None
 
     @property
+    def key(self) -> tuple[str, str, str]:
+        return str(self.relation), self.column, self.kind
+
+    @property
     def sql(self) -> str:
-        """As a migration would say it."""
         return f"ALTER TABLE {Relation('', self.relation.schema, self.relation.name).sql()} {self.action}"
 
     @property
     def script(self) -> Script:
-        statement = Statement(f"ALTER TABLE {self.relation.sql()} {self.action}", "sweep", 1)
         successors = (self.successor,) if self.successor else ()
-        return Script((statement,), writes=frozenset({self.relation}), successors=successors)
+        return Script(
+            (Statement(self.sql, "sweep", 1),), writes=frozenset({self.relation}), successors=successors
+        )
+
+    def select_list(self, table: Table) -> str:
+        listed = (self.selected if c.name == self.column else quote(c.name) for c in table.columns)
+        return ", ".join(filter(None, listed))
 
 
 def proposals_for(relation: Relation, table: Table) -> Iterator[Proposal | SkippedTrial]:
     for column in table.columns:
-        name = quote(column.name)
-        fresh = f"{column.name}_renamed"
+        old, name = column.name, quote(column.name)
+        fresh = f"{old}_renamed"
         while table.column(fresh):
             fresh += "_"
-        rename = Successor(relation, column.name, fresh)
-        yield Proposal(relation, column.name, "rename", f"RENAME COLUMN {name} TO {quote(fresh)}", rename)
-        yield Proposal(relation, column.name, "drop", f"DROP COLUMN {name}")
-        yield Proposal(relation, column.name, "retype", f"ALTER COLUMN {name} TYPE {_other_type(column)}")
+        new, other = quote(fresh), _other_type(column)
+        hint = Successor(relation, old, fresh)
+        yield Proposal(relation, old, "rename", f"RENAME COLUMN {name} TO {new}", f"{name} AS {new}", hint)
+        if len(table.columns) > 1:
+            yield Proposal(relation, old, "drop", f"DROP COLUMN {name}", None)
+        else:
+            yield SkippedTrial(str(relation), old, "drop", "It is the table's only column.")
+        yield Proposal(
+            relation, old, "retype", f"ALTER COLUMN {name} TYPE {other}", f"CAST({name} AS {other}) AS {name}"
+        )
         if is_numeric(column.type):
-            yield Proposal(
-                relation, column.name, "rescale", f"ALTER COLUMN {name} TYPE DOUBLE USING {name} / 100"
-            )
+            scaled = f"CAST({name} AS DOUBLE) / 100"
+            action = f"ALTER COLUMN {name} TYPE DOUBLE USING {scaled}"
+            hint = Successor(relation, old, old, scaled)
+            yield Proposal(relation, old, "rescale", action, f"{scaled} AS {name}", hint)
         else:
             kind = column.type.partition("(")[0] if not column.type.endswith("]") else "list"
-            yield SkippedTrial(str(relation), column.name, "rescale", f"A {kind} column is not a number.")
+            yield SkippedTrial(str(relation), old, "rescale", f"A {kind} column is not a number.")
 
 
 def _other_type(column: Column) -> str:

@@ -90,16 +90,16 @@ class _Search:
         return found
 
     def _candidates(self, model: Model, inlined: Mapping[str, str]) -> Iterator[Edit]:
-        sql = model.sql
-        for old, new in inlined.items():
-            sql = sql.replace(old, new)
-        yield Edit(sql, model.raw_sql)
+        edits = [Edit(model.sql, model.raw_sql)]
         if model.path and not model.package:
             tables = self._warehouse.tables
             schemas = {relation: tables[relation].columns for relation in model.inputs if relation in tables}
-            yield from restore_edits(
-                replace(model, sql=sql), self._workshop.dialect, schemas, self._restorations
-            )
+            edits += restore_edits(model, self._workshop.dialect, schemas, self._restorations)
+        for edit in edits:
+            sql = edit.sql
+            for old, new in inlined.items():
+                sql = sql.replace(old, new)
+            yield Edit(sql, edit.raw_sql)
 
     def _restores(self, model: Model, edit: Edit) -> bool:
         tables: dict[Relation, Table] = {}
@@ -122,7 +122,7 @@ def _why_not(effects: Sequence[Effect], unrestored: Sequence[str]) -> str:
 
 
 def _unified_diff(root: Path, model: Model, raw_sql: str) -> str:
-    """A patch of the file as it is on disk, line ends and all; empty if it doesn't hold the model's source."""
+    """A patch of the file as it is on disk, line ends and all; empty if the model is not in it."""
     try:
         old = (root / model.path).read_bytes().decode()
     except (OSError, UnicodeDecodeError):

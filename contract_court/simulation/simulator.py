@@ -184,7 +184,7 @@ class Simulator:
             self.migrations_folder.resolve()
         ):
             return []
-        needed = []
+        needed: list[Change] = []
         for path in self.history().pending:
             if path.resolve() == change.path.resolve():
                 break

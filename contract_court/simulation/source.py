@@ -78,7 +78,21 @@ class Source:
                 line=statement.line if statement else None,
                 remedy="Change the model instead, and measure that with --state.",
             )
+        self._refuse_lookalikes(script, changes)
         return script
+
+    def _refuse_lookalikes(self, script: Script, changes: Sequence[Change]) -> None:
+        """Changing a table that no model reads is safe, unless the models mean it by another full name."""
+        read = {relation for model in self._project.models.values() for relation in model.inputs}
+        absent = read - self.catalog.keys() - self._project.producers.keys() - script.writes
+        for relation in script.writes & self.catalog.keys() - read:
+            for twin in matching([relation.name], absent):
+                raise MigrationError(
+                    f"It changes {'.'.join(relation.parts)}, but the models read {'.'.join(twin.parts)}, "
+                    "which the source doesn't have",
+                    file=changes[0].path,
+                    remedy="Check --source, and the target that the manifest was compiled for.",
+                )
 
     def load(
         self, relations: Collection[Relation], share: float | None = None, changed: Collection[Relation] = ()

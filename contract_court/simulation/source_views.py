@@ -81,8 +81,7 @@ def _qualify(
         if len(found) != 1:
             return None
         spans[table.parts[0].meta["start"], table.parts[-1].meta["end"] + 1] = found[0]
+    mark = sqlglot.Dialect.get_or_raise(project.dialect).IDENTIFIER_START
     for (start, end), relation in sorted(spans.items(), key=lambda item: item[0], reverse=True):
-        query = (
-            query[:start] + exp.table_(*relation.parts[::-1], quoted=True).sql(project.dialect) + query[end:]
-        )
+        query = query[:start] + relation.sql(mark) + query[end:]
     return (query, tuple(dict.fromkeys(spans.values()))) if scopes else None

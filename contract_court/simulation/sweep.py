@@ -4,14 +4,15 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from itertools import zip_longest
 
+from contract_court.engines.protocol import Failure
 from contract_court.engines.relations import Relation, Table, matching
-from contract_court.errors import CourtError, MigrationError
+from contract_court.errors import CourtError
 from contract_court.migrations.change import Change
 from contract_court.migrations.read import change_from_sql
 from contract_court.simulation.baseline import Warehouse, build_baseline
 from contract_court.simulation.effects import observe
-from contract_court.simulation.exhibit import apply
 from contract_court.simulation.journal import Journal
 from contract_court.simulation.passes import Pass
 from contract_court.simulation.proposals import KINDS, Proposal, proposals_for
@@ -32,25 +33,33 @@ def sweep(simulator: Simulator, tables: Sequence[str] = ()) -> Sweep:
         simulator.progress(f"Building the baseline: {len(scope.baseline)} models")
         warehouse = build_baseline(workshop, scope, loaded, simulator.cache(workshop))
         journal = _journal(simulator, workshop, scope, loaded)
-        earlier = journal.read()
-        proposed = [proposal for relation in chosen for proposal in proposals_for(relation, loaded[relation])]
+        by_table = [list(proposals_for(relation, loaded[relation])) for relation in chosen]
+        # Trials on one table wait for each other, so neighbours in the queue come from different tables.
+        proposed = [each for row in zip_longest(*by_table) for each in row if each]
         skipped += [each for each in proposed if isinstance(each, SkippedTrial)]
         proposals = [each for each in proposed if isinstance(each, Proposal)]
-        trials, resumed = [], 0
-        for number, proposal in enumerate(proposals, 1):
-            key = str(proposal.relation), proposal.column, proposal.kind
-            if key in earlier:
-                trials.append(earlier[key])
-                resumed += 1
-                continue
-            simulator.progress(f"Trial {number} of {len(proposals)}: {proposal.kind} {key[0]}.{key[1]}")
-            try:
-                trials.append(_try(workshop, scope, warehouse, proposal))
-                journal.add(trials[-1])
-            except MigrationError as error:
-                skipped.append(SkippedTrial(*key, error.cause))
+        earlier = journal.read()
+        trials = [earlier[proposal.key] for proposal in proposals if proposal.key in earlier]
+        resumed = len(trials)
+        scopes = {r: replace(scope, reached=tuple(scope.project.downstream([r]))) for r in chosen}
+        results = workshop.map(
+            lambda proposal: _try(workshop, scopes[proposal.relation], warehouse, proposal),
+            [proposal for proposal in proposals if proposal.key not in earlier],
+        )
+        for number, result in enumerate(results, resumed + 1):
+            simulator.progress(
+                f"Trial {number} of {len(proposals)}: {result.kind} {result.table}.{result.column}"
+            )
+            if isinstance(result, SkippedTrial):
+                skipped.append(result)
+            else:
+                trials.append(result)
+                journal.add(result)
         journal.finish()
-        unread = (f"{t.table}.{t.column}" for t in trials if t.kind == "drop" and t.verdict is Verdict.SAFE)
+        skipped.sort(key=lambda each: (each.table, each.column))
+        unread = sorted(
+            f"{t.table}.{t.column}" for t in trials if t.kind == "drop" and t.verdict is Verdict.SAFE
+        )
         sample = settings.sample if settings.sample is not None and settings.sample < 1 else None
         ranked = tuple(sorted(trials, key=_harm))
         return Sweep(ranked, tuple(skipped), tuple(unread), resumed, workshop.sandbox.engine, sample)
@@ -118,19 +127,19 @@ def _journal(
     )
 
 
-def _try(workshop: Workshop, scope: Scope, warehouse: Warehouse, proposal: Proposal) -> SweepTrial:
-    relation, script = proposal.relation, proposal.script
-    scope = replace(scope, reached=tuple(scope.project.downstream([relation])))
-    before = {relation: warehouse.tables[relation]}
-    after = apply(workshop, script, before)
-    try:
-        migrated = observe(workshop, script, before, after)
-        passes = [Pass(workshop, scope, warehouse, migrated, patched=False)]
+def _try(
+    workshop: Workshop, scope: Scope, warehouse: Warehouse, proposal: Proposal
+) -> SweepTrial | SkippedTrial:
+    relation = proposal.relation
+    before = warehouse.tables[relation]
+    with workshop.aside() as bench:
+        after = bench.derive(lambda name: f"SELECT {proposal.select_list(before)} FROM {name}", before)
+        if isinstance(after, Failure):
+            return SkippedTrial(*proposal.key, f"It cannot be applied: {after.message}")
+        migrated = observe(bench, proposal.script, {relation: before}, {relation: after})
+        passes = [Pass(bench, scope, warehouse, migrated, patched=False)]
         if migrated.renames_anything:
-            passes.append(Pass(workshop, scope, warehouse, migrated, patched=True))
-    finally:
-        workshop.clear(keep=warehouse.tables.values())
-        workshop.sandbox.drop(list(after.values()))
+            passes.append(Pass(bench, scope, warehouse, migrated, patched=True))
 
     def reports(status: Status, among: Sequence[Pass]) -> tuple[str, ...]:
         names = (model.name for model in scope.reached if model.is_report)
@@ -140,9 +149,7 @@ def _try(workshop: Workshop, scope: Scope, warehouse: Warehouse, proposal: Propo
 
     statuses = [(m.is_report, done.outcomes[m.name].status) for m in scope.reached for done in passes]
     return SweepTrial(
-        str(relation),
-        proposal.column,
-        proposal.kind,
+        *proposal.key,
         verdict_of(statuses),
         proposal.sql,
         broken=reports(Status.BROKEN, passes[:1]),
@@ -151,6 +158,7 @@ def _try(workshop: Workshop, scope: Scope, warehouse: Warehouse, proposal: Propo
     )
 
 
-def _harm(trial: SweepTrial) -> tuple[int, int, int]:
+def _harm(trial: SweepTrial) -> tuple[int, int, int, str, str, str]:
     """Most reports first; among equals, silent change before a crash."""
-    return -len({*trial.broken, *trial.changed}), -len(trial.changed), list(Verdict).index(trial.verdict)
+    hit, rank = len({*trial.broken, *trial.changed}), list(Verdict).index(trial.verdict)
+    return -hit, -len(trial.changed), rank, trial.table, trial.column, trial.kind

@@ -117,7 +117,7 @@ class Trial:
             engine=self.workshop.sandbox.engine,
             transpiled_from=scope.project.dialect if foreign else None,
             sample=exhibit.sample,
-            notes=(*exhibit.notes, *exhibit.script.notes, *scope.project.notes),
+            notes=(*self._unread(), *exhibit.notes, *exhibit.script.notes, *scope.project.notes),
         )
         if not measurement.affected_reports:
             return measurement
@@ -126,6 +126,11 @@ class Trial:
 
     def measure(self) -> Measurement:
         return self.judge(self.baseline(), self.broken_pass(), self.patched_pass())
+
+    def _unread(self) -> list[str]:
+        read = {relation for model in self.exhibit.scope.reached for relation in model.inputs}
+        tables = (r for r in self.exhibit.migrated.held if r in self.exhibit.before and r not in read)
+        return [f"No model reads {relation}." for relation in tables]
 
     def _file(self) -> str:
         if not self.exhibit.changes:

@@ -1,7 +1,9 @@
 """A sandbox that does each piece of work once, and several at a time."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from copy import copy
 from graphlib import TopologicalSorter
 from typing import TypeVar
 
@@ -28,6 +30,7 @@ class Workshop:
         self._brief = brief
         self._built: dict[object, Table | Failure] = {}
         self._compared: dict[object, TableDiff | Failure] = {}
+        self._alone = sandbox.workers == 1
         self._pool = ThreadPoolExecutor(sandbox.workers)
 
     def build(
@@ -68,12 +71,13 @@ class Workshop:
             self._compared[key] = self.sandbox.compare(before, after, renames, self._brief)
         return self._compared[key]
 
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        return list(self._pool.map(work, items))
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """The results in order, as they come."""
+        return self._pool.map(work, items)
 
     def in_order(self, models: Sequence[Model], work: Callable[[Model], None]) -> None:
         """Work on each model once those that it reads are done."""
-        if self.sandbox.workers == 1:
+        if self._alone:
             for model in models:
                 work(model)
             return
@@ -91,12 +95,15 @@ class Workshop:
                 finished.result()
                 order.done(running.pop(finished))
 
-    def clear(self, keep: Iterable[Table]) -> None:
-        """Forget all work, and free the tables built here that are not kept."""
-        kept = {table.handle for table in keep}
-        self.sandbox.drop([t for t in self._built.values() if isinstance(t, Table) and t.handle not in kept])
-        self._built.clear()
-        self._compared.clear()
+    @contextmanager
+    def aside(self) -> Iterator["Workshop"]:
+        """A workshop for one thread's passing work. What is built there is dropped afterwards."""
+        bench = copy(self)
+        bench._built, bench._compared, bench._alone = {}, {}, True
+        try:
+            yield bench
+        finally:
+            self.sandbox.drop([table for table in bench._built.values() if isinstance(table, Table)])
 
     def close(self) -> None:
         # Closing the sandbox interrupts what is running, so don't wait for that first.

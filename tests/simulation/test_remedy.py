@@ -45,3 +45,17 @@ def test_what_is_lost_has_no_proven_remedy(shop, sql):
 @pytest.mark.parametrize("sql", ["ALTER TABLE raw.subs DROP cents", "ALTER TABLE raw.subs RENAME note TO z"])
 def test_a_drop_or_a_safe_change_gets_no_remedy(shop, sql):
     assert simulate(shop(), sql).remedy is None
+
+
+def test_an_ephemeral_model_is_mended_once_for_all_that_inline_it(shop, to_dollars):
+    inner = "select id, cents / 100.0 as dollars from {{ source('raw', 'subs') }}"
+    outer = "select dollars, s.cents from {{ ref('inner') }} i join {{ source('raw', 'subs') }} s using (id)"
+    table = '"shop"."raw"."subs"'
+    compiled = (
+        f"with __dbt__cte__inner as (\nselect id, cents / 100.0 as dollars from {table}\n) "
+        f"select dollars, s.cents from __dbt__cte__inner i join {table} s using (id)"
+    )
+    nodes = {"inner": {"config": {"materialized": "ephemeral"}}, "outer": {"compiled_code": compiled}}
+    remedy = simulate(shop(models={"inner": inner, "outer": outer}, nodes=nodes), to_dollars).remedy
+    assert remedy.proven
+    assert {"+++ b/models/inner.sql", "+++ b/models/outer.sql"} < set(remedy.diff.splitlines())

@@ -96,6 +96,15 @@ def test_a_migration_of_a_models_table_is_refused(shop):
         simulate(shop("CREATE TABLE main.revenue (total INT);"), "ALTER TABLE main.revenue DROP total")
 
 
+def test_a_source_that_keeps_the_table_in_another_schema_is_not_called_safe(shop):
+    root = shop()
+    run_sql(root, "CREATE TABLE main.subs AS FROM raw.subs")
+    assert simulate(root, "ALTER TABLE main.subs DROP cents").notes == ("No model reads main.subs.",)
+    run_sql(root, "DROP TABLE raw.subs")
+    with pytest.raises(MigrationError, match=r"the models read shop\.raw\.subs"):
+        simulate(root, "ALTER TABLE subs DROP cents")
+
+
 def test_stages_of_different_inputs_are_not_mixed(shop):
     root = shop()
     simulator = simulator_for(root)

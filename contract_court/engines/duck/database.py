@@ -12,6 +12,7 @@ from typing import Any
 import duckdb
 
 from contract_court.engines.duck.clock import stopped_clock
+from contract_court.engines.duck.watchdog import Watchdog
 from contract_court.engines.protocol import Failure, Session
 from contract_court.engines.relations import Column, Table, literal, quote
 from contract_court.engines.scratch import Scratch
@@ -61,7 +62,7 @@ class Database:
         self._store = f"store_{secrets.token_hex(8)}"
         self._serial = count()
         self._local = threading.local()
-        self._cursors: list[duckdb.DuckDBPyConnection] = []
+        self._watchdog = Watchdog(session.query_seconds)
         self._pool = ThreadPoolExecutor(cores())
         self.connection = duckdb.connect(
             config={
@@ -107,20 +108,14 @@ class Database:
         cursor: duckdb.DuckDBPyConnection | None = getattr(self._local, "cursor", None)
         if cursor is None:
             cursor = self._local.cursor = self.connection.cursor()
-            self._cursors.append(cursor)
             cursor.execute(f"USE {quote(self.home)}.main")
         return cursor
 
     def run(self, sql: str | duckdb.Statement) -> Rows:
         """Run a statement that may take long, within the time limit."""
         cursor = self.cursor
-        alarm = threading.Timer(self.session.query_seconds, cursor.interrupt)
-        alarm.daemon = True
-        alarm.start()
-        try:
+        with self._watchdog.watching(cursor):
             return cursor.execute(sql).fetchall()
-        finally:
-            alarm.cancel()
 
     def run_together(self, queries: Sequence[str]) -> list[Rows]:
         return list(self._pool.map(self.run, queries))
@@ -162,9 +157,7 @@ class Database:
         return Failure("unsupported" if isinstance(error, _OUT_OF_REACH) else "error", self.describe(error))
 
     def close(self) -> None:
-        for cursor in self._cursors:
-            cursor.interrupt()
+        self._watchdog.stop()
         self._pool.shutdown(cancel_futures=True)
-        self._cursors.clear()
         self.connection.close()
         self.scratch.close()
