@@ -16,6 +16,7 @@ from contract_court.migrations.change import Change
 from contract_court.migrations.dialects import DIALECTS, Guess, dialect_named, guess_dialect
 from contract_court.migrations.sections import split
 
+_RUN_WHOLE_FILES = ("flyway", "golang-migrate")
 _PLACEHOLDER = re.compile(r"\$\{([\w:.-]{1,100})\}")
 _LIQUIBASE_PROPERTY = re.compile(r'^--\s*property\s+name:"?([^\s"]+)"?\s+value:"?([^\s"]+)', re.MULTILINE)
 _DEFAULT_SCHEMA = re.compile(r'"?\$\{(?:flyway:defaultSchema|database\.defaultSchemaName)\}"?\.')
@@ -66,13 +67,19 @@ def change_from_sql(name: str, sql: str, dialect: str = "duckdb") -> Change:
 
 def _read_sql(text: str, path: Path, guess: Guess, tool: str) -> Change:
     sections = split(text, guess.dialect)
+    if sections.down and tool in _RUN_WHOLE_FILES and sections.tool != "liquibase":
+        raise MigrationError(
+            f"This stands under a down marker, but the file is named for {tool}, which runs all of it",
+            line=sections.down[0].line,
+            remedy="Move the down section to a file of its own.",
+        )
     return Change(
         name=path.stem,
         path=path,
         dialect=guess.dialect,
         up=sections.up,
         down=sections.down,
-        tool=sections.tool or tool,
+        tool=tool if sections.tool in ("", "plain") else sections.tool,
         version=folder.version_of(path),
         comments=sections.comments,
         notes=(guess.note, *sections.notes) if guess.note else sections.notes,

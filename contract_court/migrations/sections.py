@@ -12,10 +12,11 @@ _MARKERS = (
     ("dbmate", re.compile(r"migrate:\s*(up|down)\b")),
     ("goose", re.compile(r"\+\s*goose\s+(up|down)\b")),
     ("plain", re.compile(r"\+migrate\s+(up|down)\b")),
-    ("plain", re.compile(r"(up|down) migration$")),
     ("plain", re.compile(r"!(up|down)s$")),
     ("plain", re.compile(r"//\s*@(undo)$")),
 )
+# These could be ordinary comments, so the down one counts only after the up one.
+_WORDY_MARKER = re.compile(r"(up|down)(?: migration)?[\s:=-]*$")
 _CHANGESET = re.compile(r'changeset\s+("[^"]+"|[^:\s]+):\s?("[^"]+"|\S+)(.*)', re.IGNORECASE)
 _ROLLBACK = re.compile(r"(?:--\s*|/\*\s*liquibase\s+)rollback\b:?(.*?)(?:\*/)?", re.IGNORECASE | re.DOTALL)
 _DIRECTIVE = re.compile(r"\+goose|liquibase formatted|running upgrade|(alter|create|drop)(table|index|enum)$")
@@ -152,18 +153,25 @@ class _Splitter:
             self.comments.append(words)
 
     def _marker(self, words: str, token: Token) -> bool:
-        for tool, pattern in _MARKERS:
-            if found := pattern.match(words):
-                self._end_statement()
-                if found[1] == "up" and not self.section and self.up and tool != "plain":
-                    raise MigrationError(
-                        f"This statement stands before the up marker, where {tool} doesn't run it",
-                        line=self.up[0].line,
-                        remedy=f"Move it below line {token.line}.",
-                    )
-                self.tool, self.section = tool, "up" if found[1] == "up" else "down"
-                return True
-        return False
+        """The tools see a marker only on a line of its own."""
+        before = self.sql[max(0, token.start - 200) : token.start].rpartition("\n")[2]
+        if token.text.startswith("/*") or before.strip(" \t#"):
+            return False
+        marks = [(tool, found[1]) for tool, pattern in _MARKERS if (found := pattern.match(words))]
+        if (wordy := _WORDY_MARKER.match(words)) and self.tool in ("", "plain") and not self.statement:
+            marks += [("plain", wordy[1])] if wordy[1] == "up" or self.section else []
+        if not marks:
+            return False
+        tool, direction = marks[0]
+        self._end_statement()
+        if direction == "up" and not self.section and self.up and tool in ("dbmate", "goose"):
+            raise MigrationError(
+                f"This statement stands before the up marker, where {tool} doesn't run it",
+                line=self.up[0].line,
+                remedy=f"Move it below line {token.line}.",
+            )
+        self.tool, self.section = tool, "up" if direction == "up" else "down"
+        return True
 
     def _liquibase(self, words: str, token: Token) -> bool:
         if found := _CHANGESET.match(words):

@@ -20,21 +20,28 @@ ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "600"))
 COLUMNS = [Column("id", "INTEGER"), Column("cents", "BIGINT"), Column("status", "ENUM('paid', 'void')")]
 
 SQL = [
-    "-- migrate:up\nALTER TABLE payments RENAME cents TO a, ADD b numeric(9, 2) DEFAULT 1 NOT NULL;\n-- migrate:down",
-    "ALTER TABLE raw.payments ALTER COLUMN cents TYPE varchar(3) USING (cents / 100.0)::int, DROP COLUMN status",
+    "-- migrate:up\nALTER TABLE payments RENAME cents TO a, ADD b numeric(9, "
+    "2) DEFAULT 1 NOT NULL;\n-- migrate:down",
+    "ALTER TABLE raw.payments ALTER COLUMN cents TYPE varchar(3) USING (cents / 100.0)::int, "
+    "DROP COLUMN status",
     "ALTER TABLE `payments` CHANGE cents a INT UNSIGNED AFTER id, MODIFY status ENUM('paid', 'held') FIRST",
     "ALTER TABLE payments ADD CONSTRAINT f FOREIGN KEY (id) REFERENCES customers (id) ON DELETE CASCADE;"
     "DELETE FROM customers c USING payments p WHERE c.id = p.id",
-    "ALTER TABLE payments DROP CONSTRAINT c, ADD CHECK (status IN ('a', 'b')), ADD g int GENERATED ALWAYS AS (id * 2)",
+    "ALTER TABLE payments DROP CONSTRAINT c, ADD CHECK (status IN ('a', 'b')), "
+    "ADD g int GENERATED ALWAYS AS (id * 2)",
     "UPDATE payments p JOIN customers c ON c.id = p.id SET p.cents = p.cents / c.id, id = DEFAULT LIMIT 1",
-    "WITH n AS (SELECT 1 AS id) UPDATE payments SET (id, cents) = (1, round(cents / 2, 1)) FROM n WHERE id IS NULL",
-    "INSERT INTO payments AS p (id, cents) VALUES (1, 2) ON CONFLICT (id) DO UPDATE SET cents = excluded.cents",
+    "WITH n AS (SELECT 1 AS id) UPDATE payments SET (id, cents) = (1, round(cents / 2, 1)) "
+    "FROM n WHERE id IS NULL",
+    "INSERT INTO payments AS p (id, cents) VALUES (1, 2) ON CONFLICT (id) DO UPDATE "
+    "SET cents = excluded.cents",
     "MERGE INTO payments p USING customers c ON c.id = p.id WHEN MATCHED THEN UPDATE SET cents = 1",
     "CREATE TABLE n (id serial PRIMARY KEY, z int[]); INSERT INTO n SELECT id, cents FROM payments; "
     "ALTER TABLE n SWAP WITH payments; DROP TABLE IF EXISTS n",
-    "CREATE OR REPLACE VIEW v (a) AS SELECT * EXCLUDE (id) REPLACE (1 AS cents) RENAME (status AS s) FROM payments",
+    "CREATE OR REPLACE VIEW v (a) AS SELECT * EXCLUDE (id) REPLACE (1 AS cents) RENAME (status AS "
+    "s) FROM payments",
     "CREATE TYPE s AS ENUM ('a'); ALTER TYPE status ADD VALUE 'x' AFTER 'paid'; CREATE SEQUENCE q START 5",
-    "--changeset a:1 endDelimiter:/\nSET search_path TO raw; TRUNCATE payments /\n--rollback SELECT $x$ ${y} $x$",
+    "--changeset a:1 endDelimiter:/\nSET search_path TO raw; "
+    "TRUNCATE payments /\n--rollback SELECT $x$ ${y} $x$",
     "EXEC sp_rename 'raw.payments.cents', 'a', 'COLUMN'\nGO\nSELECT id INTO n FROM payments /* c */",
 ]  # fmt: skip
 PYTHON = """
@@ -143,4 +150,7 @@ def test_hints_hold_for_any_sequence_of_column_changes(seed):
         names = sorted(left)
     result = migrate(";".join(statements), "postgres", "create table raw.before as from raw.payments")
     for hint in result.script.successors:
-        assert result.values(hint.expression, "raw.before") == result.values(hint.new)
+        assert hint.new in names
+        # A derivation that grows too long is given up, never cut short.
+        if hint.expression:
+            assert result.values(hint.expression, "raw.before") == result.values(hint.new)

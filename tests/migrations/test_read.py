@@ -194,3 +194,23 @@ def test_a_missing_file_is_a_migration_error(tmp_path):
 def test_a_file_of_comments_changes_nothing_and_says_so(tmp_path):
     script = migrate(read_change(write(tmp_path, {"x.sql": "-- This is an empty migration."})[0])).script
     assert (script.statements, script.notes) == ((), ("x.sql: there are no statements to run.",))
+
+
+@pytest.mark.parametrize(
+    ("comment", "ends_the_up_section"),
+    [
+        ("\n-- migrate:down", True),
+        ("\n-- UP\n-- Down migration", True),
+        ("\n-- Down migration", False),
+        ("-- migrate:down", False),
+        ("\n/* migrate:down */", False),
+    ],
+)
+def test_only_a_comment_that_a_tool_would_honour_is_a_marker(comment, ends_the_up_section):
+    change = change_from_sql("x", f"{UP}; {comment}\n{DOWN}")
+    assert texts(change.up) == ([UP] if ends_the_up_section else [UP, DOWN])
+
+
+def test_another_tools_marker_hides_nothing_from_flyway(tmp_path):
+    with pytest.raises(MigrationError, match=r"V1__x\.sql:3: .*runs all of it"):
+        read_change(write(tmp_path, {"V1__x.sql": "SELECT 1;\n-- migrate:down\nDROP TABLE payments"})[0])

@@ -8,10 +8,17 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
-from contract_court.migrations.binding.datatypes import Type, is_integer
+from contract_court.migrations.binding.datatypes import Type, is_integer, scale_of
 from contract_court.migrations.dialects import INTEGER_DIVISION
 
 _TRUNCATES_ON_CAST = frozenset({"tsql", "databricks"})
+_MICROSECOND_DIGITS = 6
+_FROM_MICROSECONDS = {
+    Type.TIMESTAMP: "make_timestamp",
+    Type.TIMESTAMPNTZ: "make_timestamp",
+    Type.TIMESTAMPTZ: "make_timestamptz",
+}
+_PLACES_A_DOUBLE_KEEPS = 4
 
 Types = Mapping[str, exp.DataType]
 
@@ -37,14 +44,50 @@ def division(node: exp.Div | exp.IntDiv, dialect: str, types: Types) -> exp.Expr
 def narrowed(value: exp.Expr, target: exp.DataType, dialect: str, types: Types) -> exp.Expr:
     """`value`, ready to become `target` as it would in the dialect.
 
-    DuckDB's quotients are doubles, whose halves round to even. Exact ones round away from zero.
+    DuckDB's quotients are doubles: 2.5 rounds to 2, and 1.005 to 1.00. Exact ones round away from zero.
     """
-    if dialect == "duckdb" or not is_integer(target):
+    if dialect == "duckdb":
         return value
-    truncates = dialect in _TRUNCATES_ON_CAST
-    if not (truncates or value.find(exp.Div, exp.IntDiv)) or not _is_fractional(value, types):
+    divides = value.find(exp.Div, exp.IntDiv) is not None
+    if is_integer(target) and dialect in _TRUNCATES_ON_CAST and _is_fractional(value, types):
+        return exp.Trunc(this=value.copy())
+    if is_integer(target) and divides and _is_fractional(value, types):
+        return exp.Round(this=value.copy())
+    if target.this == Type.DECIMAL and divides and not _lands_exactly(value, target, types):
+        # A double's text is the shortest decimal that it could stand for.
+        return exp.cast(exp.cast(value.copy(), Type.TEXT), target.copy())
+    return value
+
+
+def postgres_numeric(node: exp.Extract | exp.Sum, types: Types) -> exp.Expr:
+    """These are NUMERIC in Postgres and integers in DuckDB, which matters once they are divided."""
+    if isinstance(node, exp.Extract):
+        return node if node.name.lower() == "epoch" else exp.cast(node.copy(), "DECIMAL(18, 0)")
+    if type_of(node.this, types).this == Type.BIGINT:
+        node.set("this", exp.cast(node.this, "DECIMAL(19, 0)"))
+    return node
+
+
+def rounded_time(value: exp.Expr, target: exp.DataType, digits: int | None) -> exp.Expr:
+    """A timestamp with only so many digits of its seconds."""
+    maker = _FROM_MICROSECONDS.get(target.this)
+    if maker is None or digits is None or digits >= _MICROSECOND_DIGITS:
         return value
-    return exp.Trunc(this=value.copy()) if truncates else exp.Round(this=value.copy())
+    microseconds = exp.Anonymous(this="epoch_us", expressions=[exp.cast(value.copy(), target.copy())])
+    rounded = exp.Round(this=microseconds, decimals=exp.Literal.number(digits - _MICROSECOND_DIGITS))
+    return exp.Anonymous(this=maker, expressions=[rounded])
+
+
+def _lands_exactly(value: exp.Expr, target: exp.DataType, types: Types) -> bool:
+    """Whether nothing is left to round, as in cents / 100.0 to two places. The plain form reads better."""
+    value = value.unnest()
+    if not _is_fractional(value, types) and type_of(value, types).this != Type.UNKNOWN:
+        return True
+    if not isinstance(value, exp.Div) or not value.right.is_number:
+        return False
+    places, divisor = scale_of(target), value.right.to_py()
+    is_whole = is_integer(type_of(value.left, types))
+    return is_whole and places <= _PLACES_A_DOUBLE_KEEPS and divisor in (10**n for n in range(places + 1))
 
 
 def _is_fractional(value: exp.Expr, types: Types) -> bool:

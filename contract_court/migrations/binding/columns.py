@@ -13,8 +13,6 @@ from contract_court.migrations.binding.expressions import spell
 from contract_court.migrations.binding.rules import Check, Reference
 from contract_court.migrations.binding.tracked import Derivation, TrackedColumn, TrackedTable
 
-_NEEDS_USING = exp.DataType.NUMERIC_TYPES | exp.DataType.TEMPORAL_TYPES | {datatypes.Type.BOOLEAN}
-
 
 def declare(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> str:
     """Track a new column, and give its name, type and default as DuckDB spells them."""
@@ -27,7 +25,7 @@ def declare(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> str
             raise MigrationError(f"The column {written.name} has no type", remedy="Give it one.")
         formula = expressions.value(written.generated, draft, table)
         column.type = arithmetic.type_of(formula, expressions.column_types(table))
-    declaration = f"{quote(column.name)} {spell(column.type)}"
+    declaration = f"{quote(column.name)} {spell(column.type)}{_collate(draft, written)}"
     if written.identity:
         column.derivation = Derivation()
         return f"{declaration} DEFAULT {sequences.for_identity(draft, table, column)}"
@@ -100,21 +98,29 @@ def retype(draft: Draft, table: TrackedTable, column: TrackedColumn, written: Co
     if _stands_for(column.type, target, draft.dialect):
         target = column.type
     value = expressions.value(written.using, draft, table) if written.using else column.reference()
-    if draft.dialect == "postgres" and datatypes.is_text(column.type):
-        _cast_text_strictly(draft, table, column, target, value)
+    if draft.dialect == "postgres":
+        _cast_strictly(draft, table, column, target, value)
     value = arithmetic.narrowed(value, target, draft.dialect, expressions.column_types(table))
-    if target != column.type or value != column.reference():
-        convert(draft, table, column, target, value)
+    if datatypes.family_of(column.type) == "time":
+        value = arithmetic.rounded_time(value, target, datatypes.second_digits(written.type, draft.dialect))
+    collate = _collate(draft, written)
+    if collate or target != column.type or value != column.reference():
+        convert(draft, table, column, target, value, collate)
     _limit_values(draft, table, column, written.type)
     draft.unverified[table] = draft.line
     draft.enforce_rules()
 
 
 def convert(
-    draft: Draft, table: TrackedTable, column: TrackedColumn, target: exp.DataType, value: exp.Expr
+    draft: Draft,
+    table: TrackedTable,
+    column: TrackedColumn,
+    target: exp.DataType,
+    value: exp.Expr,
+    collate: str = "",
 ) -> None:
     using = f" USING {spell(value)}" if value != column.reference() else ""
-    draft.alter(table, f"ALTER COLUMN {quote(column.name)} SET DATA TYPE {spell(target)}{using}")
+    draft.alter(table, f"ALTER COLUMN {quote(column.name)} SET DATA TYPE {spell(target)}{collate}{using}")
     column.type = target
     column.derivation = stored_as(table.derive(value), target)
 
@@ -157,6 +163,15 @@ def _resolved(written: exp.DataType, draft: Draft) -> exp.DataType:
     return translated
 
 
+def _collate(draft: Draft, written: ColumnDefinition) -> str:
+    if not written.collation:
+        return ""
+    if draft.dialect == "duckdb":
+        return f" COLLATE {'.'.join(map(quote, written.collation.split('.')))}"
+    draft.note(f"the collation {written.collation} is not simulated: text is compared byte by byte.")
+    return ""
+
+
 def _stands_for(held: exp.DataType, declared: exp.DataType, dialect: str) -> bool:
     """Whether the source holds another warehouse's type in a type of its own, such as an enum as text."""
     if dialect == "duckdb":
@@ -189,17 +204,23 @@ def _notice_new_labels(column: TrackedColumn, labels: tuple[str, ...]) -> None:
         column.knows_old_values = bool(old)
 
 
-def _cast_text_strictly(
+def _cast_strictly(
     draft: Draft, table: TrackedTable, column: TrackedColumn, target: exp.DataType, value: exp.Expr
 ) -> None:
-    """Postgres refuses two casts that DuckDB makes: one without USING, and '1.5' to an integer."""
-    if _is_just(value, column) and target.this in _NEEDS_USING:
+    """Postgres refuses casts that DuckDB makes: to another family without USING, and '1.5' to an integer."""
+    old, new = datatypes.family_of(column.type), datatypes.family_of(target)
+    if _is_just(value, column) and old and new not in (old, "text", ""):
         raise MigrationError(
-            f"Postgres does not cast the text in {column.name} to {spell(target)} by itself",
+            f"Postgres does not cast the {old} in {column.name} to {spell(target)} by itself",
             remedy=f"Add: USING {column.name}::{spell(target)}",
         )
     cast = value.unnest()
-    if type(cast) is exp.Cast and datatypes.is_integer(cast.to) and _is_just(cast.this, column):
+    if (
+        old == "text"
+        and type(cast) is exp.Cast
+        and datatypes.is_integer(cast.to)
+        and _is_just(cast.this, column)
+    ):
         draft.forbid(
             f"SELECT 1 FROM {table.relation.sql()} WHERE {quote(column.name)} LIKE '%.%'",
             f"{column.name} holds text with a decimal point, which Postgres does not read as an integer. "
@@ -222,7 +243,7 @@ def _require_free(table: TrackedTable, name: str) -> None:
 def _fill_as_mysql_does(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
     """MySQL gives existing rows the type's zero where others refuse NOT NULL without a default."""
     zero: exp.Expr
-    if column.type.this in exp.DataType.NUMERIC_TYPES or column.type.this == datatypes.Type.BOOLEAN:
+    if datatypes.family_of(column.type) in ("number", "boolean"):
         zero = exp.Literal.number(0)
     elif datatypes.is_text(column.type) or datatypes.labels_of(column.type):
         zero = exp.Literal.string(next(iter(datatypes.labels_of(column.type)), ""))

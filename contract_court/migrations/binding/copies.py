@@ -66,7 +66,7 @@ def _output(draft: Draft, query: exp.Expr) -> _Output:
 def _expand(star: exp.Star, table: TrackedTable, alias: str) -> list[TrackedColumn]:
     excluded = {node.name.lower() for node in star.args.get("except_") or ()}
     replaced = {node.alias.lower(): node.this for node in star.args.get("replace") or ()}
-    renamed = {node.this.name.lower(): node.alias for node in star.args.get("rename") or ()}
+    renamed = {node.unalias().name.lower(): node.alias for node in star.args.get("rename") or ()}
     return [
         _column(renamed.get(key, column.name), replaced.get(key, column.reference()), table, alias)
         for column in table.columns

@@ -48,6 +48,12 @@ _BY_DIALECT: Mapping[str, Mapping[exp.DType, str]] = {
 _WIDEST_DECIMAL = 38
 _WIDEST_REAL = 24
 _TEXT = exp.DataType.TEXT_TYPES | {Type.BPCHAR, Type.LONGTEXT, Type.MEDIUMTEXT, Type.TINYTEXT}
+_FAMILIES = {
+    "text": _TEXT,
+    "number": exp.DataType.NUMERIC_TYPES,
+    "boolean": {Type.BOOLEAN},
+    "time": exp.DataType.TEMPORAL_TYPES,
+}
 SERIALS = (Type.SERIAL, Type.SMALLSERIAL, Type.BIGSERIAL)
 
 
@@ -99,6 +105,13 @@ def length_limit(written: exp.DataType, dialect: str) -> int | None:
     return sizes[0] if dialect != "duckdb" and written.this in _TEXT and sizes else None
 
 
+def second_digits(written: exp.DataType, dialect: str) -> int | None:
+    """The n of TIMESTAMP(n) in the dialects that round to it. DuckDB's own types see to themselves."""
+    if dialect not in ("postgres", "mysql", "tsql"):
+        return None
+    return next(iter(_sizes(written)), 0 if dialect == "mysql" else None)
+
+
 def user_type_name(written: exp.DataType) -> str:
     """The bare name of a type that is not built in, in lower case; otherwise an empty string."""
     if written.this != Type.USERDEFINED:
@@ -113,6 +126,15 @@ def enum_of(labels: Iterable[str]) -> exp.DataType:
 
 def labels_of(datatype: exp.DataType) -> tuple[str, ...]:
     return tuple(label.name for label in datatype.expressions) if datatype.this == Type.ENUM else ()
+
+
+def scale_of(decimal: exp.DataType) -> int:
+    return (*_sizes(decimal), 0, 0)[1]
+
+
+def family_of(datatype: exp.DataType) -> str:
+    """text, number, boolean or time; an empty string for any other type."""
+    return next((family for family, kinds in _FAMILIES.items() if datatype.this in kinds), "")
 
 
 def is_text(datatype: exp.DataType) -> bool:

@@ -1,5 +1,6 @@
 """Expressions and queries: parsed in their dialect, held to the source's tables, and spelt for DuckDB."""
 
+import logging
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -8,6 +9,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 
+from contract_court.engines.relations import Relation
 from contract_court.errors import MigrationError
 from contract_court.migrations.binding import arithmetic
 from contract_court.migrations.binding.datatypes import (
@@ -20,6 +22,9 @@ from contract_court.migrations.binding.datatypes import (
 from contract_court.migrations.binding.draft import Draft
 from contract_court.migrations.binding.tracked import TrackedTable
 from contract_court.migrations.dialects import POSTGRES_FAMILY
+
+# sqlglot logs when it gives up on a statement. That becomes an error here, and one message is enough.
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 _SPARE_NODES = 20_000
 _ROW_GENERATORS = frozenset({"generate_series", "range", "unnest", "explode", "json_each"})
@@ -102,7 +107,7 @@ def tracked(node: exp.Expr | None, draft: Draft) -> TrackedTable | None:
     """The table that a translated reference names; None for a subquery, a CTE or a function."""
     if not isinstance(node, exp.Table) or not node.db:
         return None
-    return draft.names.find([part.name for part in node.parts])
+    return draft.names.at(Relation(node.catalog, node.db, node.name))
 
 
 def column_types(*tables: TrackedTable) -> Mapping[str, exp.DataType]:
@@ -187,6 +192,8 @@ def _meaning(node: exp.Expr, draft: Draft, types: Mapping[str, exp.DataType]) ->
         return exp.Left(this=node.copy(), expression=exp.Literal.number(node.meta["length"]))
     elif isinstance(node, exp.Cast):
         node.set("this", arithmetic.narrowed(node.this, node.to, draft.dialect, types))
+    elif isinstance(node, exp.Extract | exp.Sum) and draft.dialect == "postgres":
+        return arithmetic.postgres_numeric(node, types)
     elif isinstance(node, exp.Div | exp.IntDiv):
         return arithmetic.division(node, draft.dialect, types)
     return node

@@ -38,6 +38,7 @@ class Namespace:
         self.sequences: dict[str, Relation] = {}
         self.new_schemas: set[str] = set()
         self._search_path: list[str] = []
+        self._spellings: dict[tuple[Relation, int], str] = {}
         self._working = source.home
         # A source table's columns are fetched only when a statement names it.
         self._tables: dict[Relation, TrackedTable | None] = dict.fromkeys(source.catalog)
@@ -52,7 +53,7 @@ class Namespace:
 
     def open_session(self, unqualified: Iterable[str]) -> None:
         """A file that names raw.payments as `payments` runs in raw, so its new tables belong there too."""
-        self._search_path, self._working = [], self.source.home
+        self._search_path, self._working, self._spellings = [], self.source.home, {}
         for name in unqualified:
             if len(found := self._candidates([name])) == 1:
                 self._working = found[0]
@@ -83,6 +84,7 @@ class Namespace:
             raise MigrationError(f"{'.'.join(parts)} could be {choices}", remedy="Write the table's schema.")
         if not found:
             return None
+        self._require_one_spelling(found[0], parts)
         self.named.add(found[0])
         return self.at(found[0])
 
@@ -154,6 +156,18 @@ class Namespace:
         if len(local) > 1 and local[-2].lower() in DEFAULT_SCHEMAS and not self._has_schema(local[-2]):
             return local[-1:]
         return local
+
+    def _require_one_spelling(self, relation: Relation, parts: Sequence[str]) -> None:
+        """Two tables of production must not fall together when their qualifiers are left out."""
+        for level, qualifier in enumerate(part.lower() for part in reversed(parts[:-1])):
+            if len(parts) == 2 and qualifier == relation.key[0]:
+                continue  # DuckDB's database.table
+            first = self._spellings.setdefault((relation, level), qualifier)
+            if first != qualifier:
+                raise MigrationError(
+                    f"{relation.name} is named under {first} and {qualifier}, but the source has only one",
+                    remedy="Check that --source holds every table that the migration reads.",
+                )
 
     def _has_schema(self, schema: str) -> bool:
         known = {relation.key[1] for relation in (self.source.home, *self._tables)}

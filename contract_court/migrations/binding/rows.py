@@ -66,6 +66,8 @@ def delete(tree: exp.Delete, draft: Draft) -> None:
         sql = spell(tree)
     write(draft, target.table, sql)
     _cascade(draft, target.table, set())
+    if target.table.origin and draft.dialect in ("postgres", "mysql", "tsql"):
+        draft.note("the source's own foreign keys are not simulated, so this DELETE does not cascade.")
 
 
 def truncate(cursor: Cursor, draft: Draft) -> None:

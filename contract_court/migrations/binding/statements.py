@@ -100,7 +100,7 @@ def _drop_index(cursor: Cursor, draft: Draft) -> None:
 
 
 def _use(cursor: Cursor, draft: Draft, names_schemas: bool) -> None:
-    """USE and SET search_path. A plain USE may name production's database, which the source need not share."""
+    """USE and SET search_path. A plain USE may name a database that only production has."""
     cursor.accept("TO", "=")
     path = []
     for item in cursor.items():

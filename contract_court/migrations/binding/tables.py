@@ -26,9 +26,10 @@ _SHARES_ROWS = ("INHERITS", "PARTITION OF", "LOCATION")
 def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_view: bool) -> None:
     optional, name = cursor.accept("IF NOT EXISTS"), cursor.dotted()
     relation = draft.names.place([TEMPORARY_SCHEMA, name[-1]] if temporary else name)
-    if optional and relation in draft.names.relations:
+    existing = draft.names.find(name) if (optional or replace) and not temporary else None
+    if optional and (existing or relation in draft.names.relations):
         return
-    table = TrackedTable(relation, [], is_view=is_view)
+    table = TrackedTable(existing.relation if existing else relation, [], is_view=is_view)
     if kind := cursor.accept("LIKE", "( LIKE", *_CLONES):
         _create_like(draft, table, draft.names.table(cursor.dotted()), replace, with_rows=kind in _CLONES)
         cursor.until(",", "AT", "BEFORE", "VERSION", "TIMESTAMP", "FOR", ")")
@@ -48,7 +49,7 @@ def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_v
     if listed and len(listed[0].ahead) > 1 and not is_view:
         _create_empty(draft, table, listed, replace)
         copies.follow_insert(draft, table, table.columns, query)
-        draft.run(f"INSERT INTO {relation.sql()} {expressions.spell(query)}", table)
+        draft.run(f"INSERT INTO {table.relation.sql()} {expressions.spell(query)}", table)
         draft.unverified[table] = draft.line
     else:
         create_as(draft, table, query, replace, [item.name() for item in listed])
@@ -188,6 +189,8 @@ def _skip_options(options: Cursor) -> None:
 
 def _move(draft: Draft, table: TrackedTable, target: Relation) -> None:
     old = table.relation
+    if old.parts == target.parts:
+        raise MigrationError(f"{old} would keep its name", remedy="Check that the source has the new schema.")
     draft.writes.add(old)
     draft.names.remove(table)
     table.relation = target

@@ -27,7 +27,7 @@ FIRST_LINE = HEADER.count("\n") + 1
 BODIES = {
     "rename and retype": """
         op.alter_column(TABLE, "cents", new_column_name="amount", existing_type=sa.Integer(), nullable=False,
-                        type_=sa.Numeric(precision=12, scale=2), postgresql_using="cents / 100.0", schema="raw")
+                        type_=sa.Numeric(12, scale=2), postgresql_using="cents / 100.0", schema="raw")
     """,
     "add, backfill and drop": """
         op.add_column(TABLE, sa.Column("amount", sa.Float, server_default="0", nullable=False))
@@ -79,7 +79,8 @@ def offline_sql(path):
     return (
         "BEGIN;\nCREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL);\n"
         f"-- Running upgrade a1 -> b2\n{output.getvalue()}"
-        "INSERT INTO alembic_version (version_num) VALUES ('b2') RETURNING alembic_version.version_num;\nCOMMIT;"
+        "INSERT INTO alembic_version (version_num) VALUES ('b2') RETURNING "
+        "alembic_version.version_num;\nCOMMIT;"
     )
 
 

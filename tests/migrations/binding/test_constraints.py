@@ -43,7 +43,8 @@ def test_a_new_constraint_is_checked_against_the_rows(template, holds, breaks):
 
 
 def test_keys_and_indexes_do_not_block_later_alters():
-    sql = """CREATE TABLE raw.n (a INT PRIMARY KEY, b INT UNIQUE CHECK (b > 0), c INT REFERENCES customers (id));
+    sql = """CREATE TABLE raw.n (a INT PRIMARY KEY, b INT UNIQUE CHECK (b > 0),
+                                 c INT REFERENCES customers (id));
              CREATE INDEX i ON raw.n (b);
              ALTER TABLE raw.n ALTER a TYPE BIGINT, DROP b, RENAME c TO d;
              INSERT INTO raw.n VALUES (1, 10)"""
@@ -73,10 +74,12 @@ def test_dropping_a_constraint_of_the_source_is_handed_to_the_sandbox():
         ("mysql", ENUM, f"{ALTER} MODIFY status ENUM('paid', 'void', 'held') NOT NULL"),
         ("duckdb", ENUM, f"{ALTER} ALTER status TYPE ENUM('paid', 'void', 'held')"),
         ("duckdb", ENUM, f"CREATE TYPE s AS ENUM ('paid', 'void', 'held'); {ALTER} ALTER status TYPE s"),
-        ("postgres", ENUM, "ALTER TYPE state RENAME TO old; CREATE TYPE state AS ENUM ('paid', 'void', 'held');"
+        ("postgres", ENUM, "ALTER TYPE state RENAME TO old; CREATE TYPE state AS ENUM ('paid', "
+                           "'void', 'held');"
                            f"{ALTER} ALTER status TYPE state USING status::text::state; DROP TYPE old"),
         ("postgres", "", f"{ALTER} DROP CONSTRAINT c, ADD CHECK (status IN ('paid', 'void', 'held'))"),
-        ("postgres", "", f"{ALTER} DROP CONSTRAINT c; {ALTER} ADD CHECK (status = ANY (ARRAY['paid', 'void', 'held']))"),
+        ("postgres", "", f"{ALTER} DROP CONSTRAINT c; "
+                         f"{ALTER} ADD CHECK (status = ANY (ARRAY['paid', 'void', 'held']))"),
     ],
 )  # fmt: skip
 def test_a_longer_list_of_values_is_a_widening(dialect, source, sql):

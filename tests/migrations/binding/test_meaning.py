@@ -52,6 +52,16 @@ def test_a_fraction_becomes_an_integer_by_the_dialects_rounding(dialect, expecte
     assert computed("CAST(cents / 100.0 AS INT)", dialect) == expected
 
 
+def test_an_exact_half_rounds_away_from_zero():
+    assert computed("1005 / 1000.0", "postgres")[0] == Decimal("1.01")
+    assert computed("12345678999 / 100.0", "postgres", "numeric")[0] == Decimal("123456789.99")
+
+
+def test_postgres_divides_a_sum_of_bigints_and_a_date_part_exactly():
+    assert computed("(SELECT sum(id::bigint) FROM customers) / 2", "postgres")[0] == Decimal("10.5")
+    assert computed("extract(year FROM date '2025-01-01') / 10", "postgres")[0] == Decimal("202.5")
+
+
 def test_mysql_div_truncates_fractions_too():
     assert computed("cents DIV 100.0", "mysql") == [19, 2, -7]
 
@@ -102,3 +112,24 @@ def test_types_keep_their_range_and_precision(dialect, types):
     definitions = ", ".join(f"c{index} {written}" for index, written in enumerate(types))
     result = migrate(f"CREATE TABLE raw.t ({definitions})", dialect)
     assert list(result.types("raw.t").values()) == list(types.values())
+
+
+@pytest.mark.parametrize(
+    ("dialect", "type_", "microseconds"),
+    [
+        ("postgres", "timestamp(2)", 130_000),
+        ("postgres", "timestamptz(0)", 0),
+        ("postgres", "timestamp", 126_456),
+        ("mysql", "DATETIME", 0),
+    ],
+)
+def test_a_coarser_timestamp_loses_its_fraction(dialect, type_, microseconds):
+    source = "alter table raw.payments add seen timestamp default '2026-01-01 00:00:00.126456'"
+    result = migrate(f"ALTER TABLE payments ALTER seen TYPE {type_}", dialect, source)
+    assert result.values("microsecond(seen)") == [microseconds] * 3
+
+
+def test_a_collation_is_applied_in_duckdb_and_otherwise_noted():
+    sql = "ALTER TABLE payments ALTER status TYPE TEXT COLLATE nocase"
+    assert migrate(sql).values("status = 'PAID'") == [True, False, True]
+    assert "not simulated" in migrate(sql, "postgres").script.notes[0]

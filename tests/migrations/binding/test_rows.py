@@ -12,7 +12,8 @@ def keyed(relation):
 @pytest.mark.parametrize(
     ("dialect", "sql"),
     [
-        ("postgres", "UPDATE ONLY payments p SET status = c.region FROM customers c WHERE c.id = p.customer_id"),
+        ("postgres", "UPDATE ONLY payments p SET status = c.region FROM customers c "
+                     "WHERE c.id = p.customer_id"),
         ("postgres", "UPDATE payments SET (status, id) = ('north', id) WHERE id < 3 RETURNING *"),
         ("postgres", "WITH payments AS (SELECT id FROM payments WHERE id < 3) "
                      "UPDATE raw.payments SET status = 'north' WHERE id IN (SELECT id FROM payments)"),
@@ -90,7 +91,8 @@ def test_an_upsert_without_a_known_key_is_not_guessed():
     [
         ("duckdb", "INSERT INTO customers BY NAME SELECT 'x' AS region, 12 AS id", [10, 11, 12]),
         ("postgres", "WITH n AS (SELECT 12 AS id) INSERT INTO customers (id) SELECT id FROM n", [10, 11, 12]),
-        ("postgres", "INSERT INTO customers (id) SELECT n FROM generate_series(1, 2) AS s(n)", [10, 11, 1, 2]),
+        ("postgres", "INSERT INTO customers (id) SELECT n "
+                     "FROM generate_series(1, 2) AS s(n)", [10, 11, 1, 2]),
         ("databricks", "INSERT OVERWRITE TABLE customers SELECT id + 1, region FROM customers", [11, 12]),
         ("databricks", "MERGE INTO customers c USING (SELECT 12 AS id, 'x' AS region) n ON n.id = c.id "
                        "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *", [10, 11, 12]),

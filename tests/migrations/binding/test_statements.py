@@ -8,7 +8,8 @@ from contract_court.migrations.read import change_from_sql
 from tests.support.migrations import HOME, PAYMENTS, migrate
 
 TRIGGER = """
-CREATE OR REPLACE FUNCTION sync() RETURNS trigger AS $$ BEGIN NEW.id := 1; RETURN NEW; END $$ LANGUAGE plpgsql;
+CREATE OR REPLACE FUNCTION sync() RETURNS trigger AS
+$$ BEGIN NEW.id := 1; RETURN NEW; END $$ LANGUAGE plpgsql;
 CREATE TRIGGER keep BEFORE INSERT OR UPDATE ON payments FOR EACH ROW EXECUTE FUNCTION sync();
 """
 
@@ -126,7 +127,8 @@ def test_a_trigger_is_noted_unless_the_script_would_fire_it():
 
 
 def test_a_sequence_feeds_a_default():
-    sql = "CREATE SEQUENCE s START WITH 5 INCREMENT BY 2; ALTER TABLE payments ADD n int DEFAULT nextval('s'::regclass)"
+    sql = """CREATE SEQUENCE s START WITH 5 INCREMENT BY 2;
+             ALTER TABLE payments ADD n int DEFAULT nextval('s'::regclass)"""
     assert migrate(sql, "postgres").values("n") == [5, 7, 9]
 
 

@@ -44,13 +44,15 @@ def test_a_renamed_table_keeps_its_rows(dialect, sql, schema):
                      "INSERT INTO n SELECT id, cents FROM payments;"
                      "ALTER TABLE payments RENAME TO old; ALTER TABLE n RENAME TO payments"),
         ("postgres", "ALTER TABLE payments RENAME TO old;"
-                     "SELECT o.cents AS z INTO payments FROM old o LEFT JOIN customers c ON c.id = customer_id "
+                     "SELECT o.cents AS z INTO payments FROM old o LEFT JOIN customers c "
+                     "ON c.id = customer_id "
                      "ORDER BY o.id"),
         ("postgres", "ALTER TABLE payments RENAME TO n; CREATE VIEW payments (z) AS SELECT cents FROM n"),
         ("mysql", "CREATE TABLE n LIKE payments; ALTER TABLE n CHANGE cents z INT;"
                   "INSERT INTO n SELECT * FROM payments; RENAME TABLE payments TO old, n TO payments"),
         ("mysql", "CREATE TABLE n (z INT, KEY by_z (z)) ENGINE=InnoDB DEFAULT CHARSET=utf8;"
-                  "INSERT INTO n (z) SELECT cents FROM payments; DROP TABLE payments; RENAME TABLE n TO payments"),
+                  "INSERT INTO n (z) SELECT cents FROM payments; DROP TABLE payments; "
+                  "RENAME TABLE n TO payments"),
         ("snowflake", "CREATE TRANSIENT TABLE n CLONE payments; ALTER TABLE n RENAME COLUMN cents TO z;"
                       "ALTER TABLE payments SWAP WITH n; DROP TABLE n"),
         ("databricks", "CREATE OR REPLACE TABLE payments USING DELTA AS SELECT cents z FROM payments"),
@@ -135,3 +137,21 @@ def test_a_name_that_cannot_be_used_is_an_error(sql, message):
     with pytest.raises(MigrationError) as caught:
         migrate(sql)
     assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "CREATE OR REPLACE TABLE production.raw.payments AS SELECT * FROM staging.raw.payments",
+        "CREATE OR REPLACE TABLE raw.payments AS SELECT * FROM public.payments",
+        "ALTER TABLE payments SET SCHEMA public",
+    ],
+)
+def test_two_tables_of_production_are_never_taken_for_one(sql):
+    with pytest.raises(MigrationError, match=r"source has only one|would keep its name"):
+        migrate(sql, "snowflake")
+
+
+def test_or_replace_finds_its_table_as_other_statements_do():
+    sql = "DELETE FROM log; CREATE OR REPLACE TABLE payments AS SELECT 1"
+    assert migrate(sql, source="create table main.log (a int)").rows() == [(1,)]
