@@ -4,6 +4,7 @@ Such a model's `sql` becomes the dbt command that builds it. Lineage can't read 
 column as read and serves renamed ones under their old names, and the passes go on as they always do.
 """
 
+import os
 import re
 import threading
 from collections.abc import Mapping
@@ -30,6 +31,8 @@ def handed_to_dbt(project: Project, state: Project | None, engine: str) -> tuple
             f"--with-dbt runs dbt on DuckDB, and this is a {project.dialect} project on the {engine} engine",
             remedy="Compile it for a DuckDB target and use that engine, or run without --with-dbt.",
         )
+    if os.name != "posix":
+        raise CourtError("--with-dbt needs Linux or macOS", remedy="Run it under WSL, or without --with-dbt.")
     if not re.fullmatch(r"[\w -]+", project.database):
         raise CourtError(f"--with-dbt cannot name a DuckDB file after the database {project.database!r}")
     if not (project.root / PROJECT_FILE).is_file():
