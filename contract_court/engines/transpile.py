@@ -5,6 +5,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from contract_court.engines.dialects import meaning
+from contract_court.engines.dialects.comparisons import comparison_fault
 from contract_court.engines.dialects.inference import Schemas, expand_stars, infer_types
 from contract_court.engines.dialects.names import case_fault
 from contract_court.engines.protocol import Failure
@@ -48,6 +49,8 @@ def transpile_query(query: exp.Query, read: str, write: str, schemas: Schemas) -
         if fault := case_fault(query, read, schemas):
             return fault
     try:
+        if read in {"postgres", "bigquery"} and (fault := comparison_fault(query, read, schemas)):
+            return fault
         if write == "spark" and _needs_subquery(query):
             query = expand_stars(query, schemas)
         for rules in meaning.stages(read, write):

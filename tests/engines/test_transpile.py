@@ -6,7 +6,7 @@ import pytest
 from contract_court.engines.protocol import Failure
 from contract_court.engines.relations import Column, Relation
 from contract_court.engines.transpile import transpile
-from tests.support.dialect_cases import CASES, FAILING, TABLE, TYPES
+from tests.support.dialect_cases import CASES, FAILING, MISMATCHED, TABLE, TYPES
 
 SCHEMAS = {Relation("db", "raw", "t"): [Column(name, type_) for name, type_ in TYPES.items()]}
 
@@ -65,6 +65,13 @@ def test_what_does_not_carry_over_is_unsupported(sql, dialect, write, cause):
     failure = transpile(sql, dialect, write, SCHEMAS)
     assert failure == Failure("unsupported", failure.message)
     assert cause in failure.message
+
+
+@pytest.mark.parametrize("sql", MISMATCHED)
+def test_text_is_not_compared_with_a_number_where_postgres_refuses_to(sql):
+    failure = transpile(sql, "postgres", "duckdb", SCHEMAS)
+    assert failure.kind == "error"
+    assert "cannot compare the text column s" in failure.message
 
 
 def test_databricks_sql_reaches_spark_untouched():

@@ -28,6 +28,7 @@ CASES = [
     ("postgres", "select i / nullif(i - i, 0) from raw.t", [None, None]),
     ("postgres", "select extract(year from day) / 100 from raw.t", [20.26, None]),
     ("postgres", "select (day - date '2026-01-01') / 7 from raw.t", [4, None]),
+    ("postgres", "select i from raw.t where i = '199' and s <> i::text and length(s) = 6", [199]),
     ("postgres", "select 1.23456::numeric", [1.23456]),
     ("postgres", "select d::int from raw.t", [3, None]),
     ("postgres", "select (250 / 100.0)::int", [3]),
@@ -80,4 +81,10 @@ FAILING = [
     ],
     ("postgres", "select f / 0 from raw.t"),
     ("spark", "select cast(s as int) from raw.t"),
+]
+
+MISMATCHED = [
+    "select 1 from raw.t as a join raw.t as b on a.i = b.s",
+    "select 1 from raw.t join (select i as s from raw.t) as u using (s)",
+    "select 1 from raw.t where s in (1, 2)",
 ]

@@ -36,7 +36,8 @@ class Database:
     def grant_select(self, schema):
         role = f"{self.name}_reader"
         self.run(
-            f"GRANT USAGE ON SCHEMA {schema} TO {role}; GRANT SELECT ON ALL TABLES IN SCHEMA {schema} TO {role}"
+            f"GRANT USAGE ON SCHEMA {schema} TO {role};"
+            f"GRANT SELECT ON ALL TABLES IN SCHEMA {schema} TO {role}"
         )
 
 

@@ -20,12 +20,18 @@ def infer_types(query: exp.Query, dialect: str, schemas: Schemas) -> None:
     nodes = list(query.dfs())
     for number, node in enumerate(nodes):
         node.meta["number"] = number
+    for node in annotated(query, dialect, schemas).dfs():
+        if "number" in node.meta and not isinstance(node, exp.DataType):
+            nodes[node.meta["number"]].type = node.type
+
+
+def annotated(query: exp.Query, dialect: str, schemas: Schemas) -> exp.Query:
+    """A copy with its names resolved and its types set, as far as that can be done."""
     twin = query.copy()
     with suppress(SqlglotError):
         schema = _flatten(twin, schemas)
-        for node in annotate_types(_qualified(twin, schema), schema=schema, dialect=dialect).dfs():
-            if "number" in node.meta and not isinstance(node, exp.DataType):
-                nodes[node.meta["number"]].type = node.type
+        twin = annotate_types(_qualified(twin, schema), schema=schema, dialect=dialect)
+    return twin
 
 
 def expand_stars(query: exp.Query, schemas: Schemas) -> exp.Query:

@@ -14,8 +14,8 @@ def case_fault(query: exp.Query, dialect: str, schemas: Schemas) -> Failure | No
         for column in columns
         for spelling in _spellings(column.name, dialect)
     }
-    for alias in query.find_all(exp.Alias, exp.TableAlias):
-        known.update([alias.alias] if isinstance(alias, exp.Alias) else [c.name for c in alias.columns])
+    known.update(alias.alias for alias in query.find_all(exp.Alias))
+    known.update(column.name for alias in query.find_all(exp.TableAlias) for column in alias.columns)
     by_lower = {name.lower(): name for name in sorted(known)}
     used = [column.name for column in query.find_all(exp.Column)]
     used += [name.name for join in query.find_all(exp.Join) for name in join.args.get("using") or ()]

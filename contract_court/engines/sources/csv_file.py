@@ -5,7 +5,7 @@ import glob
 import tempfile
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
@@ -116,7 +116,21 @@ class _Text:
                     file=self.path,
                     remedy="Write dates as 2026-01-31 and numbers as 1234.5.",
                 )
-        return readings[0] if readings else plain
+        if readings:
+            return readings[0]
+        self._refuse_totals(field, name)
+        return plain
+
+    def _refuse_totals(self, field: str, name: str) -> None:
+        """A spreadsheet's row of totals would make a column text, and double every sum."""
+        is_total = f"regexp_full_match(trim({field}), '(?i)(grand )?(totals?|sum):?')"
+        if (word := self.first(field, is_total)) is None:
+            return
+        rest = replace(self, source=f"(FROM {self.source} WHERE NOT {is_total})")
+        if (example := rest.first(field, "true")) and rest._fitting(field, example, STANDARD):
+            raise CourtError(
+                f"The row with {word!r} in column {name} holds totals", file=self.path, remedy="Remove it."
+            )
 
     def _fitting(self, field: str, example: str, spellings: Sequence[Spelling]) -> str | None:
         """The first reading that fits every value. One example rules most out without a scan."""

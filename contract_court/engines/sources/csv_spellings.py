@@ -10,8 +10,10 @@ class Spelling:
     type: str
     pattern: str
     value: str = "{}"
+    tidied: str = "{}"
 
     def read(self, text: str) -> str:
+        text = self.tidied.replace("{}", text)
         value = f"try_cast({self.value.replace('{}', text)} AS {self.type})"
         return f"CASE WHEN regexp_full_match({text}, '(?i){self.pattern}') THEN {value} END"
 
@@ -22,6 +24,8 @@ _EXPONENT = r"(e[-+]?\d+)?"
 _TIME = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
 _YEAR_FIRST = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _SPACES = r" \x{a0}\x{202f}\x{2019}''"
+# A typeset minus, an accountant's brackets and a trailing minus.
+_PLAIN_MINUS = r"regexp_replace({}, '^(?:\x{2212}(.+)|\((.+)\)|(.+)-)$', '-\1\2\3')"
 _CLOCKS = (" %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
 
@@ -29,8 +33,10 @@ def _grouped(marks: str, point: str) -> list[Spelling]:
     whole = rf"[-+]?(0|[1-9]\d{{0,2}}([{marks}]\d{{3}})+|[1-9]\d*)"
     bare = f"regexp_replace({{}}, '[{marks}]', '', 'g')"
     return [
-        Spelling("BIGINT", whole, bare),
-        Spelling("DOUBLE", rf"{whole}([{point}]\d+){_EXPONENT}|{whole}", f"replace({bare}, ',', '.')"),
+        Spelling("BIGINT", whole, bare, _PLAIN_MINUS),
+        Spelling(
+            "DOUBLE", rf"{whole}([{point}]\d+){_EXPONENT}|{whole}", f"replace({bare}, ',', '.')", _PLAIN_MINUS
+        ),
     ]
 
 
@@ -54,7 +60,7 @@ STANDARD = (
     Spelling("BOOLEAN", "true|false"),
     Spelling("BIGINT", _WHOLE),
     Spelling("HUGEINT", _WHOLE),
-    Spelling("DOUBLE", rf"({_WHOLE}(\.\d*)?|[-+]?\.\d+){_EXPONENT}"),
+    Spelling("DOUBLE", rf"({_WHOLE}(\.\d*)?|[-+]?\.\d+){_EXPONENT}|nan|[-+]?inf(inity)?"),
     Spelling("DATE", _YEAR_FIRST),
     Spelling("TIMESTAMP", rf"{_YEAR_FIRST}([ t]{_TIME})?"),
     Spelling("TIMESTAMPTZ", rf"{_YEAR_FIRST}[ t]{_TIME} ?(z|utc|[-+]\d\d(:?\d\d)?)"),
@@ -74,4 +80,4 @@ CUSTOMS = (
 )
 
 # In a column of text these are values like any other.
-MISSING = ("", "null", "na", "n/a", "#n/a", "nan", "none", "\\n", "-")
+MISSING = ("", "null", "na", "n/a", "#n/a", "none", "\\n", "-")

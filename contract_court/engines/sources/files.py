@@ -8,7 +8,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 from sqlglot import Dialect
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from contract_court.engines.protocol import ExternalTable
 from contract_court.engines.relations import quote

@@ -66,7 +66,7 @@ class FolderReader:
             return f"SELECT * FROM {_STREAM}"
         if relation not in self._csv_queries:
             seed = self._session.seeds.get(relation)
-            self._csv_queries[relation] = select_csv(table.path, self.connection, seed and seed.types)
+            self._csv_queries[relation] = select_csv(table.path, self.connection, seed.types if seed else {})
         return self._csv_queries[relation]
 
     def close(self) -> None:

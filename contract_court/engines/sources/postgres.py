@@ -172,7 +172,7 @@ class PostgresReader:
             "Postgres can't be read", "The role needs USAGE on schemas and SELECT on tables."
         ):
             self._cursor.execute(query)
-            return self._cursor.fetchall()
+            return list(self._cursor.fetchall())
 
     @contextmanager
     def _explained(self, what: str, remedy: str) -> Iterator[None]:

@@ -61,12 +61,15 @@ class Cluster:
     @contextmanager
     def running(self, *, transpiled: bool = False) -> Iterator[None]:
         """Around all work in Spark. Raises QueryFailed, also when the time is up."""
-        tag, late = self._new_name(), threading.Event()
+        tag, late, over = self._new_name(), threading.Event(), threading.Event()
 
         def interrupt() -> None:
             late.set()
-            with suppress(*SPARK_ERRORS):
-                self.spark.interruptTag(tag)
+            # The time may run out between two jobs, when there is nothing to interrupt yet.
+            while not over.is_set():
+                with suppress(*SPARK_ERRORS):
+                    self.spark.interruptTag(tag)
+                over.wait(1)
 
         alarm = threading.Timer(self._seconds, interrupt)
         alarm.daemon = True
@@ -82,6 +85,7 @@ class Cluster:
             raise QueryFailed(failure(error, transpiled=transpiled)) from error
         finally:
             alarm.cancel()
+            over.set()
 
     def run(self, sql: str) -> Rows:
         with self.running():

@@ -18,6 +18,7 @@ _BEFORE, _AFTER = -1, 1
 _WHOLE_FLOATS = 2**53
 # Spark's sums are not compensated, so totals prove a difference only well beyond the tolerance.
 _TOTALS_TOLERANCE = 1e-7
+_FEW_ROWS = 100_000
 _CONTEXT_COLUMNS, _SHOWN_COLUMNS = 2, 6
 _JSON = "map('ignoreNullFields', 'false', 'timestampFormat', '{0}', 'timestampNTZFormat', '{0}')".format(
     "yyyy-MM-dd HH:mm:ss.SSSSSS"
@@ -36,7 +37,7 @@ class _Summary:
 
 
 def _value(pair: Pair, column: Column) -> str:
-    """The column as it is compared: in the common type, with no collation, and in a form that Spark groups."""
+    """The column as it is compared: in the common type, with no collation, in a form that Spark groups."""
     name = quote(column.name, "`")
     if pair.inexact:
         return f"CAST({name} AS DOUBLE) + 0D"
@@ -59,9 +60,8 @@ def _summary(pair: Pair, column: Column) -> str:
         exact, number = digits(column.type), f"CAST({name} AS DOUBLE)"
         summed = f"CAST({name} AS DECIMAL(28, {exact[1]}))" if exact and sum(exact) <= 28 else number
         fields += [f"coalesce(CAST(try_sum({summed}) AS DOUBLE), 0)", f"sum(abs({number}))"]
-        if pair.inexact and exact:
-            again = f"try_cast(format_string('%.0f', {number}) AS DECIMAL(38, 0))"
-            fields.append(f"count_if(abs({number}) >= {_WHOLE_FLOATS} AND NOT {again} <=> {name})")
+        lost = f"abs({number}) >= {_WHOLE_FLOATS} AND NOT try_cast({number} AS BIGINT) <=> {name}"
+        fields.append(f"count_if({lost if pair.inexact and exact else 'false'})")
     return f"struct({', '.join(fields)})"
 
 
@@ -125,7 +125,12 @@ class Comparison:
                     fields.append(f"CAST({quote(column.name, '`')} AS DOUBLE) AS number_{name}")
             return f"SELECT {', '.join(fields)} FROM {self._tables[side].handle}"
 
-        return f"({select(_BEFORE)} UNION ALL {select(_AFTER)})"
+        return self._gathered(f"{select(_BEFORE)} UNION ALL {select(_AFTER)}")
+
+    def _gathered(self, query: str) -> str:
+        """A few rows are put in one partition, which needs no shuffle: one job of one task does it all."""
+        few = max(table.rows for table in self._tables.values()) <= _FEW_ROWS
+        return f"(SELECT /*+ COALESCE(1) */ * FROM ({query}))" if few else f"({query})"
 
     def _listed(self, pairs: Sequence[Pair], *others: str) -> str:
         return ", ".join([*(self._names[pair] for pair in pairs), *others])
@@ -133,7 +138,8 @@ class Comparison:
     def _summarise(self) -> None:
         def select(side: int) -> str:
             fields = [_summary(pair, pair.before if side == _BEFORE else pair.after) for pair in self._pairs]
-            return f"SELECT {side}, {', '.join(fields)} FROM {self._tables[side].handle}"
+            rows = self._gathered(f"SELECT * FROM {self._tables[side].handle}")
+            return f"SELECT {side}, {', '.join(fields)} FROM {rows}"
 
         rows = self._cluster.run(f"{select(_BEFORE)} UNION ALL {select(_AFTER)}")
         before, after = (
@@ -219,9 +225,9 @@ class Comparison:
             f"SELECT sum(side) AS surplus, {', '.join(f'min({text}) AS {text}' for text in texts)} "
             f"FROM {self._rows()} GROUP BY {self._listed(shown)}"
         )
+        first = f"ORDER BY {', '.join(texts)} LIMIT {SAMPLE_ROWS}"
         firsts = (
-            f"(SELECT * FROM unmatched WHERE surplus * {side} > 0 ORDER BY {', '.join(texts)} LIMIT {SAMPLE_ROWS})"
-            for side in (_BEFORE, _AFTER)
+            f"(SELECT * FROM unmatched WHERE surplus * {side} > 0 {first})" for side in (_BEFORE, _AFTER)
         )
         rows = self._cluster.run(f"WITH unmatched AS ({surplus}) {' UNION ALL '.join(firsts)}")
         before, after = (tuple(row[1:] for row in rows if row[0] * side > 0) for side in (_BEFORE, _AFTER))

@@ -36,7 +36,7 @@ def open_spark(remote: str | None, memory_limit: str | None) -> SparkSession:
 
 @contextmanager
 def active(spark: SparkSession) -> Iterator[None]:
-    """Spark Connect hands a checkpoint to the thread's active session, and has no public way to choose that."""
+    """Spark Connect gives a checkpoint to the thread's active session, which no public call chooses."""
     thread = getattr(type(spark), "_active_session", SimpleNamespace())
     previous, thread.session = getattr(thread, "session", None), spark
     try:

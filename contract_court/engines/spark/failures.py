@@ -7,7 +7,7 @@ from pyspark.errors import PySparkException
 
 from contract_court.engines.protocol import Failure
 
-SPARK_ERRORS = (PySparkException, Py4JError)
+SPARK_ERRORS = (PySparkException, Py4JError, ConnectionError)
 
 _CONDITION = re.compile(r"\[[A-Z][A-Z_.\d]+\] .*?SQLSTATE: (\w{5})", re.DOTALL)
 # SQLSTATE classes: too many rows from a subquery, bad data, bad SQL, and `raise_error`.

@@ -88,8 +88,8 @@ class Migration:
             case _:
                 raise Inexpressible(_opening(statement.sql))
 
-    def _target(self, node: exp.Expr) -> Relation:
-        table = node.this if isinstance(node, exp.Schema) else node
+    def _target(self, node: exp.Table | exp.Schema) -> Relation:
+        table: exp.Table = node.this if isinstance(node, exp.Schema) else node
         for relation in matching((part.name for part in table.parts), self._writes):
             return relation
         raise Refused(f"{table.sql('duckdb')} is not among the tables that the migration may change")

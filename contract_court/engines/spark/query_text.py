@@ -1,11 +1,11 @@
-"""A Spark query made ready for the sandbox. Its text is edited in a few places and otherwise runs as written."""
+"""A Spark query made ready for the sandbox. But for a few edits, its text runs as written."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC
 
 from sqlglot import Dialect, exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from contract_court.engines.dialects.inference import named_tables
 from contract_court.engines.protocol import Failure, Session

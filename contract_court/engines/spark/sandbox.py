@@ -75,7 +75,8 @@ class SparkSandbox:
             with self._reading(str(relation)):
                 frame = self._frame(relation)
                 if sample and relation in sample.keys:
-                    drawn = f"pmod(xxhash64(CAST({quote(sample.keys[relation], '`')} AS STRING)), {_SAMPLE_STEPS})"
+                    key = quote(sample.keys[relation], "`")
+                    drawn = f"pmod(xxhash64(CAST({key} AS STRING)), {_SAMPLE_STEPS})"
                     frame = frame.where(f"{drawn} < {round(sample.share * _SAMPLE_STEPS)}")
                 tables[relation] = self._cluster.view(frame)
         return tables

@@ -104,7 +104,7 @@ class Staging:
         if sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)) > _UPLOAD_BYTES:
             raise CourtError(
                 f"{relation} is larger than the {_UPLOAD_BYTES // MIB} MiB that are sent to a remote cluster",
-                remedy="Put it in the cluster's catalog, or in Parquet files at a path that the cluster shares.",
+                remedy="Put it in the cluster's catalog, or in Parquet files that the cluster can read.",
             )
         table = parquet.read_table(file)
         schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)

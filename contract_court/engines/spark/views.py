@@ -1,4 +1,4 @@
-"""What a statement does to a table, as a query for the table that it leaves. Both are in DuckDB's spelling."""
+"""A statement as a query for the table that it leaves. Both are in DuckDB's spelling."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -151,8 +151,8 @@ def _alter_column(shape: Shape, column: Column, action: exp.AlterColumn) -> Step
     if action.args.get("allow_null") is not None:
         return Step(shape.with_rules(name, default, not action.args["allow_null"]), computed=(name,))
     if action.args.get("default") or action.args.get("drop"):
-        value = None if action.args.get("drop") else _sql(action.args["default"])
-        return Step(shape.with_rules(name, value, required))
+        default = None if action.args.get("drop") else _sql(action.args["default"])
+        return Step(shape.with_rules(name, default, required))
     raise Inexpressible(f"ALTER TABLE ... {_sql(action)}")
 
 
@@ -164,6 +164,11 @@ def _condition(statement: exp.Expr) -> str:
 def _with(statement: exp.Expr) -> str:
     ctes = statement.args.get("with_")
     return f"{_sql(ctes)} " if ctes else ""
+
+
+def _changed_if(condition: str, value: str, column: Column, prefix: str = "") -> str:
+    name = quote(column.name)
+    return f"CASE WHEN {condition} THEN {value} ELSE {prefix}{name} END AS {name}"
 
 
 def update(shape: Shape, statement: exp.Update) -> Step:
@@ -181,10 +186,7 @@ def update(shape: Shape, statement: exp.Update) -> Step:
     computed = tuple(column.name for column in values)
     if statement.args.get("from_"):
         return Step(shape, _with(statement) + _joined_update(shape, statement, values), computed)
-    changed = {
-        column: f"CASE WHEN {_condition(statement)} THEN {value} ELSE {quote(column.name)} END AS {quote(column.name)}"
-        for column, value in values.items()
-    }
+    changed = {column: _changed_if(_condition(statement), value, column) for column, value in values.items()}
     return Step(
         shape, f"{_with(statement)}SELECT {shape.listed(changed)} FROM {_sql(statement.this)}", computed
     )
@@ -203,7 +205,7 @@ def _joined_update(shape: Shape, statement: exp.Update, values: Mapping[Column, 
         f"{_sql(statement.args['from_'].this)} WHERE {_condition(statement)} GROUP BY {grouped}"
     )
     changed = {
-        column: f"CASE WHEN m.court_matched THEN m.court_new_{n} ELSE t.{quote(column.name)} END AS {quote(column.name)}"
+        column: _changed_if("m.court_matched", f"m.court_new_{n}", column, "t.")
         for n, column in enumerate(values)
     }
     same = " AND ".join(f"t.{key} IS NOT DISTINCT FROM m.{key}" for key in keys)
@@ -249,5 +251,5 @@ def insert(shape: Shape, statement: exp.Insert) -> Step:
         for c in shape.columns
     }
     fields = ", ".join(f"c{n}" for n in range(len(targets)))
-    query = f"SELECT * FROM {shape.name} UNION ALL SELECT {shape.listed(values)} FROM ({added}) AS new_rows({fields})"
-    return Step(shape, _with(statement) + query, new_rows=True)
+    new_rows = f"SELECT {shape.listed(values)} FROM ({added}) AS new_rows({fields})"
+    return Step(shape, f"{_with(statement)}SELECT * FROM {shape.name} UNION ALL {new_rows}", new_rows=True)

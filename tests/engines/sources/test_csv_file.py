@@ -66,6 +66,9 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, name):
     [
         (["00501", "10001"], ["00501", "10001"]),
         (["1", "N/A", "NULL"], [1, None, None]),
+        (["\N{MINUS SIGN}1.5", "(2)", "3-", "4"], [-1.5, -2.0, -3.0, 4.0]),
+        (["1.5", "-Infinity"], [1.5, float("-inf")]),
+        (["Total", "Partial"], ["Total", "Partial"]),
         (["NA", "DE"], ["NA", "DE"]),
         (["NA", "NA"], ["NA", "NA"]),
         (["TRUE", "false"], [True, False]),
@@ -89,6 +92,7 @@ def test_a_columns_type_fits_all_of_its_values(read, values, expected):
     [
         (dated("01/02/2026", "03/04/2026"), "'01/02/2026' in column day can be read in two ways"),
         ('id,n\n1,"1,234"\n', "'1,234' in column n can be read in two ways"),
+        (CLEAN + "Total,,1241.5,\n", "The row with 'Total' in column id holds totals"),
         (CLEAN + "3,Bonn\n", r"t\.csv:4: This row has 2 fields and the header has 4"),
         (CLEAN + "3,Bonn,1,5,2026-01-01\n", r"t\.csv:4: This row has 5 fields"),
         (CLEAN + '3,"Bonn,1,2026-01-01\n', r"t\.csv:4: This row is not valid CSV"),

@@ -10,7 +10,7 @@ import pytest
 from contract_court.engines.protocol import Session
 from contract_court.engines.relations import Relation
 from contract_court.errors import CourtError
-from tests.support.dialect_cases import CASES, FAILING, TABLE
+from tests.support.dialect_cases import CASES, FAILING, MISMATCHED, TABLE
 from tests.support.postgres import new_database
 
 pytestmark = pytest.mark.postgres
@@ -80,7 +80,8 @@ def database():
             CREATE TABLE raw."Live" AS SELECT 1 AS n;
             CREATE VIEW raw.v AS SELECT i / 100 AS whole FROM raw.t;
             CREATE TABLE raw.ruled (
-                id serial PRIMARY KEY, a int NOT NULL DEFAULT 5 CHECK (a > 0), b varchar(5) CHECK (b IN ('x', 'y')),
+                id serial PRIMARY KEY, a int NOT NULL DEFAULT 5 CHECK (a > 0),
+                b varchar(5) CHECK (b IN ('x', 'y')),
                 m raw.mood DEFAULT 'sad', v tsvector CHECK (v @@ to_tsquery('a')), UNIQUE (b, a)
             );
             CREATE SEQUENCE raw.counter;
@@ -173,9 +174,9 @@ def test_postgres_itself_gives_the_results_that_transpiled_queries_are_held_to(d
     assert values == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("sql", [sql for dialect, sql in FAILING if dialect == "postgres"])
+@pytest.mark.parametrize("sql", [sql for dialect, sql in FAILING if dialect == "postgres"] + MISMATCHED)
 def test_postgres_itself_fails_where_transpiled_queries_must(database, sql):
-    from psycopg2 import DataError
+    from psycopg2 import DatabaseError
 
-    with pytest.raises(DataError):
+    with pytest.raises(DatabaseError, match=r"division by zero|operator does not exist|cannot be matched"):
         database.run(sql)

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.spark
 
 T, U, NEW = (Relation("", "raw", name) for name in ("t", "u", "fresh"))
 SOURCE = {
-    T: "SELECT * FROM (VALUES (1, 1999, 'a'), (2, 250, 'b'), (2, 250, 'b'), (3, NULL, NULL)) AS v(id, cents, tag)",
+    T: "FROM (VALUES (1, 1999, 'a'), (2, 250, 'b'), (2, 250, 'b'), (3, NULL, NULL)) AS v(id, cents, tag)",
     U: "SELECT * FROM (VALUES (1, 10), (2, 20), (9, 90)) AS v(id, rate)",
 }
 
@@ -45,19 +45,24 @@ def in_duckdb(script):
     "script",
     [
         'ALTER TABLE raw.t RENAME cents TO "Größe x"; ALTER TABLE raw.t DROP COLUMN tag',
-        "ALTER TABLE raw.t ALTER cents TYPE DECIMAL(12, 2) USING cents / 100.0; ALTER TABLE raw.t ALTER cents TYPE INT",
+        "ALTER TABLE raw.t ALTER cents TYPE DECIMAL(12, 2) USING cents / 100.0; "
+        "ALTER TABLE raw.t ALTER cents TYPE INT",
         "ALTER TABLE raw.t ADD COLUMN n INT DEFAULT 14; ALTER TABLE raw.t ADD COLUMN IF NOT EXISTS n TEXT",
         "ALTER TABLE raw.t DROP COLUMN IF EXISTS absent; DROP TABLE IF EXISTS raw.fresh; CREATE SCHEMA other",
         "UPDATE raw.t SET cents = cents / 100, id = cents WHERE raw.t.tag <> 'b'",
-        "UPDATE raw.t SET cents = (SELECT max(rate) FROM raw.u WHERE u.id = t.id) WHERE id IN (SELECT id FROM raw.u)",
+        "UPDATE raw.t SET cents = (SELECT max(rate) FROM raw.u WHERE u.id = t.id) "
+        "WHERE id IN (SELECT id FROM raw.u)",
         "UPDATE raw.t AS x SET cents = cents * u.rate FROM raw.u AS u WHERE u.id = x.id",
         "DELETE FROM raw.t WHERE cents > 1000",
         "DELETE FROM raw.t USING raw.u WHERE u.id = t.id AND rate = 20",
-        "ALTER TABLE raw.t ALTER tag SET DEFAULT 'z'; INSERT INTO raw.t (cents, id) VALUES (1.6, 7), (DEFAULT, 8)",
+        "ALTER TABLE raw.t ALTER tag SET DEFAULT 'z'; "
+        "INSERT INTO raw.t (cents, id) VALUES (1.6, 7), (DEFAULT, 8)",
         "TRUNCATE raw.t; INSERT INTO raw.t BY NAME SELECT rate AS cents, id FROM raw.u",
-        "CREATE TABLE raw.fresh (id BIGINT NOT NULL, amount DOUBLE); INSERT INTO raw.fresh SELECT id, cents / 100 "
-        "FROM raw.t; DROP TABLE raw.t; ALTER TABLE raw.fresh RENAME TO t",
-        "ALTER TABLE raw.t RENAME TO fresh; CREATE VIEW raw.t AS SELECT id FROM raw.fresh; UPDATE raw.fresh SET id = 0",
+        "CREATE TABLE raw.fresh (id BIGINT NOT NULL, amount DOUBLE); "
+        "INSERT INTO raw.fresh SELECT id, cents / 100 FROM raw.t; "
+        "DROP TABLE raw.t; ALTER TABLE raw.fresh RENAME TO t",
+        "ALTER TABLE raw.t RENAME TO fresh; CREATE VIEW raw.t AS SELECT id FROM raw.fresh; "
+        "UPDATE raw.fresh SET id = 0",
         "CREATE TABLE raw.fresh (a, b) AS SELECT id, rate FROM raw.u",
     ],
 )

@@ -11,7 +11,7 @@ from functools import partial
 import duckdb
 import pytest
 
-from contract_court.engines.protocol import Sample, Session, Statement
+from contract_court.engines.protocol import Failure, Sample, Session, Statement
 from contract_court.engines.relations import Column, Relation
 from contract_court.engines.sources.folder_reader import FolderReader
 from contract_court.errors import CourtError
@@ -137,6 +137,24 @@ def test_a_lost_table_is_not_the_querys_fault(sandbox):
     sandbox.drop([table])
     assert sandbox.build("select a from raw.t", {T: table}).kind == "limit"
     assert sandbox.compare(table, table).kind == "limit"
+
+
+def test_a_query_that_runs_out_of_time_is_not_at_fault(open_sandbox, tmp_path):
+    (tmp_path / "t.csv").write_text("a\n1\n")
+    sandbox = open_sandbox(partial(FolderReader, folder=tmp_path), query_seconds=2)
+    endless = sandbox.build("select max(xxhash64(id)) as top from range(1000000000000000)", {})
+    assert endless == Failure("limit", "the query ran longer than 2 s (query_seconds)")
+
+
+def test_large_tables_are_compared_exactly_across_partitions(sandbox):
+    def table(noise, cents):
+        select = f"id, string(id % 7) as kind, (id + 0.5D) * {noise} as ratio, {cents} as cents"
+        return sandbox.build(f"select {select} from range(120000)", {})
+
+    diff = sandbox.compare(table("1D", "id"), table("1.0000000000001D", "if(id = 77, 0, id)"))
+    assert ([column.name for column in diff.columns], diff.noisy) == (["cents"], ("ratio",))
+    assert (diff.samples.before, diff.samples.after) == ((("77", "0", "77"),), (("77", "0", "0"),))
+    assert diff.samples.paired
 
 
 def test_a_server_that_is_not_there_is_named_without_the_token():
