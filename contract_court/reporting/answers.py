@@ -57,9 +57,9 @@ def limits_words(talks: Talks) -> str:
     most = [f"{days(limits.max_notice_days)} of notice", f"{days(limits.max_overlap_days)} of overlap"]
     if limits.max_view_days:
         most.append(f"a compatibility view for {days(limits.max_view_days)}")
-    deadline = f", and must be done by {limits.deadline}" if limits.deadline else ""
+    deadline = f", ending by {limits.deadline}" if limits.deadline else ""
     origins = f" That is because {listed(limits.origins)}." if limits.origins else ""
-    return f"The owner, {limits.owner}, gives at most {listed(most)}{deadline}.{origins}"
+    return f"The limits of {limits.owner}: at most {listed(most)}{deadline}.{origins}"
 
 
 def rounds(talks: Talks) -> list[tuple[int, list[Turn]]]:
@@ -67,14 +67,17 @@ def rounds(talks: Talks) -> list[tuple[int, list[Turn]]]:
     speakers: dict[Turn, list[str]] = {}
     for turn in talks.turns:
         speakers.setdefault(replace(turn, speaker=""), []).append(turn.speaker)
-    shared = [replace(turn, speaker=listed(names, 2)) for turn, names in speakers.items()]
+    shared = [
+        replace(turn, speaker=listed(names) if len(names) < 3 else count(len(names), "agent"))
+        for turn, names in speakers.items()
+    ]
     return [(number, list(turns)) for number, turns in groupby(shared, key=lambda turn: turn.round)]
 
 
 def speaker(turn: Turn) -> str:
     if turn.role == "agent" and turn.team != turn.speaker:
         return f"{turn.team}: {turn.speaker}"
-    return f"{turn.speaker} (owner)" if turn.role == "owner" else turn.speaker
+    return f"{turn.speaker} (owner)" if turn.role == "owner" and "owner" not in turn.speaker else turn.speaker
 
 
 def voice_mark(turn: Turn) -> str:

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 from contract_court.reporting.blocks import Bullets, Table, Text
 from contract_court.reporting.render import render
@@ -15,6 +16,14 @@ def test_the_worst_fact_comes_first_then_who_is_affected_then_what_to_do():
 
 def test_the_talks_mark_which_turns_fell_back_to_the_rules():
     assert "That will do. [fell back to the rules: timeout]" in render(signed_case())
+
+
+def test_agents_of_a_team_that_say_the_same_share_a_line():
+    talks = signed_case().talks
+    offer, reply = talks.turns
+    replies = [replace(reply, speaker=name) for name in "abc"]
+    text = render(replace(talks, turns=(offer, *replies, replace(reply, team="growth"))))
+    assert re.findall(r"(\w+: .+?) +sign", text) == ["finance: 3 agents", "growth: mrr"]
 
 
 def test_our_own_words_are_ascii_without_colour():
