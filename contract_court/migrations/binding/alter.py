@@ -192,6 +192,9 @@ def _alter_column(action: Cursor, draft: Draft, table: TrackedTable) -> None:
         columns.set_not_null(draft, table, column, nullability != "DROP NOT NULL")
     elif default := action.accept("SET DEFAULT", "DROP DEFAULT"):
         columns.set_default(draft, table, column, action.text() if default == "SET DEFAULT" else "")
+    elif action.matches(r"ADD GENERATED .* AS IDENTITY"):
+        action.until()
+        columns.make_identity(draft, table, column)
     elif action.accept("DROP EXPRESSION IF EXISTS", "DROP EXPRESSION"):
         column.generated = None
     elif position := action.accept("FIRST", "AFTER"):

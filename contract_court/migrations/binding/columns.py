@@ -142,6 +142,11 @@ def set_default(draft: Draft, table: TrackedTable, column: TrackedColumn, sql: s
     draft.alter(table, f"ALTER COLUMN {quote(column.name)} {action}")
 
 
+def make_identity(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
+    default = sequences.for_identity(draft, table, column)
+    draft.alter(table, f"ALTER COLUMN {quote(column.name)} SET DEFAULT {default}")
+
+
 def move(table: TrackedTable, column: TrackedColumn, after: str) -> None:
     order = [other for other in table.columns if other is not column]
     anchor = table.column(after) if after else None

@@ -43,12 +43,12 @@ def follow_insert(
         target.derivation = column.derivation if same_type else stored_as(column.derivation, target.type)
 
 
-def _output(draft: Draft, query: exp.Expr) -> _Output:
+def _output(draft: Draft, query: exp.Expr, outer: Sequence[exp.CTE] = ()) -> _Output:
     query = query.unnest()
     if not isinstance(query, exp.Select):
         return _Output(opaque=True)
     first = query.args["from_"].this if query.args.get("from_") else None
-    table = expressions.tracked(first, draft)
+    table = expressions.tracked(first, draft) or _derived(draft, first, [*outer, *query.ctes])
     alias = first.alias_or_name.lower() if first else ""
     found: list[TrackedColumn] = []
     opaque = bool(table and table.opaque) or bool(query.find(exp.Columns, exp.Pivot))
@@ -61,6 +61,24 @@ def _output(draft: Draft, query: exp.Expr) -> _Output:
         else:
             opaque = True
     return _Output(found, table.source if table else None, opaque)
+
+
+def _derived(draft: Draft, node: exp.Expr | None, ctes: Sequence[exp.CTE]) -> TrackedTable | None:
+    """A subquery or a CTE, as the table that it would make."""
+    names = [cte.alias.lower() for cte in ctes]
+    if isinstance(node, exp.Table) and node.name.lower() in names:
+        index = names.index(node.name.lower())
+        query, ctes, node = ctes[index].this, ctes[:index], ctes[index]
+    elif isinstance(node, exp.Subquery):
+        query = node.this
+    else:
+        return None
+    if node.alias_column_names:
+        return None
+    output = _output(draft, query, ctes)
+    return TrackedTable(
+        Relation("", "", node.alias), output.columns, copy_of=output.source, opaque=output.opaque
+    )
 
 
 def _expand(star: exp.Star, table: TrackedTable, alias: str) -> list[TrackedColumn]:

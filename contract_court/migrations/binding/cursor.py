@@ -81,7 +81,8 @@ class Cursor:
 
     def dotted(self) -> list[str]:
         parts = [self.name()]
-        while joint := self.accept(".", "-") if self.dialect == "bigquery" else self.accept("."):
+        joints = (".", "-") if self.dialect == "bigquery" else (".",)
+        while joint := self.accept(*joints):
             parts += [self.name() if joint == "." else f"{parts.pop()}-{self.take().text}"]
         # BigQuery quotes a whole path at once.
         return ".".join(parts).split(".") if self.dialect == "bigquery" else parts

@@ -130,7 +130,16 @@ def constraint(cursor: Cursor, column: str = "") -> Constraint:
 
 
 def index_keys(cursor: Cursor) -> tuple[str, ...]:
-    return tuple(key.until("ASC", "DESC", "NULLS", "COLLATE").text() for key in cursor.group().items())
+    """Each key as an expression, without its order or its operator class."""
+    keys = []
+    for key in cursor.group().items():
+        if key.matches(r"\S+ \( \d+ \)"):  # MySQL indexes only a prefix.
+            keys.append(f"LEFT({key.take().text}, {key.group().text()})")
+        elif key.matches(r"\S+ \w+_OPS"):
+            keys.append(key.take().text)
+        else:
+            keys.append(key.until("ASC", "DESC", "NULLS", "COLLATE").text())
+    return tuple(keys)
 
 
 def _constraint_options(cursor: Cursor, found: Constraint) -> Constraint:

@@ -9,9 +9,9 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 
-from contract_court.engines.relations import Relation
+from contract_court.engines.relations import Relation, matching
 from contract_court.errors import MigrationError
-from contract_court.migrations.binding import arithmetic
+from contract_court.migrations.binding import arithmetic, sequences
 from contract_court.migrations.binding.datatypes import (
     for_duckdb,
     is_text,
@@ -32,6 +32,7 @@ _REACHES_OUT = re.compile(
     r"read_\w+|\w+_scan|glob|getenv|sniff_csv|query(_table)?|load_file|dblink\w*|lo_\w+|pg_(read|ls|sleep)\w*"
     r"|sleep\w*|set_config|current_setting|write_log"
 )
+_DUCKDB_NAMES = {"uuid_generate_v4": "uuid", "to_jsonb": "to_json", "jsonb_build_object": "json_object"}
 _TRUNCATES_TEXT = POSTGRES_FAMILY | {"mysql", "tsql"}
 _COMMON_TYPES = (
     "numeric",
@@ -178,24 +179,34 @@ def _names_a_cte(node: exp.Table) -> bool:
 
 
 def _meaning(node: exp.Expr, draft: Draft, types: Mapping[str, exp.DataType]) -> exp.Expr:
-    if isinstance(node, exp.Column):
+    match node:
+        case exp.Column():
+            return _column(node, draft)
+        case exp.DataType():
+            _truncate_cast(node, draft.dialect)
+            return resolve_type(node, draft)
+        case exp.Anonymous():
+            return _function(node, draft)
+        case exp.Cast() if is_text(node.to) and "length" in node.meta:
+            return exp.Left(this=node.copy(), expression=exp.Literal.number(node.meta["length"]))
+        case exp.Cast():
+            node.set("this", arithmetic.narrowed(node.this, node.to, draft.dialect, types))
+        case exp.Extract() | exp.Sum() if draft.dialect == "postgres":
+            return arithmetic.postgres_numeric(node, types)
+        case exp.Div() | exp.IntDiv():
+            return arithmetic.division(node, draft.dialect, types)
+    return node
+
+
+def _column(node: exp.Column, draft: Draft) -> exp.Expr:
+    if node.db and matching([node.table], draft.names.named):
+        # The table's own qualifiers may have changed. Any other long name is a path into a struct.
         node.set("db", None)
         node.set("catalog", None)
-        if node.name.upper() == "DEFAULT" and not node.this.args.get("quoted") and not node.table:
-            return exp.var("DEFAULT")
-    elif isinstance(node, exp.DataType):
-        _truncate_cast(node, draft.dialect)
-        return resolve_type(node, draft)
-    elif isinstance(node, exp.Anonymous):
-        return _function(node, draft)
-    elif isinstance(node, exp.Cast) and is_text(node.to) and "length" in node.meta:
-        return exp.Left(this=node.copy(), expression=exp.Literal.number(node.meta["length"]))
-    elif isinstance(node, exp.Cast):
-        node.set("this", arithmetic.narrowed(node.this, node.to, draft.dialect, types))
-    elif isinstance(node, exp.Extract | exp.Sum) and draft.dialect == "postgres":
-        return arithmetic.postgres_numeric(node, types)
-    elif isinstance(node, exp.Div | exp.IntDiv):
-        return arithmetic.division(node, draft.dialect, types)
+    if node.name.upper() == "DEFAULT" and not node.this.args.get("quoted") and not node.table:
+        return exp.var("DEFAULT")
+    if node.name.lower() == "ctid" and draft.dialect == "postgres":
+        node.set("this", exp.to_identifier("rowid"))
     return node
 
 
@@ -208,10 +219,7 @@ def _truncate_cast(written: exp.DataType, dialect: str) -> None:
 
 def _function(node: exp.Anonymous, draft: Draft) -> exp.Expr:
     name = node.name.lower()
-    if name == "uuid_generate_v4":
-        return exp.Uuid()
     if name == "nextval" and (written := node.find(exp.Literal)):
-        sequence = draft.names.sequences.get(written.name.split(".")[-1].strip('"').lower())
-        if sequence:
-            return exp.Anonymous(this="nextval", expressions=[exp.Literal.string(sequence.sql())])
+        return sequences.next_value(draft, written.name)
+    node.set("this", _DUCKDB_NAMES.get(name, node.this))
     return node

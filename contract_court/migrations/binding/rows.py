@@ -139,16 +139,18 @@ def assignment(column: TrackedColumn, value: exp.Expr) -> exp.EQ:
 
 
 def _unpacked(pairs: list[exp.Expr]) -> list[tuple[exp.Expr, exp.Expr]]:
-    """`SET (a, b) = (1, 2)` as two assignments."""
+    """`SET (a, b) = (1, 2)` and `SET (a, b) = (SELECT ...)` as two assignments."""
     found: list[tuple[exp.Expr, exp.Expr]] = []
     for pair in pairs:
-        names, values = pair.args.get("this"), pair.args.get("expression")
-        if isinstance(pair, exp.EQ) and isinstance(names, exp.Column) and values:
-            found.append((names, values.copy()))
-        elif isinstance(names, exp.Tuple) and values and len(names.expressions) == len(values.expressions):
-            found += zip(names.expressions, (value.copy() for value in values.expressions), strict=True)
-        else:
+        names, values = ([pair.left], [pair.right]) if isinstance(pair, exp.EQ) else ([pair], [])
+        if values and isinstance(names[0], exp.Tuple):
+            names, row = names[0].expressions, values[0].unnest()
+            values = row.expressions
+            if isinstance(row, exp.Select):
+                values = [row.select(value.copy(), append=False).subquery() for value in values]
+        if len(names) != len(values) or not all(isinstance(name, exp.Column) for name in names):
             raise MigrationError("An assignment can't be read", remedy="Write each as: column = value")
+        found += zip(names, (value.copy() for value in values), strict=True)
     return found
 
 

@@ -31,7 +31,20 @@ def for_identity(draft: Draft, table: TrackedTable, column: TrackedColumn) -> st
         name += "1"
     sequence = Relation(table.relation.database, table.relation.schema, name)
     _start(draft, sequence, [])
-    return f"nextval({exp.Literal.string(sequence.sql()).sql('duckdb')})"
+    return _next_value(sequence).sql("duckdb")
+
+
+def next_value(draft: Draft, written: str) -> exp.Expr:
+    """A call of nextval() on the sequence of this name."""
+    name = written.split(".")[-1].strip('"')
+    if name.lower() not in draft.names.sequences:
+        draft.note(f"the sandbox lacks the state of the sequence {name}, so it counts from 1.")
+        _start(draft, draft.names.place([name]), [])
+    return _next_value(draft.names.sequences[name.lower()])
+
+
+def _next_value(sequence: Relation) -> exp.Expr:
+    return exp.Anonymous(this="nextval", expressions=[exp.Literal.string(sequence.sql())])
 
 
 def _start(draft: Draft, sequence: Relation, options: list[str]) -> None:

@@ -148,6 +148,8 @@ _HANDLERS: Mapping[str, Handler] = {
     "DROP VIEW": partial(tables.drop_listed, is_view=True),
     "DROP SCHEMA": tables.drop_schema,
     "DROP TYPE": enums.drop_type,
+    "DROP DOMAIN": enums.drop_type,
+    "REPLACE TABLE": partial(tables.create, replace=True, temporary=False, is_view=False),
     "DROP INDEX": _drop_index,
     "DROP TRIGGER": routines.drop_trigger,
     "DROP FUNCTION": routines.drop_function,

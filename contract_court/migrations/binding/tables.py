@@ -30,6 +30,7 @@ def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_v
     if optional and (existing or relation in draft.names.relations):
         return
     table = TrackedTable(existing.relation if existing else relation, [], is_view=is_view)
+    cursor.accept("COPY GRANTS")
     if kind := cursor.accept("LIKE", "( LIKE", *_CLONES):
         _create_like(draft, table, draft.names.table(cursor.dotted()), replace, with_rows=kind in _CLONES)
         cursor.until(",", "AT", "BEFORE", "VERSION", "TIMESTAMP", "FOR", ")")

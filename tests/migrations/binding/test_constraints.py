@@ -121,3 +121,12 @@ def test_renaming_a_label_rewrites_the_rows(source):
 def test_renaming_a_label_of_an_unplaced_type_is_not_called_harmless():
     with pytest.raises(MigrationError, match="doesn't show which columns"):
         migrate("ALTER TYPE mood RENAME VALUE 'a' TO 'b'", "postgres")
+
+
+def test_a_key_may_be_a_prefix_or_have_an_operator_class():
+    sql = "UPDATE payments SET status = CONCAT('x', id); ALTER TABLE payments ADD UNIQUE KEY u (status({}))"
+    assert migrate(sql.format(2), "mysql").values("status") == ["x1", "x2", "x3"]
+    with pytest.raises(MigrationError, match="duplicates"):
+        migrate(sql.format(1), "mysql")
+    with pytest.raises(MigrationError, match="duplicates"):
+        migrate("CREATE UNIQUE INDEX i ON payments USING btree (status text_pattern_ops)", "postgres")

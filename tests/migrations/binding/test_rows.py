@@ -17,6 +17,8 @@ def keyed(relation):
         ("postgres", "UPDATE payments SET (status, id) = ('north', id) WHERE id < 3 RETURNING *"),
         ("postgres", "WITH payments AS (SELECT id FROM payments WHERE id < 3) "
                      "UPDATE raw.payments SET status = 'north' WHERE id IN (SELECT id FROM payments)"),
+        ("postgres", "UPDATE payments p SET (status, customer_id) = "
+                     "(SELECT region, c.id FROM customers c WHERE c.id = p.customer_id) WHERE id < 3"),
         ("mysql", "UPDATE payments p JOIN customers c ON c.id = p.customer_id SET p.status = c.region"),
         ("mysql", "UPDATE customers c, payments p SET p.status = region WHERE c.id = p.customer_id"),
         ("mysql", "UPDATE payments LEFT JOIN customers c ON c.id = customer_id "
@@ -41,6 +43,7 @@ def test_update(dialect, sql):
     [
         ("postgres", "DELETE FROM payments p USING customers c WHERE c.id = p.customer_id"),
         ("mysql", "DELETE p FROM customers c JOIN payments p ON c.id = p.customer_id"),
+        ("postgres", "DELETE FROM payments a USING payments b WHERE a.ctid < b.ctid"),
         ("mysql", "DELETE FROM payments ORDER BY id LIMIT 2"),
         ("bigquery", "DELETE raw.payments WHERE cents > 0"),
     ],
@@ -102,3 +105,8 @@ def test_insert(dialect, sql, ids):
     result = migrate(sql, dialect)
     assert result.values("id", "raw.customers") == ids
     assert result.tables() == {"raw.payments", "raw.customers"}
+
+
+def test_a_path_into_a_struct_is_not_taken_for_a_table():
+    source = "alter table raw.payments add s struct(a struct(b int)) default {'a': {'b': 7}}"
+    assert migrate("UPDATE payments SET cents = s.a.b", source=source).values("cents") == [7, 7, 7]

@@ -55,6 +55,9 @@ def test_a_renamed_table_keeps_its_rows(dialect, sql, schema):
                   "RENAME TABLE n TO payments"),
         ("snowflake", "CREATE TRANSIENT TABLE n CLONE payments; ALTER TABLE n RENAME COLUMN cents TO z;"
                       "ALTER TABLE payments SWAP WITH n; DROP TABLE n"),
+        ("databricks", "REPLACE TABLE payments AS SELECT z FROM (SELECT cents AS z FROM payments)"),
+        ("snowflake", "CREATE OR REPLACE TABLE payments COPY GRANTS AS "
+                      "WITH a AS (SELECT * FROM payments), b AS (SELECT cents z FROM a) SELECT * FROM b"),
         ("databricks", "CREATE OR REPLACE TABLE payments USING DELTA AS SELECT cents z FROM payments"),
         ("bigquery", "CREATE OR REPLACE TABLE raw.payments CLUSTER BY id OPTIONS (description = 'x') AS "
                      "SELECT * EXCEPT (cents), cents AS z FROM raw.payments"),
