@@ -140,10 +140,20 @@ def _in_place(binding: Binding, restored: _Restored, *, cancel: bool, as_double:
             if undoing is None or undoing in splices:
                 text = _inverse(text, restoration, parsed.dialect)
             else:
-                splices.append(undoing)
                 text = _cast(text, "DOUBLE", parsed.dialect) if as_double else text
+                splices.append(_with_idle_alias(undoing, reference, text, parsed))
         splices.append(substitute(reference, text, parsed))
     return splices
+
+
+def _with_idle_alias(undoing: Splice, reference: Reference, text: str, parsed: Parsed) -> Splice:
+    """Take the alias along where only `amount as amount` would be left."""
+    column = reference.identifier.parent
+    scaled = column.parent if column else None
+    alias = scaled.parent if isinstance(scaled, exp.Mul | exp.Div) and scaled.this is column else None
+    if isinstance(alias, exp.Alias) and parsed.text(alias.args["alias"]) == text:
+        return Splice(undoing.start, span(alias.args["alias"])[1], "")
+    return undoing
 
 
 def _inverse(new: str, restoration: Restoration, dialect: str) -> str:

@@ -123,9 +123,9 @@ def describe_tests(run: TestRun | None) -> str:
         return f"{run.passed:,} of {run.total:,} dbt tests pass, and {len(run.blocked):,} could not run"
     if run.already_failing:
         return f"no dbt test catches it ({run.passed:,} of {run.total:,} pass)"
-    return (
-        f"the {count(run.passed, 'dbt test')} that {agreeing(run.passed, 'was run passes', 'were run pass')}"
-    )
+    if run.passed == 1:
+        return "the one dbt test on these models passes"
+    return f"all {run.passed:,} dbt tests on these models pass"
 
 
 def has_patch(measurement: Measurement) -> bool:

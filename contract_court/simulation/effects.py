@@ -14,6 +14,8 @@ from contract_court.simulation.results import Effect, EffectKind
 from contract_court.simulation.workshop import Workshop
 
 _MOST_GUESSES = 16
+# In these, "Country" and "country" are two names.
+_CASE_SENSITIVE = ("postgres", "snowflake")
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class _TableChange:
             for hint in script.successors
             if hint.table == relation and before.column(hint.old) and after.column(hint.new)
         ]
-        self.renames = self._hinted_renames()
+        self.renames = self._recased() | self._hinted_renames()
         self.renames |= self._evident_renames()
         self.diff = self._compare(self.renames)
         self.effects = [*self._column_effects(), *self._added(), *self._row_effects()]
@@ -86,6 +88,12 @@ class _TableChange:
                 remedy="Raise memory_limit or query_seconds, or try --sample.",
             )
         return diff
+
+    def _recased(self) -> dict[str, str]:
+        if self._workshop.dialect not in _CASE_SENSITIVE:
+            return {}
+        pairs = ((column.name, self._after.column(column.name)) for column in self._before.columns)
+        return {name: now.name for name, now in pairs if now and now.name != name}
 
     def _hinted_renames(self) -> dict[str, str]:
         """The hints whose old name was given up, or handed on to another renamed column, as in a swap."""

@@ -63,7 +63,7 @@ def _references(exhibit: Exhibit, warehouse: Warehouse, model: Model) -> list[Re
     changed = {
         (relation, effect.column)
         for effect in exhibit.migrated.effects
-        for relation in model.inputs
+        for relation in exhibit.migrated.held.keys() & model.inputs
         if effect.column
         and effect.kind is not EffectKind.ADDED
         and effect.table.lower() == str(relation).lower()
@@ -73,10 +73,19 @@ def _references(exhibit: Exhibit, warehouse: Warehouse, model: Model) -> list[Re
     schemas = {r: warehouse.tables[r].columns for r in model.inputs if r in warehouse.tables}
     project = exhibit.scope.project
     skipped = _lines_before(project.root / model.path, model.raw_sql)
+    migrated = schemas | {r: exhibit.after[r].columns for r, _ in changed if r in exhibit.after}
+
+    def lines(relation: Relation, column: str) -> list[int]:
+        found = lines_reading(model, project.dialect, schemas, relation, column)
+        held = exhibit.migrated.held[relation]
+        if not found and model.id in exhibit.scope.edited and column in held.renames:
+            return lines_reading(model, project.dialect, migrated, relation, held.renames[column])
+        return found
+
     return [
         Reference(model.path, line + skipped, f"{relation}.{column}")
         for relation, column in sorted(changed, key=str)
-        for line in lines_reading(model, project.dialect, schemas, relation, column)
+        for line in lines(relation, column)
     ]
 
 

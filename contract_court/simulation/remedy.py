@@ -95,19 +95,29 @@ class _Search:
             tables = self._warehouse.tables
             schemas = {relation: tables[relation].columns for relation in model.inputs if relation in tables}
             edits += restore_edits(model, self._workshop.dialect, schemas, self._restorations)
+            if model.id in self._exhibit.scope.edited:
+                # A pull request may have followed the rename already, which leaves only the values to restore.
+                followed = [replace(r, old=replace(r.old, name=r.new.name)) for r in self._restorations]
+                schemas = {relation: table.columns for relation, table in self._inputs(model).items()}
+                edits += restore_edits(model, self._workshop.dialect, schemas, followed)
         for edit in edits:
             sql = edit.sql
             for old, new in inlined.items():
                 sql = sql.replace(old, new)
             yield Edit(sql, edit.raw_sql)
 
-    def _restores(self, model: Model, edit: Edit) -> bool:
+    def _inputs(self, model: Model) -> dict[Relation, Table]:
+        """The migrated sources, and other models as they were, which is how the remedy must leave them."""
         tables: dict[Relation, Table] = {}
         for relation in model.inputs:
             held = self._exhibit.migrated.held.get(relation)
             if table := held.table if held else self._warehouse.tables.get(relation):
                 tables[relation] = table
-        before, after = self._warehouse.models.get(model.id), self._workshop.build(edit.sql, tables)
+        return tables
+
+    def _restores(self, model: Model, edit: Edit) -> bool:
+        before = self._warehouse.models.get(model.id)
+        after = self._workshop.build(edit.sql, self._inputs(model))
         diff = self._workshop.compare(before, after) if before and isinstance(after, Table) else None
         return isinstance(diff, TableDiff) and not diff.changed
 

@@ -52,7 +52,7 @@ def test_the_tests_quoted_are_those_of_the_pass_whose_numbers_are_shown():
     ("run", "words"),
     [
         (TestRun(20, 20), "all 20 dbt tests pass"),
-        (TestRun(20, 6), "the 6 dbt tests that were run pass"),
+        (TestRun(20, 6), "all 6 dbt tests on these models pass"),
         (TestRun(20, 19, already_failing=("t",)), "no dbt test catches it (19 of 20 pass)"),
         (TestRun(20, 18, blocked=("t", "u")), "18 of 20 dbt tests pass, and 2 could not run"),
         (TestRun(20, 0), ""),

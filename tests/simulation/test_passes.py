@@ -64,6 +64,17 @@ def test_two_columns_that_swap_names_change_reports_until_patched(shop):
     assert statuses(simulate(shop(), swap))["revenue"] == ("changed", "unchanged")
 
 
+def test_a_change_of_letter_case_is_a_rename_in_postgres_only(shop):
+    root, recase = shop(), 'ALTER TABLE raw.subs RENAME COLUMN plan TO "Plan"'
+    assert simulate(root, recase).verdict == "safe"
+    manifest = root / "target" / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"duckdb"', '"postgres"'))
+    assert statuses(simulate(root, recase, source=str(root / "shop.duckdb")))["plans"] == (
+        "broken",
+        "unchanged",
+    )
+
+
 def test_an_added_column_that_makes_a_name_ambiguous_breaks(shop):
     join = f"select plan from {SUBS} s join {{{{ source('raw', 'pays') }}}} p on p.sub_id = s.id"
     assert (

@@ -19,6 +19,11 @@ def test_the_remedy_is_a_patch_that_git_applies(shop, to_dollars, ending):
     )
 
 
+def test_an_alias_that_the_new_name_makes_idle_is_dropped(shop, to_dollars):
+    root = shop(models={"plain": "select cents / 100.0 as amount, id from {{ source('raw', 'subs') }}"})
+    assert "+select amount, id from" in simulate(root, to_dollars).remedy.diff
+
+
 def test_every_reader_of_the_column_is_mended(shop, to_dollars):
     root = shop(models={"wide": "select * from {{ source('raw', 'subs') }}"})
     remedy = simulate(root, to_dollars).remedy

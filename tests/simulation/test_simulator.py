@@ -40,6 +40,14 @@ def test_a_migration_is_judged_with_the_edits_that_come_with_it(pull_request, to
     assert simulate(root, to_dollars, state=state).verdict == verdict
 
 
+def test_the_hurried_rename_is_shown_by_line_and_gets_a_remedy(pull_request, to_dollars):
+    root, state = pull_request({"stg_subs": HURRIED})
+    measured = simulate(root, to_dollars, state=state)
+    assert [(r.file, r.line) for r in finding(measured, "revenue").references] == [("models/stg_subs.sql", 1)]
+    assert measured.remedy.proven
+    assert measured.remedy.diff.splitlines()[-2:] == [f"-{HURRIED}", f"+{RIGHT}"]
+
+
 def test_edited_models_without_a_state_are_unmeasured_and_the_reason_says_what_to_pass(
     pull_request, to_dollars
 ):
