@@ -105,8 +105,7 @@ class Court:
         self, contract: Path | str, *, team: str, by: str, accept_numbers: bool = False, reason: str = ""
     ) -> Settlement:
         """Record a person's signature for a team and, if asked, their consent to its changed numbers."""
-        name = self._register().find(contract).contract.name
-        return self._clerk.sign(name, team, _stated(by, "--by"), accept_numbers, reason)
+        return self._clerk.sign(contract, team, _stated(by, "--by"), accept_numbers, reason)
 
     def rule(
         self,
@@ -148,14 +147,16 @@ class Court:
         from contract_court.contracts.checking import Checker, on_contracts
         from contract_court.contracts.results import GateResult
 
-        simulator, binding = self.simulator, Comparison(self._register())
         branch = None if base is None else BaseBranch(base, self.settings)
         if new_only and not branch:
             raise CourtError("--new needs a ref to compare with", remedy="Add --base REF.")
+        court, binding = self, Comparison(self._register())
         if branch:
-            simulator = Simulator(branch.strict_settings(), self.instant, self.progress)
-            binding = branch.compare(binding.register, simulator.project, simulator.state, self.today)
-        checker = Checker(simulator, binding.register.records, self.today)
+            court = Court(branch.strict_settings(), self.instant, self.progress)
+            binding = branch.compare(
+                binding.register, court.simulator.project, court.simulator.state, court.today
+            )
+        checker = Checker(court.simulator, binding.register.records, court.today)
         paths = (
             checker.named([self._locate(each) for each in migrations]) if migrations else checker.pending()
         )
@@ -163,7 +164,7 @@ class Court:
             paths = [path for path in paths if branch.is_new(path)]
         judgements = on_contracts(binding.register, binding.violations, binding.warnings)
         judgements += checker.check(paths)
-        return GateResult(self.today, tuple(judgements), warn_only)
+        return GateResult(court.today, tuple(judgements), warn_only)
 
     def gate(self, measurement: Measurement) -> GateResult:
         """The gate, on a change that has been measured already."""

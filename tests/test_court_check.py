@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from contract_court import CourtError
+from contract_court import Court, CourtError
+from contract_court.settings.load import load_settings
 from tests.support.cases import (
     DROP_CENTS,
     METAS,
@@ -20,7 +21,7 @@ from tests.support.cases import (
     rules,
     shop,
 )
-from tests.support.projects import compile_models, run_sql, write_migration
+from tests.support.projects import INSTANT, compile_models, run_sql, write_migration
 
 
 @pytest.fixture(scope="module")
@@ -192,6 +193,15 @@ def test_other_edits_to_models_are_not_the_gates_business(expanded):
     assert court_on(expanded, state=state).check().judgements == ()
 
 
+def test_after_the_retire_step_the_successor_is_an_ordinary_column(expanded):
+    run_sql(expanded, DROP_CENTS)
+    compile_models(expanded, MOVED_RIGHTLY, nodes=METAS)
+    state = deploy(expanded)
+    squared = MOVED_RIGHTLY["stg_plans"].replace("amount", "amount * amount")
+    compile_models(expanded, MOVED_RIGHTLY | {"stg_plans": squared}, nodes=METAS)
+    assert court_on(expanded, 99, state=state).check().judgements == ()
+
+
 def test_an_unreadable_contract_blocks_even_a_harmless_change(signed):
     file_of(signed, "yml").write_text("format: 1\nterms: [")
     result = check(signed, "ALTER TABLE raw.plans ADD COLUMN seats INTEGER")
@@ -269,6 +279,15 @@ def test_a_pull_request_cannot_hide_a_report_or_its_own_migration(tmp_path, sett
     (root / "court.yml").write_text(setting)
     assert court_on(root).check().allowed
     assert rules(court_on(root).check(base="HEAD")) == {"no-contract"}
+
+
+def test_a_pull_request_cannot_set_the_date(expanded):
+    commit(expanded)
+    (expanded / "court.yml").write_text(f"today: {day(99)}")
+    court = Court(load_settings(expanded), INSTANT)
+    retire = [file_of(expanded, "retire.sql")]
+    assert court.check(retire).allowed
+    assert "too-early" in rules(court.check(retire, base="HEAD"))
 
 
 def test_only_the_pull_requests_own_migrations_are_judged_on_request(tmp_path):

@@ -13,13 +13,25 @@ from contract_court.contracts.git import Revision
 from contract_court.contracts.results import Rule, Violation
 from contract_court.contracts.signatures import signed_on
 from contract_court.contracts.store import Register, is_contract_file, register_of
+from contract_court.files.text import read_text
 from contract_court.migrations.folder import change_name, discover, find_folder
 from contract_court.migrations.history import read_history
 from contract_court.negotiation.needs import needs_of
 from contract_court.negotiation.referee import shortfalls
 from contract_court.project.graph import Project
-from contract_court.settings.load import parse_settings
+from contract_court.settings.load import parse_settings, settings_file
 from contract_court.settings.schema import ReportSettings, Settings
+
+_WHAT_IS_JUDGED = (
+    "today",
+    "source",
+    "source_version",
+    "target",
+    "manifest",
+    "state",
+    "migrations",
+    "placeholders",
+)
 
 
 @dataclass(frozen=True)
@@ -45,14 +57,28 @@ class BaseBranch:
         text = self._revision.read(found[0], limits.YAML_BYTES)
         return parse_settings(text, f"{found[0]} on {self._revision.ref}", root)
 
+    @cached_property
+    def _edited_settings(self) -> list[str]:
+        """Those that say what is judged, where the pull request's own court.yml has the last word on them."""
+        root = self._head.project_dir
+        file = settings_file(root)
+        stated = parse_settings(read_text(file, limits.YAML_BYTES) if file else "", str(file), root)
+        return [
+            name
+            for name in _WHAT_IS_JUDGED
+            if getattr(self._head, name) == getattr(stated, name) != getattr(self._settings, name)
+        ]
+
     def strict_settings(self) -> Settings:
-        """The pull request's settings, less those that would hide a report or a new migration."""
+        """The pull request's settings, less those that would hide a report or a migration, or skip days."""
         head, base = self._head.reports, self._settings.reports
         reports = ReportSettings(
             include=tuple(dict.fromkeys(head.include + base.include)),
             exclude=tuple(pattern for pattern in head.exclude if pattern in base.exclude),
         )
         strict = replace(self._head, reports=reports)
+        if "today" in self._edited_settings:
+            strict = replace(strict, today=self._settings.today)
         if self._passes_over_new_files():
             return replace(strict, applied_through=self._settings.applied_through)
         return strict
@@ -65,7 +91,10 @@ class BaseBranch:
         ref = self._revision.ref
         base = self._register()
         merged = {record.contract.name: record for record in base.records}
-        records, warnings = list(base.records), []
+        records = list(base.records)
+        warnings = [
+            f"court.yml sets another {name} than on {ref}. Review that." for name in self._edited_settings
+        ]
         violations = list(self._removed(base, head, today))
         for record in head.records:
             earlier = merged.get(record.contract.name)

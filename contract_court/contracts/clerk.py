@@ -1,5 +1,6 @@
 """The clerk opens the talks on a measurement and files what comes of them."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -77,17 +78,18 @@ class Clerk:
     def settle(self, measurement: Measurement, change: Change, talks: Talks) -> Settlement:
         if talks.terms is None:
             return Settlement(TalksOutcome.ESCALATED if talks.escalation else TalksOutcome.NO_IMPACT)
-        with locked(self._folder):
-            precedent = self._precedent(measurement)
-            if record := self._standing(precedent, talks):
-                return self._amend(record, _with_moving(record.contract, measurement))
-            if not accepts(talks.terms, talks.parties, talks.limits, self._today):
-                raise CourtError(
-                    f"The terms agreed on {talks.held_on} don't fit if they are signed on {self._today}",
-                    remedy="Hold the talks again.",
-                )
+        precedent = self._precedent(measurement)
+        if record := self._standing(precedent, talks):
+            filed = self._file(record, _with_moving(record.contract, measurement))
+        elif accepts(talks.terms, talks.parties, talks.limits, self._today):
             draft, beside = self._draft(precedent, measurement, change, talks, talks.terms)
-            return self._file(precedent.record, signatures.signed_by_agents(draft, self._today), beside)
+            filed = self._file(precedent.record, signatures.signed_by_agents(draft, self._today), beside)
+        else:
+            raise CourtError(
+                f"The terms agreed on {talks.held_on} don't fit if they are signed on {self._today}",
+                remedy="Hold the talks again.",
+            )
+        return filed or self.settle(measurement, change, talks)
 
     def rule(self, brief: Brief, change: Change, terms: Terms | None, by: str, reason: str) -> Settlement:
         """Impose `terms`, or reject the change if there are none."""
@@ -95,30 +97,25 @@ class Clerk:
             raise CourtError(
                 "No report was seen to be affected, so there is nothing to rule on", file=change.path
             )
-        with locked(self._folder):
-            precedent = self._precedent(brief.measurement)
-            talks = hold_talks(brief, _NO_MODEL)
-            draft, beside = self._draft(precedent, brief.measurement, change, talks, terms)
-            ruling = signatures.ruled(draft, "impose" if terms else "reject", by, reason, self._today)
-            if precedent.record and signatures.repeats_ruling(ruling, precedent.record.contract):
-                return _settlement(precedent.record)
-            return self._file(precedent.record, ruling, beside)
+        precedent = self._precedent(brief.measurement)
+        draft, beside = self._draft(precedent, brief.measurement, change, hold_talks(brief, _NO_MODEL), terms)
+        draft = signatures.ruled(draft, "impose" if terms else "reject", by, reason, self._today)
+        if precedent.record and signatures.repeats_ruling(draft, precedent.record.contract):
+            return _settlement(precedent.record)
+        return self._file(precedent.record, draft, beside) or self.rule(brief, change, terms, by, reason)
 
-    def sign(self, name: str, team: str, by: str, accept_numbers: bool, reason: str) -> Settlement:
-        with locked(self._folder):
-            record = store.read_register(self._folder).find(name)
-            record.require_intact()
-            if record.contract.rejected:
-                raise CourtError(f"{name} was rejected, so there is nothing to sign", file=record.path)
-            team = signatures.team_named(record.contract, team)
-            draft = signatures.signed_by_person(record.contract, team, by, self._today)
-            if accept_numbers:
-                draft = signatures.accepted_by_person(draft, team, by, reason, self._today)
-            return self._amend(record, draft)
-
-    def _amend(self, record: Record, draft: Contract) -> Settlement:
-        """A draft with nothing new in it is not written."""
-        return _settlement(record) if draft == record.contract else self._file(record, draft, {})
+    def sign(
+        self, reference: Path | str, team: str, by: str, accept_numbers: bool, reason: str
+    ) -> Settlement:
+        record = store.read_register(self._folder).find(reference)
+        record.require_intact()
+        if record.contract.rejected:
+            raise CourtError("The change was rejected, so there is nothing to sign", file=record.path)
+        team = signatures.team_named(record.contract, team)
+        draft = signatures.signed_by_person(record.contract, team, by, self._today)
+        if accept_numbers:
+            draft = signatures.accepted_by_person(draft, team, by, reason, self._today)
+        return self._file(record, draft) or self.sign(reference, team, by, accept_numbers, reason)
 
     def _precedent(self, measurement: Measurement) -> _Precedent:
         clauses = tuple(clause_of(effect, measurement.sql) for effect in harmful(measurement))
@@ -189,10 +186,12 @@ class Clerk:
             return replace(draft, successors=earlier.successors, plan=earlier.plan), beside
         if terms.overlap_days:
             draft = replace(draft, successors=promises(harmful(measurement), measurement))
-        plan, scripts = self._plan(draft, measurement, change)
-        return replace(draft, plan=plan), beside | scripts
+        draft, scripts = self._with_plan(draft, measurement, change)
+        return draft, beside | scripts
 
-    def _plan(self, draft: Contract, measurement: Measurement, change: Change) -> tuple[Plan, dict[str, str]]:
+    def _with_plan(
+        self, draft: Contract, measurement: Measurement, change: Change
+    ) -> tuple[Contract, dict[str, str]]:
         effects = harmful(measurement)
         steps = steps_for(change, measurement, effects, draft.successors, draft.terms.view)
         original = self._witness.with_earlier(measurement, [change])
@@ -217,12 +216,31 @@ class Clerk:
         plan = Plan(
             retire, expand if steps.expand else None, change.dialect, steps.in_step, proof.holds, summary
         )
-        return plan, scripts
+        # The gate would hold a mended expand step to the wrong expression, so none is promised.
+        successors = [replace(p, expression=None) if p in proof.unlike else p for p in draft.successors]
+        return replace(draft, plan=plan, successors=tuple(successors)), scripts
 
-    def _file(self, earlier: Record | None, draft: Contract, beside: dict[str, str]) -> Settlement:
+    def _file(
+        self, earlier: Record | None, draft: Contract, beside: Mapping[str, str] | None = None
+    ) -> Settlement | None:
+        """None if another run has written this version since `earlier` was read: the caller starts again.
+
+        That keeps the lock short, however long a plan takes to prove. Nothing new, nothing written.
+        """
+        if earlier and draft == earlier.contract:
+            return _settlement(earlier)
         contract = signatures.next_version(earlier.contract if earlier else None, draft)
-        folder = earlier.path.parent if earlier else self._folder
-        return replace(_settlement(store.write_version(folder, contract, beside)), written=True)
+        with locked(self._folder):
+            records = store.read_register(self._folder).readable()
+            latest = next(
+                (record.contract.digest for record in records if record.contract.name == draft.name), None
+            )
+            if latest != contract.parent:
+                return None
+            record = store.write_version(
+                earlier.path.parent if earlier else self._folder, contract, beside or {}
+            )
+        return replace(_settlement(record), written=True)
 
 
 def _settlement(record: Record) -> Settlement:

@@ -31,7 +31,13 @@ class Evidence:
 
 
 def removes(measurement: Measurement, promise: Promise) -> bool:
-    return any(
+    """A table that goes takes the column with it, unless that was retired long ago."""
+    is_retired = any(
+        same(table.name, promise.table)
+        and not any(same(column.name, promise.column) for column in table.columns)
+        for table in measurement.tables
+    )
+    return not is_retired and any(
         effect.kind in COLUMN_REMOVALS + TABLE_REMOVALS and falls_on(effect, promise.table, promise.column)
         for effect in measurement.effects
     )

@@ -13,7 +13,7 @@ from contract_court.contracts.clauses import (
 )
 from contract_court.contracts.coverage import covers, is_accepted, is_party
 from contract_court.contracts.document import Clause
-from contract_court.contracts.evidence import Evidence, falls_on, removes, spoils
+from contract_court.contracts.evidence import Evidence, falls_on, fills, removes, spoils
 from contract_court.contracts.results import Drift, Judgement, Rule, Violation
 from contract_court.contracts.signatures import accepted, awaiting
 from contract_court.contracts.store import Record
@@ -31,8 +31,9 @@ def judge(measurement: Measurement, records: Sequence[Record], evidence: Evidenc
         violations += _invalid(measurement, record)
         if ends_on := _ends_on(record):
             violations += _too_early(measurement, record, ends_on, today)
-            violations += _no_overlap(measurement, record, evidence, today)
+            violations += _no_overlap(measurement, record, evidence, ends_on, today)
             violations += _wrong_successors(measurement, record, evidence)
+            warnings += _unverified(measurement, record)
             warnings += _still_crashing(measurement, record, evidence) if today >= ends_on else []
     in_force = [record for record in records if _ends_on(record) and record.covers]
     violations += _no_contract(measurement, in_force, evidence)
@@ -111,7 +112,7 @@ def _disturbs(effect: Effect, clauses: Sequence[Clause], measurement: Measuremen
 
 
 def _no_overlap(
-    measurement: Measurement, record: Record, evidence: Evidence, today: date
+    measurement: Measurement, record: Record, evidence: Evidence, ends_on: date, today: date
 ) -> Iterator[Violation]:
     contract = record.contract
     overlap = contract.terms.overlap_days
@@ -119,7 +120,7 @@ def _no_overlap(
     for promise in contract.successors:
         if not removes(measurement, promise):
             continue
-        since = evidence.successors.get(promise) or contract.starts_on or today
+        since = evidence.successors.get(promise) or ends_on - timedelta(overlap)
         drift = evidence.drifts.get(promise)
         until = None
         if promise not in evidence.successors:
@@ -155,6 +156,14 @@ def _wrong_successors(measurement: Measurement, record: Record, evidence: Eviden
             )
 
 
+def _unverified(measurement: Measurement, record: Record) -> list[str]:
+    return [
+        f"{record.contract.name} states no values for {promise.successor}, so they were not verified."
+        for promise in record.contract.successors
+        if promise.expression is None and (fills(measurement, promise) or removes(measurement, promise))
+    ]
+
+
 def _out_of_step(drift: Drift) -> str:
     if drift.rows is None:
         return f"could not be compared with it: {drift.reason}"
@@ -177,7 +186,7 @@ def _no_contract(
         if blamed:
             what = _describe(blamed, measurement)
             message = f"The change {what}. No contract covers that for {_names(reports)}."
-            remedy = f"Run: contract-court negotiate {shlex.quote(measurement.file or 'MIGRATION')}"
+            remedy = f"Run: contract-court negotiate {shlex.quote(measurement.file)}"
             yield Violation(Rule.NO_CONTRACT, message, remedy, blamed[0].subject, tuple(reports))
         else:
             message = f"The edits to the models affect {_names(reports)}, and no contract covers that."

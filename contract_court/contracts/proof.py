@@ -10,14 +10,18 @@ from contract_court.engines.relations import quote
 from contract_court.errors import CourtError
 from contract_court.migrations.change import Change
 from contract_court.migrations.read import change_from_sql
+from contract_court.negotiation.terms import listed
 from contract_court.simulation.results import EffectKind, Measurement, Status, Verdict
 from contract_court.simulation.simulator import Simulator
 
 
 @dataclass(frozen=True)
 class Proof:
+    """`unlike` are the promises whose expression doesn't give the values that the migration does."""
+
     holds: bool
     summary: str
+    unlike: tuple[Promise, ...] = ()
 
 
 def prove(
@@ -38,20 +42,20 @@ def prove(
         retire = change_from_sql("retire", script(steps.retire, "", "", ()), change.dialect)
         expanded = simulator.measure(expand, after=())
         unlike = [
-            promise.successor
+            promise
             for promise in promises
             if simulator.probe(promise.table, partial(_values, promise.successor), [expand, retire])
             != simulator.probe(promise.table, partial(_values, _final_name(promise, measurement)), original)
         ]
     except CourtError as error:
         return Proof(False, f"The plan could not be simulated, so review it by hand: {error.cause}")
+    if unlike:
+        successors = listed([promise.successor for promise in unlike])
+        summary = f"The plan fills {successors} otherwise than the migration. Mend its UPDATE by hand."
+        return Proof(False, summary, tuple(unlike))
     if expanded.verdict is not Verdict.SAFE:
         names = [f.name for f in expanded.findings if f.affected or f.has(Status.UNMEASURED)]
-        return Proof(False, f"After the expand step, {', '.join(names)} would not be shown unchanged.")
-    if unlike:
-        return Proof(
-            False, f"The plan fills {', '.join(unlike)} otherwise than the migration. Mend its UPDATE."
-        )
+        return Proof(False, f"After the expand step, {listed(names)} would not be shown unchanged.")
     if expanded.sample is not None:
         return Proof(False, "The plan holds on a sample of the rows, which is no proof.")
     return Proof(True, "Simulated: after the expand step every report is unchanged, with no model edited.")

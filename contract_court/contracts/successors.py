@@ -82,8 +82,10 @@ class Witness:
         state = self._simulator.state if promises else None
         moves: dict[str, tuple[Promise, ...]] = {}
         for promise in promises:
-            for name in _moved(promise, state, self._simulator.project) if state else ():
-                moves[name] = (*moves.get(name, ()), promise)
+            reports = _moved(promise, state, self._simulator.project) if state else set()
+            # Once the old column is retired, its successor is a column like any other.
+            if reports and self._has(promise.table, (promise.column,), ()):
+                moves |= {name: (*moves.get(name, ()), promise) for name in reports}
         return moves
 
     def with_earlier(self, measurement: Measurement, changes: Sequence[Change]) -> list[Change]:
@@ -126,23 +128,18 @@ def _brings(promise: Promise, sql: str) -> bool:
 
 
 def _moved(promise: Promise, deployed: Project, current: Project) -> set[str]:
-    """The reports behind each model that names the old column less often, or its successor more often."""
-    names = set()
-    for project in (deployed, current):
-        read = {relation for model in project.models.values() for relation in model.inputs}
-        movers = []
-        for model in project.downstream(relation for relation in read if same(str(relation), promise.table)):
-            before, after = (
-                p.models[model.id].sql if model.id in p.models else "" for p in (deployed, current)
-            )
-            if before != after and (
-                mentions(after, promise.column) < mentions(before, promise.column)
-                or mentions(after, promise.successor) > mentions(before, promise.successor)
-            ):
-                movers.append(model)
-        behind = project.downstream(model.relation for model in movers)
-        names |= {model.name for model in (*movers, *behind) if model.is_report}
-    return names
+    """The reports behind each model that names the successor more often, or in the old column's stead."""
+    read = {relation for model in current.models.values() for relation in model.inputs}
+    movers = []
+    for model in current.downstream(relation for relation in read if same(str(relation), promise.table)):
+        before = deployed.models[model.id].sql if model.id in deployed.models else ""
+        if model.sql == before or not mentions(model.sql, promise.successor):
+            continue
+        takes_up = mentions(model.sql, promise.successor) > mentions(before, promise.successor)
+        if takes_up or mentions(model.sql, promise.column) < mentions(before, promise.column):
+            movers.append(model)
+    behind = current.downstream(model.relation for model in movers)
+    return {model.name for model in (*movers, *behind) if model.is_report}
 
 
 def _disagreements(promise: Promise, table: str) -> str:

@@ -15,6 +15,8 @@ from contract_court.errors import CourtError
 from contract_court.settings.talks import LanguageModelSettings
 
 _MAX_TOKENS = 300
+# OpenAI's own models want the limit under its newer name, and count their reasoning towards it.
+_MAX_TOKENS_AT_OPENAI = 4000
 _OUTAGES_IN_A_ROW = 3
 
 Reply = TypeVar("Reply", bound=BaseModel)
@@ -32,6 +34,8 @@ class Endpoint:
                 f"llm.model is set, but the variable {settings.api_key_env} holds no key",
                 remedy="Set it, or give llm.base_url for a local server, or remove llm.model.",
             )
+        if key and not (key.isascii() and key.isprintable()):
+            raise CourtError(f"The key in {settings.api_key_env} is not plain text", remedy="Set it again.")
         self._settings = settings
         self._client = openai.OpenAI(api_key=key or "none", base_url=settings.base_url, max_retries=0)
         self._deadline = time.monotonic() + settings.total_seconds
@@ -61,6 +65,7 @@ class Endpoint:
     ) -> bytes:
         """The client's timeout starts anew with each byte, so a trickling reply is cut off from outside."""
         body: Future[bytes] = Future()
+        at_openai = self._client.base_url.host == "api.openai.com"
 
         def call() -> None:
             try:
@@ -78,7 +83,8 @@ class Endpoint:
                             "schema": _schema(shape),
                         },
                     },
-                    max_tokens=_MAX_TOKENS,
+                    max_tokens=openai.omit if at_openai else _MAX_TOKENS,
+                    max_completion_tokens=_MAX_TOKENS_AT_OPENAI if at_openai else openai.omit,
                     timeout=seconds,
                 )
                 body.set_result(response.content)

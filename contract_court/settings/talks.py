@@ -1,5 +1,6 @@
 """The settings of the negotiation. None means that this level says nothing."""
 
+import re
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal
@@ -8,6 +9,8 @@ Approval = Literal["agent", "human"]
 
 # Ten years: far beyond any real term, and far short of the last date that Python can hold.
 MOST_DAYS = 3650
+_MOST_SECONDS = 3600
+_ADDRESS = r"https?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?(/[!-~]*)?"
 
 
 def require_days(**spans: int | None) -> None:
@@ -74,3 +77,9 @@ class LanguageModelSettings:
     max_calls: int = 24
     call_seconds: float = 20.0
     total_seconds: float = 120.0
+
+    def __post_init__(self) -> None:
+        if self.base_url is not None and not re.fullmatch(_ADDRESS, self.base_url):
+            raise ValueError("base_url must be an address such as http://localhost:11434/v1")
+        if not (0 <= self.call_seconds <= _MOST_SECONDS and 0 <= self.total_seconds <= _MOST_SECONDS):
+            raise ValueError(f"call_seconds and total_seconds must be between 0 and {_MOST_SECONDS}")

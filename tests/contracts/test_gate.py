@@ -9,7 +9,8 @@ from contract_court.contracts.document import Party
 from contract_court.contracts.evidence import Evidence, fills
 from contract_court.contracts.gate import judge
 from contract_court.contracts.results import Drift, GateResult, Rule
-from contract_court.simulation.results import Effect, EffectKind, Outcome, Status
+from contract_court.engines.relations import Column
+from contract_court.simulation.results import Effect, EffectKind, Outcome, SourceSummary, Status
 from tests.support.cases import (
     DROP,
     PROMISE,
@@ -181,6 +182,7 @@ def test_the_overlap_counts_from_the_recorded_expand():
 def test_the_column_cannot_go_in_one_step(effects):
     found = only(weigh(measured(effects), contract(), on=99))
     assert (found.rule, found.until) == (Rule.NO_OVERLAP, None)
+    assert rules(weigh(measured(effects), contract(plan=None), on=99)) == {"no-overlap"}
     assert found.message.endswith("its successor amount is not in the source.")
     assert found.remedy == "Ship cents.v1.expand.sql first, and keep both columns for 21 days."
 
@@ -385,6 +387,50 @@ def test_a_rejected_contract_covers_nothing():
 def test_a_record_that_only_protects_permits_nothing():
     unmerged = record(contract([DROP], ()), covers=False)
     assert rules(judge(RETIRE, [unmerged], Evidence(), day(0))) == {"too-early", "no-contract"}
+
+
+def test_one_clause_of_several_is_enough_to_protect():
+    several = contract([ELSEWHERE, DELETE, DROP], (), plan=None)
+    assert rules(weigh(measured([DROP]), several)) == {"too-early"}
+    assert rules(weigh(measured([DELETE], report(causes=("raw.plans",))), several)) == {"too-early"}
+    added = replace(DELETE, kind=EffectKind.ROWS_ADDED)
+    assert rules(weigh(measured([added], report(causes=("raw.plans",))), several)) == {"no-contract"}
+    assert fills(measured([ELSEWHERE, ADD]), PROMISE)
+
+
+def test_a_report_that_two_columns_affect_needs_cover_and_consent_for_both():
+    other = replace(RESCALE, column="id")
+    both = (RESCALE.subject, other.subject)
+    consent = accepted(contract([RESCALE], ()))
+    moved = measured([RESCALE, other], report(broken="changed", causes=both))
+    assert rules(weigh(moved, consent, contract([other], (), name="id"), on=99)) == {"silent-change"}
+    crashing = weigh(measured([RESCALE, other], report(causes=both)), consent, on=99)
+    assert (rules(crashing), len(crashing.warnings)) == ({"no-contract"}, 1)
+    two_moves = Evidence(moves={"mrr": (PROMISE, replace(PROMISE, column="id"))})
+    hurried = measured([], report(broken="changed", causes=("mrr",)))
+    assert rules(weigh(hurried, accepted(contract()), evidence=two_moves)) == {"silent-change"}
+
+
+def test_moved_numbers_with_no_contract_of_their_own_are_sent_to_the_talks():
+    found = weigh(measured([RESCALE], CHANGED), contract([ELSEWHERE], (), change="002_other")).violations[-1]
+    assert "negotiate a contract" in found.remedy
+
+
+def test_a_column_that_was_retired_no_longer_holds_its_table_back():
+    def drop_with(table, *names):
+        summary = SourceSummary(table, "", tuple(Column(name, "INTEGER") for name in names), 1)
+        others = SourceSummary("raw.users", "", (), 1)
+        return weigh(measured([DROP_TABLE], tables=(summary, others)), contract(), on=99)
+
+    assert drop_with("raw.plans", "id").allowed
+    assert rules(drop_with("raw.plans", "id", "cents")) == {"no-overlap"}
+
+
+def test_a_successor_with_no_stated_values_is_said_to_be_unverified():
+    vague = replace(PROMISE, expression=None)
+    for effect, count in ((ADD, 1), (DROP, 1), (ELSEWHERE, 0)):
+        assert len(weigh(measured([effect]), contract(successors=[vague])).warnings) == count
+    assert weigh(measured([ADD]), contract()).warnings == ()
 
 
 def test_the_exit_status_tells_blocked_from_undecided():

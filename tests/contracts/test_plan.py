@@ -77,6 +77,19 @@ def test_an_expand_step_that_would_break_a_report_is_not_called_proven(tmp_path)
     assert (plan.proven, "joined" in plan.proof) == (False, True)
 
 
+def test_values_that_the_plan_cannot_reproduce_are_not_promised(tmp_path):
+    root = shop(tmp_path)
+    run_sql(root, "CREATE TABLE raw.rates AS SELECT 1 AS id, 3 AS rate")
+    convert = "UPDATE raw.plans SET amount = amount * rate FROM raw.rates WHERE rates.id = plans.id"
+    contract = planned(root, TO_DOLLARS + convert).contract
+    assert (contract.plan.proven, contract.successors[0].expression) == (False, None)
+
+
+def test_a_migration_outside_the_project_is_negotiated_too(tmp_path):
+    outside = write_migration(tmp_path, TO_DOLLARS)
+    assert court_on(shop(tmp_path / "shop")).negotiate(outside).settlement.contract.plan.proven
+
+
 def test_a_view_serves_a_column_that_cannot_stay(tmp_path):
     root = shop(tmp_path)
     (root / "court.yml").write_text("owner: {max_overlap_days: 0, max_view_days: 30}")

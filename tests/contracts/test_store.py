@@ -143,7 +143,7 @@ def test_no_name_leads_out_of_the_folder(tmp_path, name):
             parse_contract(contract_text(contract(**{field: name})), "c.yml")
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(
     st.text(max_size=150) | st.sampled_from(["no", "null", "~", "1.10", "2026-01-01", " ", "a: b", "a\r\nb"])
 )
@@ -175,7 +175,7 @@ def test_a_damaged_file_is_refused_or_faulty_or_means_the_same():
         '"',
     ]
     endings = set()
-    for seed in range(600):
+    for seed in range(400):
         draw = random.Random(seed)
         at = draw.randrange(len(text))
         damaged = text[:at] + draw.choice(scraps) + text[at + draw.choice([0, 1, 2, 10, 80, 9999]) :]

@@ -105,6 +105,13 @@ def test_a_concession_names_the_setting_to_raise(limits, concession):
 def test_of_two_parties_that_clash_the_more_demanding_one_blocks():
     needs = [Need("large", "a", 1, 9), Need("small", "b", 6, 1)]
     assert referee.escalate(needs, Limits(deadline=day(12)), SIGNED_ON).blockers == ("large",)
+    needs = [Need("large", "a", 9, 1), Need("small", "b", 1, 6)]
+    assert referee.escalate(needs, Limits(deadline=day(12)), SIGNED_ON).blockers == ("large",)
+
+
+def test_blocking_teams_are_named_in_order():
+    needs = [Need(team, team, 31, 1) for team in "fedcba"]
+    assert referee.escalate(needs, Limits(), SIGNED_ON).reason.endswith("a, b, c, d, e and f.")
 
 
 def test_a_deadline_that_has_passed_is_no_teams_fault():

@@ -107,6 +107,14 @@ def test_a_hosted_model_needs_its_key():
         hold_talks(BRIEF, LanguageModelSettings("hosted"))
 
 
+@pytest.mark.parametrize(
+    "fields", [{"base_url": "localhost:1"}, {"base_url": "http://a:b"}, {"call_seconds": -1}]
+)
+def test_settings_that_no_call_could_use_are_refused(tmp_path, fields):
+    with pytest.raises(CourtError, match=next(iter(fields))):
+        court_on(tmp_path, llm=fields)
+
+
 def hostile(draw, shape, facts):
     line = draw.choice(["Agreed.", "Agreed.", ORDERS, "We sign for 999 days.", "\x1b[2J"])
     if shape == "Answer":
