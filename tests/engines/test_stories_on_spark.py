@@ -56,7 +56,8 @@ def measure(simulator, story):
 
 
 def on_cluster(project, progress=lambda message: None):
-    settings = load_settings(project, engine="spark", spark_remote=service_url("spark"))
+    # Read as Spark's SQL, the retype in the fourth story would truncate where DuckDB's rounds.
+    settings = load_settings(project, dialect="duckdb", engine="spark", spark_remote=service_url("spark"))
     return Simulator(settings, INSTANT, progress)
 
 

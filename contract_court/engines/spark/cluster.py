@@ -20,9 +20,6 @@ from contract_court.errors import CourtError
 
 Rows = list[tuple[Any, ...]]
 
-# A profile may override these two, as they alter results.
-_DEFAULTS = {"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled": "true"}
-
 
 class QueryFailed(Exception):
     def __init__(self, failure: Failure) -> None:
@@ -41,13 +38,12 @@ class Cluster:
         self._serial = count()
         self._views: set[str] = set()
         self._closed = False
-        profile = {name.lower(): value for name, value in session.settings.items()}
-        if "timezone" in profile:
-            profile.setdefault("spark.sql.session.timezone", profile["timezone"])
+        zone = next((value for name, value in session.settings.items() if name.lower() == "timezone"), "UTC")
         try:
             self.version = self.spark.version
-            for name, default in _DEFAULTS.items():
-                self.spark.conf.set(name, profile.get(name.lower(), default))
+            self.spark.conf.set("spark.sql.session.timeZone", zone)
+            # A cast that would fail in production must not quietly give NULL.
+            self.spark.conf.set("spark.sql.ansi.enabled", "true")
             # Otherwise `${env:NAME}` in a model would read the cluster's environment.
             self.spark.conf.set("spark.sql.variable.substitute", "false")
         except SPARK_ERRORS as error:

@@ -62,6 +62,8 @@ class Migration:
             tree = parse_one(statement.sql, read="duckdb")
         except SqlglotError as error:
             raise Inexpressible(_opening(statement.sql)) from error
+        if any(column.name == "rowid" for column in tree.find_all(exp.Column)):
+            raise Inexpressible(f"{_opening(statement.sql).split()[0]} with LIMIT, a join or rowid")
         kind = str(tree.args.get("kind")).upper()
         match tree:
             case exp.Alter() if kind in {"TABLE", "VIEW"}:
@@ -185,7 +187,7 @@ class Migration:
 
 
 def _opening(sql: str) -> str:
-    return " ".join(sql.split()[:2]).upper()
+    return " ".join(sql.upper().replace(" OR REPLACE", "").split()[:2])
 
 
 def _explained(error: Inexpressible | Refused | QueryFailed, statement: Statement) -> CourtError:

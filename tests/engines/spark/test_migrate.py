@@ -90,6 +90,8 @@ def test_views_leave_what_the_statements_would(sandbox, migrate, script):
             "MERGE INTO can't be expressed",
         ),
         ("INSERT INTO raw.t VALUES (1, 1, 'a') ON CONFLICT DO NOTHING", "ON CONFLICT.* can't be expressed"),
+        ("CREATE OR REPLACE SEQUENCE s", "CREATE SEQUENCE can't be expressed"),
+        ("DELETE FROM raw.t WHERE rowid = 0", "DELETE with LIMIT, a join or rowid can't be expressed"),
         ("COPY raw.t TO 'out.csv'", "COPY .* can't be expressed"),
     ],
 )
