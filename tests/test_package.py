@@ -69,7 +69,9 @@ def test_demo_and_ui_work_from_any_folder(origin, wheel, clone, programs, tmp_pa
 
     assert "100 times lower" in run(programs / "contract-court", "demo", **options)
 
-    with serving([programs / "contract-court", "ui"], log, **options) as (url, server):
+    # Started as a script's background job is, which must still stop when it is told to.
+    command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", programs / "contract-court", "ui"]
+    with serving(command, log, **options) as (url, server):
         wait_until(lambda: "001_amount_in_dollars" in ask(url, JUDGED), server, log)
     assert server.returncode == 0
     assert not list(folder.iterdir())

@@ -22,7 +22,7 @@ def ui(
     It serves the dbt project that you are in or name, and otherwise the bundled example.
     """
     from contract_court.orchestration.docket import migrations_folder
-    from contract_court.orchestration.server import HOST, serve
+    from contract_court.orchestration.server import serve
 
     project_dir = project_to_serve(options.project_dir or (Path.cwd() if options.manifest else None))
     options = replace(options, project_dir=project_dir)
@@ -30,8 +30,9 @@ def ui(
         # Read here, so that a fault is one message on the terminal and not a red location in the browser.
         name = court.simulator.project.name
         folder = migrations_folder(court)
-    console.note(f"Watching {folder} for {name}. In a few seconds the UI is at http://{HOST}:{port}")
-    return serve(project_dir, port, _variables(options, court.settings))
+    console.note(f"Starting Dagster on {name}, watching {folder}")
+    serve(project_dir, port, _variables(options, court.settings), console.note)
+    return 0
 
 
 def _variables(options: ProjectOptions, settings: Settings) -> dict[str, str]:

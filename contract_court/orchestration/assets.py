@@ -25,7 +25,7 @@ def simulation_assets(
     names: Names, upstream: Sequence[dg.AssetKey], engine: str
 ) -> list[dg.AssetsDefinition]:
     def stage(name: str, *inputs: str, deps: Sequence[dg.AssetKey] = ()) -> Decorator:
-        return _stage(names, name, "simulation", {engine}, inputs, deps)
+        return _stage(names, name, {engine}, inputs, deps)
 
     @stage("baseline_warehouse", deps=upstream)
     def baseline_warehouse(context: Context) -> dg.Output[Baseline]:
@@ -64,19 +64,20 @@ def simulation_assets(
 
 
 def contract_assets(names: Names) -> list[dg.AssetsDefinition]:
-    @_stage(names, "negotiation_transcript", "contract", {"python"}, ["mart_diff"])
+    @_stage(names, "negotiation_transcript", {"python"}, ["mart_diff"])
     def negotiation_transcript(
         context: Context, config: TalksConfig, mart_diff: Measurement
     ) -> dg.Output[Talks]:
         """The talks between the table's owner and an agent for each affected report.
 
-        To try other needs or limits for one run, edit this step's config in the Launchpad.
+        To try other needs or limits for one run, give this step a config in the Launchpad, such as
+        `teams: {finance: {overlap_days: 55}}` or `max_notice_days: 10`.
         """
         with explained():
             talks = launchpad.hold_talks(docket_of(context, names).court, mart_diff, config)
         return dg.Output(talks, metadata=metadata.of_talks(talks))
 
-    @_stage(names, "signed_contract", "contract", {"yaml"}, ["mart_diff", "negotiation_transcript"])
+    @_stage(names, "signed_contract", {"yaml"}, ["mart_diff", "negotiation_transcript"])
     def signed_contract(
         context: Context, mart_diff: Measurement, negotiation_transcript: Talks
     ) -> dg.Output[Settlement]:
@@ -90,7 +91,7 @@ def contract_assets(names: Names) -> list[dg.AssetsDefinition]:
             settlement = court.settle(mart_diff, negotiation_transcript)
         return dg.Output(settlement, metadata=metadata.of_settlement(settlement, negotiation_transcript))
 
-    @_stage(names, "deploy_gate", "contract", {"python"}, [], deps=[names.key("signed_contract")])
+    @_stage(names, "deploy_gate", {"python"}, [], deps=[names.key("signed_contract")])
     def deploy_gate(context: Context) -> dg.Output[GateResult]:
         """Materialises only if the migration may ship today. Make your deploy depend on this."""
         # A blocking check guards only its own run, so this measures afresh and trusts no earlier stage.
@@ -107,7 +108,6 @@ def contract_assets(names: Names) -> list[dg.AssetsDefinition]:
 def _stage(
     names: Names,
     name: str,
-    group: str,
     kinds: set[str],
     inputs: Sequence[str],
     deps: Sequence[dg.AssetKey] = (),
@@ -117,7 +117,7 @@ def _stage(
         ins={source: dg.AssetIn(names.key(source)) for source in inputs},
         deps=deps,
         partitions_def=names.partitions,
-        group_name=names.of(group),
+        group_name=names.of("contract_court"),
         kinds=kinds,
         required_resource_keys={names.court},
         io_manager_key=names.io_manager,

@@ -111,7 +111,9 @@ class Docket:
         if not hearing.measured:
             return hearing.grounds == self._earlier(name)
         measurement = self.stages.load(name, "mart_diff", self.inputs(name), Measurement)
-        return measurement and hearing.grounds == self._grounds(measurement, self.court.gate(measurement))
+        if measurement is None:
+            return None
+        return hearing.grounds == self._grounds(measurement, self.court.gate(measurement))
 
     def _earlier(self, name: str) -> str:
         earlier = takewhile(lambda other: other != name, self.pending())

@@ -12,7 +12,7 @@ from contract_court.negotiation.transcript import Talks
 from contract_court.reporting import answers, wording
 from contract_court.reporting.blocks import Block, Code
 from contract_court.reporting.markdown import to_markdown
-from contract_court.reporting.moves import moves, moves_of
+from contract_court.reporting.moves import Move, moves, moves_of
 from contract_court.reporting.phrases import count, listed, sentence, shortened
 from contract_court.reporting.render import render
 from contract_court.simulation.results import (
@@ -65,15 +65,13 @@ def of_pass(result: PassResult) -> Metadata:
 
 def of_measurement(measurement: Measurement, page: Path) -> Metadata:
     found = moves(measurement)
-    rows = [
-        (move.finding.team, move.finding.name, move.column or "", *move.totals, move.gist) for move in found
-    ]
+    rows = [(_subject(move), *move.totals, move.gist) for move in found]
     reports, remedy = measurement.reports, measurement.remedy
     return _present(
         {
             "verdict": measurement.verdict.value,
             "headline": wording.headline(measurement),
-            "moved numbers": _table(["team", "report", "column", "before", "after", "change"], rows),
+            "moved numbers": _table(["report", "before", "after", "change"], rows),
             "worst ratio": found[0].ratio if found else None,
             **{
                 f"{status} reports": sum(report.has(status) for report in reports)
@@ -132,18 +130,18 @@ def gate_summary(answer: GateResult) -> str:
     banner = answers.gate_banner(answer)
     if answer.allowed:
         return sentence(f"Allowed: {banner.text}")
-    return sentence(f"Blocked by {listed(_rules(answer))}: {banner.text}")
+    reports = f" It affects {_reports(answer)}." if _reports(answer) else ""
+    return sentence(f"Blocked by {listed(_rules(answer))}: {banner.text}") + reports
 
 
 def of_gate(answer: GateResult) -> Metadata:
-    reports = sorted({name for violation in answer.violations for name in violation.reports})
     rows = [(violation.rule, answers.violation_words(violation)) for violation in answer.violations]
     return _present(
         {
             "rules": ", ".join(_rules(answer)),
-            "reports": listed(reports, 12),
+            "reports": _reports(answer),
             "until": _until(answer),
-            "why, and what to do": _table(["rule", "why, and what to do"], rows),
+            "what to do": _table(["rule", "why, and what to do"], rows),
             "violations": len(answer.violations),
             "warnings": " ".join(map(sentence, answer.warnings)),
             "judged on": str(answer.today),
@@ -216,6 +214,16 @@ def of_survey(survey: Survey, page: Path) -> Metadata:
             "heat map": dg.MetadataValue.path(page),
         }
     )
+
+
+def _subject(move: Move) -> str:
+    """In one cell that can wrap, because Dagster gives a table half the page."""
+    column = f": {move.column}" if move.column not in (None, move.finding.name) else ""
+    return f"{move.finding.name}{column} ({move.finding.team})"
+
+
+def _reports(answer: GateResult) -> str:
+    return listed(sorted({name for violation in answer.violations for name in violation.reports}), 12)
 
 
 def _rules(answer: GateResult) -> list[str]:

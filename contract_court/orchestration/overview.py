@@ -23,7 +23,7 @@ def pending_changes_asset(names: Names, upstream: list[dg.AssetKey], engine: str
     @dg.asset(
         key=key,
         deps=upstream,
-        group_name=names.of("overview"),
+        group_name=names.of("contract_court_overview"),
         kinds={engine},
         required_resource_keys={names.court},
         check_specs=[
@@ -52,7 +52,7 @@ def sweep_asset(names: Names, upstream: list[dg.AssetKey], engine: str) -> dg.As
     @dg.asset(
         key=names.key("sweep"),
         deps=upstream,
-        group_name=names.of("overview"),
+        group_name=names.of("contract_court_overview"),
         kinds={engine},
         required_resource_keys={names.court},
     )

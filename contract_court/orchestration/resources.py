@@ -28,8 +28,8 @@ class CourtResource(dg.ConfigurableResource[Docket]):
     """One dbt project. Its other settings come from court.yml and CONTRACT_COURT_* variables."""
 
     project_dir: str = Field(description="The folder that holds dbt_project.yml.")
-    source: dg.ResourceDependency[DuckDBResource | None] = None
-    spark: dg.ResourceDependency[SparkResource | None] = None
+    source: DuckDBResource | None = None
+    spark: SparkResource | None = None
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Docket]:

@@ -111,8 +111,10 @@ def _launch_overview(
     if cursor.settled == world and not cut_short:
         return dg.SkipReason("Nothing has changed.")
     cursor = Cursor(cursor.serial + 1, settled=world)
+    # The checks show no colour while their run is in the queue, so it goes first.
+    tags = {REQUEST_TAG: world, "dagster/priority": "1"}
     return dg.SensorResult(
-        run_requests=[dg.RunRequest(run_key=f"{world}:{cursor.serial}", tags={REQUEST_TAG: world})],
+        run_requests=[dg.RunRequest(run_key=f"{world}:{cursor.serial}", tags=tags)],
         cursor=_CURSOR.dump_json(cursor).decode(),
     )
 

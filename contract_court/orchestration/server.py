@@ -1,10 +1,12 @@
 """Dagster's web server and daemon, started on one project."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -35,7 +37,7 @@ _WORKSPACE = {
 _UNDER_WAY = (dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING)
 
 
-def serve(project_dir: Path, port: int, variables: Mapping[str, str]) -> int:
+def serve(project_dir: Path, port: int, variables: Mapping[str, str], say: Callable[[str], None]) -> None:
     """Run until interrupted. `variables` carry our settings to the processes that Dagster starts."""
     _require_free(port)
     home = state_dir(project_dir) / "dagster"
@@ -61,9 +63,14 @@ def serve(project_dir: Path, port: int, variables: Mapping[str, str]) -> int:
             "DAGSTER_DISABLE_TELEMETRY": "1",
         }
         command = [sys.executable, "-m", "dagster", "dev", "--workspace", str(home / "workspace.yaml")]
-        return _wait_for(
-            [*command, "--host", HOST, "--port", str(port), "--log-level", "warning"], environment
-        )
+        command += ["--host", HOST, "--port", str(port)]
+        # Every run logs some two hundred lines, which the UI shows better than a terminal can.
+        log = home / "server.log"
+        output = stack.enter_context(log.open("wb"))
+        # A script's background job ignores SIGINT, and a Dagster that inherits that ignores SIGTERM as well.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with subprocess.Popen(command, env=environment, stdout=output, stderr=output) as server:
+            _attend(server, port, log, say)
 
 
 def fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
@@ -82,12 +89,21 @@ def _require_free(port: int) -> None:
         ) from error
 
 
-def _wait_for(command: list[str], environment: Mapping[str, str]) -> int:
-    with subprocess.Popen(command, env=environment) as server:
-        try:
-            return 0 if server.wait() == 0 else 2
-        except KeyboardInterrupt:
-            # A signal sent to this process alone must stop the daemon too.
-            server.terminate()
-            server.wait()
-            return 0
+def _attend(server: subprocess.Popen[bytes], port: int, log: Path, say: Callable[[str], None]) -> None:
+    try:
+        while server.poll() is None and not _is_listening(port):
+            time.sleep(0.25)
+        if server.poll() is None:
+            say(f"The UI is at http://{HOST}:{port}, and its log is {log}. Ctrl-C stops it.")
+        if server.wait() != 0:
+            last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise CourtError(f"Dagster stopped: {last_words}", remedy=f"See {log}")
+    except KeyboardInterrupt:
+        # A signal sent to this process alone must stop the daemon too.
+        server.terminate()
+        server.wait()
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0

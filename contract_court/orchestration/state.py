@@ -4,7 +4,6 @@ import re
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,6 +26,7 @@ STAGES = (
     "deploy_gate",
 )
 _SAFE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]*")
+_adapters: dict[type, TypeAdapter[tuple[str, Any]]] = {}
 
 
 def state_dir(project_dir: Path) -> Path:
@@ -77,6 +77,7 @@ class StageStore:
         return self.folder / change
 
 
-@cache
 def _adapter(type_: Any) -> TypeAdapter[tuple[str, Any]]:
-    return TypeAdapter(tuple[str, type_], config=ConfigDict(ser_json_inf_nan="constants"))
+    if type_ not in _adapters:
+        _adapters[type_] = TypeAdapter(tuple[str, type_], config=ConfigDict(ser_json_inf_nan="constants"))
+    return _adapters[type_]

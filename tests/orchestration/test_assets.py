@@ -22,7 +22,7 @@ def test_the_hundredfold_error_is_measured_signed_for_and_blocked(deployment):
     assert (pages["broken_pass"]["broken models"], pages["patched_pass"]["broken models"]) == (4, 0)
     assert (pages["mart_diff"]["verdict"], pages["mart_diff"]["worst ratio"]) == ("silent", 0.01)
     moved = pages["mart_diff"]["moved numbers"].records[0].data
-    assert (moved["report"], moved["before"], moved["after"]) == ("mrr", "105,427.25", "1,054.27")
+    assert (moved["report"], moved["before"], moved["after"]) == ("mrr (finance)", "105,427.25", "1,054.27")
     assert "finance" in pages["negotiation_transcript"]["transcript"]
     assert Path(pages["signed_contract"]["file"]).read_text().strip() in pages["signed_contract"]["contract"]
 

@@ -8,7 +8,8 @@ from dagster_dbt import build_dbt_asset_specs
 
 from contract_court.orchestration import SparkResource, build_definitions
 from contract_court.orchestration.dbt_assets import dbt_specs
-from tests.support.dagster_runs import QUIET, SAFE
+from tests.support.dagster_runs import QUIET, SAFE, SILENT, Deployment
+from tests.support.services import service_url
 
 
 def parents(definitions, *key):
@@ -123,3 +124,14 @@ def test_the_component_loads_from_defs_yaml(example, tmp_path, monkeypatch):
 
     dg.Definitions.validate_loadable(definitions)
     assert "board_summary" in parents(definitions, "governance", "baseline_warehouse")
+
+
+@pytest.mark.spark
+def test_a_change_is_judged_in_spark_through_the_resource(example, instance, monkeypatch):
+    monkeypatch.setenv("SPARK_URL", service_url("spark"))
+    deployment = Deployment(example, instance, spark=SparkResource(remote=dg.EnvVar("SPARK_URL")))
+
+    result = deployment.run(SILENT, "baseline_warehouse", "broken_pass", "patched_pass", "mart_diff")
+
+    measurement = result.output_for_node("mart_diff")
+    assert (measurement.engine, measurement.verdict) == ("spark", "silent")

@@ -13,6 +13,8 @@ PATIENCE_SECONDS = 400
 
 @contextmanager
 def running(command, log, **options):
+    # Where the tests run as a background job, Dagster would inherit their deafness to signals.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with log.open("ab") as output:
         process = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True, **options)
     try:
