@@ -44,7 +44,13 @@ def main() -> None:
 def _dispatch() -> int:
     # Importing and describing ten commands that won't run would be a good part of a short simulation.
     named = [name for name in sys.argv[1:2] if name in COMMANDS]
-    return build_app(named or COMMANDS)(prog_name="contract-court") or 0
+    # Imports and the manifest make many objects and little garbage.
+    gc.disable()
+    app = build_app(named or COMMANDS)
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
+    return app(prog_name="contract-court") or 0
 
 
 def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:

@@ -3,9 +3,9 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from contract_court.engines.differences import Retype, TableDiff
+from contract_court.engines.differences import ColumnDiff, Retype, TableDiff
 from contract_court.engines.relations import Column, Table
 
 _INTEGER_DIGITS = {
@@ -55,6 +55,19 @@ def common_type(first: str, second: str) -> str:
     if first in _MOMENTS and second in _MOMENTS and "TIMESTAMP_NS" not in (first, second):
         return max(first, second, key=_MOMENTS.index)
     return "VARCHAR"
+
+
+def strictly(diff: TableDiff) -> TableDiff:
+    """The diff as a model's readers see it: 501 and '501' print alike, but only one can be summed."""
+    named = {column.name for column in diff.columns}
+    turned = [
+        ColumnDiff(retype.name)
+        for retype in diff.retyped
+        if "VARCHAR" in (retype.before, retype.after)
+        and any(is_numeric(side) or side in (*_MOMENTS, "BOOLEAN") for side in (retype.before, retype.after))
+        and retype.name not in named
+    ]
+    return replace(diff, columns=(*diff.columns, *turned)) if turned and diff.rows_after else diff
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,13 @@ def _rows_move(finding: Finding, before: int, after: int) -> Move:
 def _column_words(column: ColumnDiff, diff: TableDiff) -> tuple[str, str]:
     if _all_null(column, diff):
         return "becomes NULL in every row", "every value becomes NULL"
+    for retype in diff.retyped:
+        if (
+            retype.name == column.name
+            and column.before is None
+            and "VARCHAR" in (retype.before, retype.after)
+        ):
+            return (f"turns from {retype.before} to {retype.after}",) * 2
     size = ratio_words(column.ratio) if column.ratio is not None else ""
     gist = f"values differ, total {size}" if size else "values differ"
     if column.factor is not None:

@@ -48,12 +48,12 @@ def build_baseline(
                 return Outcome(Status.UNMEASURED, reason=fault.reason, upstream=fault.upstream or parent.name)
         if cache and (kept := cache.fetch(model)):
             return kept
-        began = time.perf_counter()
+        began = time.thread_time()
         built = workshop.build(model.sql, {r: tables[r] for r in model.inputs if r in tables})
         if isinstance(built, Failure):
             return Outcome(Status.UNMEASURED, reason=_failed_before(model, built))
         if cache:
-            cache.offer(model, built, time.perf_counter() - began)
+            cache.offer(model, built, time.thread_time() - began)
         return built
 
     def build(model: Model) -> None:

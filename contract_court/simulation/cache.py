@@ -19,13 +19,18 @@ _READS_CLOCK = re.compile(
     r"|get_current_\w+|\w+_timestamp\s*\(\s*\))(?!\w)",
     re.IGNORECASE,
 )
-# A table is kept only if building it took longer than writing it and reading it back would.
+# A table is kept only if building it took more work than storing it and fingerprinting its sources would.
 LEAST_SECONDS = 0.05
 SECONDS_PER_CELL = 2e-7
+SECONDS_PER_SOURCE_CELL = 2e-8
 
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def _cells(table: Table) -> int:
+    return table.rows * len(table.columns)
 
 
 class Cache:
@@ -72,7 +77,9 @@ class Cache:
         return table
 
     def offer(self, model: Model, table: Table, seconds: float) -> None:
-        if seconds < LEAST_SECONDS + table.rows * len(table.columns) * SECONDS_PER_CELL:
+        _, sources = self._recipes.get(model.relation) or ("", frozenset())
+        scanned = sum(_cells(self._sources[relation]) for relation in sources)
+        if seconds < LEAST_SECONDS + _cells(table) * SECONDS_PER_CELL + scanned * SECONDS_PER_SOURCE_CELL:
             return
         if file := self._file(model):
             # A cache that can't be written costs only time.

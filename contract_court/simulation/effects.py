@@ -40,7 +40,7 @@ def observe(
     moved: dict[Relation, Held] = {}
     diffs = {}
     for relation in sorted(script.writes, key=lambda relation: relation.key):
-        whole = Delta(rows=frozenset({str(relation)}))
+        whole = Delta(rows=frozenset({str(relation)}), order=frozenset({str(relation)}))
         if relation not in before:
             if relation in after:
                 held[relation] = Held(after[relation], whole)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from contract_court.engines.differences import TableDiff
+from contract_court.engines.pairing import strictly
 from contract_court.engines.protocol import Failure
 from contract_court.engines.relations import Column, Relation, Table
 from contract_court.lineage.patch import follow_renames
@@ -90,7 +91,9 @@ class Pass:
         if isinstance(diff, Failure):
             return _stopped(Outcome(Status.UNMEASURED, reason=unmeasured_by(diff)), blamed)
         diff = replace(
-            diff, missing=(*diff.missing, *attempt.renames), added=(*diff.added, *attempt.renames.values())
+            strictly(diff),
+            missing=(*diff.missing, *attempt.renames),
+            added=(*diff.added, *attempt.renames.values()),
         )
         if not edited and (breach := _contract_breach(model, diff)):
             return _stopped(Outcome(Status.BROKEN, reason=breach), blamed)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from contract_court.engines.differences import TableDiff
+from contract_court.engines.pairing import strictly
 from contract_court.engines.relations import Relation, Table
 from contract_court.lineage.remedy import Edit, Restoration, restore_edits
 from contract_court.project.graph import Model
@@ -96,7 +97,7 @@ class _Search:
             schemas = {relation: tables[relation].columns for relation in model.inputs if relation in tables}
             edits += restore_edits(model, self._workshop.dialect, schemas, self._restorations)
             if model.id in self._exhibit.scope.edited:
-                # A pull request may have followed the rename already, which leaves only the values to restore.
+                # A pull request may have followed the rename, which leaves only the values to restore.
                 followed = [replace(r, old=replace(r.old, name=r.new.name)) for r in self._restorations]
                 schemas = {relation: table.columns for relation, table in self._inputs(model).items()}
                 edits += restore_edits(model, self._workshop.dialect, schemas, followed)
@@ -119,7 +120,7 @@ class _Search:
         before = self._warehouse.models.get(model.id)
         after = self._workshop.build(edit.sql, self._inputs(model))
         diff = self._workshop.compare(before, after) if before and isinstance(after, Table) else None
-        return isinstance(diff, TableDiff) and not diff.changed
+        return isinstance(diff, TableDiff) and not strictly(diff).changed
 
 
 def _why_not(effects: Sequence[Effect], unrestored: Sequence[str]) -> str:

@@ -75,6 +75,22 @@ def test_a_change_of_letter_case_is_a_rename_in_postgres_only(shop):
     )
 
 
+def test_a_number_that_becomes_text_is_a_change_with_a_remedy(shop):
+    measured = simulate(
+        shop(models={"ids": f"select id from {SUBS}"}), "ALTER TABLE raw.subs ALTER id TYPE TEXT"
+    )
+    assert (statuses(measured)["ids"], statuses(measured)["revenue"]) == (CHANGED, SAME)
+    assert [(effect.kind, effect.lossless) for effect in measured.effects] == [("retyped", True)]
+    assert "+select cast(id as INTEGER) as id" in measured.remedy.diff
+
+
+def test_a_generated_column_moves_with_the_one_beneath_it(shop):
+    source = "CREATE TABLE raw.fees (net INT, gross INT AS (net * 2)); INSERT INTO raw.fees VALUES (5);"
+    root = shop(source, {"fees": "select gross from {{ source('raw', 'fees') }}"})
+    assert statuses(simulate(root, "UPDATE raw.fees SET net = 6"))["fees"] == CHANGED
+    assert simulate(root, "ALTER TABLE raw.fees RENAME net TO base").verdict == "safe"
+
+
 def test_an_added_column_that_makes_a_name_ambiguous_breaks(shop):
     join = f"select plan from {SUBS} s join {{{{ source('raw', 'pays') }}}} p on p.sub_id = s.id"
     assert (

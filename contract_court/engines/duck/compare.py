@@ -94,15 +94,17 @@ class Comparison:
             return self._database.run_together(queries)
         return [self._database.run(query) for query in queries]
 
-    def _count(self, conditions: Sequence[str], source: str) -> list[int]:
-        counts = [f"count_if({condition})" for condition in conditions]
-        size = math.ceil(len(counts) / (cores() if self._rows >= _LARGE else 1)) or 1
-        groups = [", ".join(counts[start : start + size]) for start in range(0, len(counts), size)]
-        return [
-            n or 0
-            for rows in self._ask([f"SELECT {group} FROM {source}" for group in groups])
-            for n in rows[0]
-        ]
+    def _ever(self, conditions: Sequence[str], source: str) -> list[bool]:
+        """Whether each condition holds for any row. In a large table each search stops at its first hit."""
+        if self._rows >= _LARGE:
+            return [
+                bool(hit)
+                for hit in self._ask([f"SELECT 1 FROM {source} WHERE {c} LIMIT 1" for c in conditions])
+            ]
+        listed = ", ".join(f"count_if({condition})" for condition in conditions)
+        return (
+            [bool(n) for n in self._database.run(f"SELECT {listed} FROM {source}")[0]] if conditions else []
+        )
 
     def _differing(self) -> tuple[list[Pair], bool]:
         """The columns that differ, and whether all the others agree row by row."""
@@ -129,7 +131,7 @@ class Comparison:
     def _moved_in_place(self, pairs: Sequence[Pair], tolerant: bool) -> list[Pair]:
         sides = [(_value(pair, "b"), _value(pair, "a")) for pair in pairs]
         tests = [_apart(b, a) if tolerant else f"{b} IS DISTINCT FROM {a}" for b, a in sides]
-        return [pair for pair, n in zip(pairs, self._count(tests, self._side_by_side), strict=True) if n]
+        return [pair for pair, n in zip(pairs, self._ever(tests, self._side_by_side), strict=True) if n]
 
     def _beyond_doubles(self) -> list[Pair]:
         """Exact numbers that face floats, and that no float can hold: they only look equal as doubles."""
@@ -140,7 +142,7 @@ class Comparison:
                     name = _column(pair, side)
                     huge = f"abs({name}::DOUBLE) >= {_WHOLE_FLOATS}"
                     lost = f"{huge} AND TRY_CAST({name}::DOUBLE AS HUGEINT) IS DISTINCT FROM {name}::HUGEINT"
-                    if self._count([lost], self._tables[side])[0]:
+                    if self._ever([lost], self._tables[side])[0]:
                         found.append(pair)
         return found
 

@@ -68,9 +68,12 @@ class Migration:
         if table is None:
             return
         kind = "VIEW" if table.handle in self._views else "TABLE"
-        self._database.run(f"CREATE {kind} {relation.sql()} AS FROM {table.handle}")
-        # Keys and checks would make DuckDB refuse ordinary ALTERs, so those are checked by query instead.
         rules = self._constraints.get(relation, Constraints())
+        if any(table.column(name) for name in rules.generated):
+            self._copy_generating(relation, table, rules.generated)
+        else:
+            self._database.run(f"CREATE {kind} {relation.sql()} AS FROM {table.handle}")
+        # Keys and checks would make DuckDB refuse ordinary ALTERs, so those are checked by query instead.
         clauses = [(name, "SET NOT NULL") for name in rules.not_null]
         clauses += [(name, f"SET DEFAULT {value}") for name, value in rules.defaults.items()]
         for name, clause in clauses:
@@ -79,6 +82,16 @@ class Migration:
                 self._database.run(
                     self._database.parse(f"ALTER TABLE {relation.sql()} ALTER {quote(name)} {clause}")
                 )
+
+    def _copy_generating(self, relation: Relation, table: Table, generated: Mapping[str, str]) -> None:
+        """A plain copy would keep a generated column's old values when those beneath it change."""
+        definitions = [
+            f"{quote(c.name)} {c.type}" + (f" AS ({generated[c.name]})" if c.name in generated else "")
+            for c in table.columns
+        ]
+        stored = ", ".join(quote(c.name) for c in table.columns if c.name not in generated)
+        self._database.run(self._database.parse(f"CREATE TABLE {relation.sql()} ({', '.join(definitions)})"))
+        self._database.run(f"INSERT INTO {relation.sql()} SELECT {stored} FROM {table.handle}")
 
     def _run(self, statement: Statement, writes: Collection[Relation]) -> None:
         if match := _DROPS_CONSTRAINT.match(statement.sql):

@@ -133,15 +133,30 @@ class DuckDBFileReader:
             rules[Relation(*row[:3])].append(row[3:])
         return rules
 
+    @cached_property
+    def _with_generated(self) -> set[Relation]:
+        return {
+            Relation(*row)
+            for row in self._list("table_name", "duckdb_tables", "sql LIKE '%GENERATED ALWAYS%'")
+        }
+
     def constraints(self, relation: Relation) -> Constraints:
         place = self._places[relation]
         rules = self._rules.get(place, [])
         described = self.connection.execute(f"DESCRIBE {place.sql()}").fetchall()
+        generated = []
+        # Listing columns reads those of every table, so it is asked only where the definition calls for it.
+        if place in self._with_generated:
+            listed = self._list(
+                "table_name, column_name, generation_expression", "duckdb_columns", "is_generated"
+            )
+            generated = [row[3:] for row in listed if Relation(*row[:3]) == place]
         return Constraints(
             not_null=tuple(names[0] for kind, names, _ in rules if kind == "NOT NULL"),
             defaults={row[0]: row[4] for row in described if row[4] is not None},
             unique=tuple(tuple(names) for kind, names, _ in rules if kind in ("PRIMARY KEY", "UNIQUE")),
             checks=tuple(expression for kind, _, expression in rules if kind == "CHECK"),
+            generated=dict(generated),
         )
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:

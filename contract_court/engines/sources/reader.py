@@ -11,12 +11,13 @@ from contract_court.engines.relations import Column, Relation
 
 @dataclass(frozen=True)
 class Constraints:
-    """What production enforces on a table. `defaults` and `checks` are expressions in DuckDB's spelling."""
+    """What production enforces on a table. Expressions are in DuckDB's spelling."""
 
     not_null: tuple[str, ...] = ()
     defaults: Mapping[str, str] = field(default_factory=dict)
     unique: tuple[tuple[str, ...], ...] = ()
     checks: tuple[str, ...] = ()
+    generated: Mapping[str, str] = field(default_factory=dict)
 
 
 class Reader(Protocol):
