@@ -12,14 +12,16 @@ Type = exp.DataType.Type
 
 _INTEGERS = (*exp.DataType.INTEGER_TYPES,)
 _DIVIDES_INTEGERS = {"postgres", "redshift"}
-# Postgres's NUMERIC has no limit. Nine places leave room to multiply three of them in 38 digits.
-_BARE_DECIMAL = {
+# What a bare NUMERIC means. Postgres's has no limit; nine places leave room to multiply three of them.
+BARE_DECIMAL = {
     "bigquery": "DECIMAL(38, 9)",
     "databricks": "DECIMAL(10, 0)",
     "duckdb": "DECIMAL(18, 3)",
+    "mysql": "DECIMAL(10, 0)",
     "postgres": "DECIMAL(38, 9)",
     "redshift": "DECIMAL(18, 0)",
     "snowflake": "DECIMAL(38, 0)",
+    "tsql": "DECIMAL(18, 0)",
 }
 
 
@@ -56,8 +58,8 @@ def _is(node: exp.Expr, *types: exp.DType) -> bool:
 
 
 def _type(read: str, write: str, node: exp.DataType) -> exp.Expr | None:
-    if node.this == Type.DECIMAL and not node.expressions and read in _BARE_DECIMAL:
-        return exp.DataType.build(_BARE_DECIMAL[read])
+    if node.this == Type.DECIMAL and not node.expressions and read in BARE_DECIMAL:
+        return exp.DataType.build(BARE_DECIMAL[read])
     if node.this == Type.BIGDECIMAL and not node.expressions:
         return exp.DataType.build("DECIMAL(38, 18)")
     if node.this in _INTEGERS and read in {"snowflake", "bigquery"}:

@@ -11,7 +11,7 @@ from contract_court.engines.duck.names import Names
 from contract_court.engines.protocol import Statement
 from contract_court.engines.relations import Relation, Table, quote
 from contract_court.engines.sources.breaches import breaches
-from contract_court.engines.sources.reader import Constraints
+from contract_court.engines.sources.reader import Cascade, Constraints
 from contract_court.errors import MigrationError
 
 _ALLOWED = {"ALTER", "CREATE", "DELETE", "DROP", "INSERT", "MERGE_INTO", "SELECT", "UPDATE"}
@@ -20,6 +20,15 @@ _FORBIDDEN_OBJECT = re.compile(
     re.IGNORECASE,
 )
 _DROPS_CONSTRAINT = re.compile(r"ALTER TABLE (.+) DROP CONSTRAINT\b", re.IGNORECASE | re.DOTALL)
+
+
+def _not_simulated(cascade: Cascade, last: Statement) -> MigrationError:
+    return MigrationError(
+        f"This migration would cascade to {cascade.child} by a foreign key, which is not simulated",
+        file=last.file,
+        line=last.line,
+        remedy=f"Delete or update those rows of {cascade.child} in the migration too.",
+    )
 
 
 class Migration:
@@ -48,6 +57,9 @@ class Migration:
                     self._run(statement, writes)
                 for relation in writes:
                     self._check(relation, tables.get(relation), statement)
+                    for cascade in self._constraints.get(relation, Constraints()).cascades:
+                        if relation in tables and self._cascades(relation, tables[relation], cascade, writes):
+                            raise _not_simulated(cascade, statement)
                 migrated.update(self._collect(writes))
         except duckdb.Error as error:
             raise MigrationError(
@@ -120,6 +132,22 @@ class Migration:
                         line=last.line,
                         remedy="Production would refuse it. Mend the values, or drop the constraint first.",
                     )
+
+    def _cascades(
+        self, relation: Relation, before: Table, cascade: Cascade, writes: Collection[Relation]
+    ) -> bool:
+        """Whether key values are gone that rows of the child may still hold."""
+        key, child_key = (", ".join(map(quote, names)) for names in (cascade.key, cascade.child_key))
+        gone = f"(SELECT {key} FROM {before.handle} EXCEPT SELECT {key} FROM {relation.sql()})"
+        if cascade.child in writes:
+            gone = f"({gone} INTERSECT SELECT {child_key} FROM {cascade.child.sql()})"
+        try:
+            return self._finds(gone, "WHERE COLUMNS(*) IS NOT NULL")
+        except duckdb.BinderException:
+            # A key's column was renamed, so only the number of rows can tell.
+            return self._finds(relation.sql(), f"HAVING count(*) < {before.rows}")
+        except duckdb.CatalogException:
+            return False
 
     def _finds(self, table: str, test: str) -> bool:
         return bool(self._database.run(self._database.parse(f"SELECT 1 FROM {table} {test} LIMIT 1")))

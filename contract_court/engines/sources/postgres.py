@@ -20,7 +20,7 @@ from contract_court.engines.sources.postgres_types import (
     plain_type,
 )
 from contract_court.engines.sources.postgres_url import PostgresUrl
-from contract_court.engines.sources.reader import Constraints
+from contract_court.engines.sources.reader import Cascade, Constraints
 from contract_court.engines.transpile import parse_query, transpile, transpile_query
 from contract_court.errors import CourtError
 
@@ -73,12 +73,14 @@ class PostgresReader:
 
     def constraints(self, relation: Relation) -> Constraints:
         """Those that DuckDB can evaluate. A column that Postgres would fill by itself may stay NULL."""
-        not_null, defaults = [], {}
-        for name, required, generated, default in self._rules(postgres_catalog.COLUMN_RULES, relation):
-            value = self._expression(default, relation) if default and not generated else None
+        not_null: list[str] = []
+        defaults: dict[str, str] = {}
+        generated: dict[str, str] = {}
+        for name, required, identity, computed, sql in self._rules(postgres_catalog.COLUMN_RULES, relation):
+            value = self._expression(sql, relation) if sql else None
             if value:
-                defaults[name] = value
-            if required and not generated and (value or not default):
+                (generated if computed else defaults)[name] = value
+            if required and not (identity or computed) and (value or not sql):
                 not_null.append(name)
         checks = (self._expression(sql, relation) for [sql] in self._rules(postgres_catalog.CHECKS, relation))
         return Constraints(
@@ -86,6 +88,11 @@ class PostgresReader:
             defaults=defaults,
             unique=tuple(tuple(key) for [key] in self._rules(postgres_catalog.UNIQUE_KEYS, relation)),
             checks=tuple(check for check in checks if check),
+            generated=generated,
+            cascades=tuple(
+                Cascade(tuple(key), Relation(relation.database, schema, child), tuple(child_key))
+                for key, schema, child, child_key in self._rules(postgres_catalog.CASCADES, relation)
+            ),
         )
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
@@ -147,7 +154,7 @@ class PostgresReader:
         return PostgresColumn(name, base, type_, dimensions)
 
     def _expression(self, sql: str, relation: Relation) -> str | None:
-        """A default or a check in DuckDB's spelling, if DuckDB can evaluate it."""
+        """A default, a check or a generated value in DuckDB's spelling, if DuckDB can evaluate it."""
         query = parse_query(f"SELECT {sql}", "postgres")
         if isinstance(query, Failure) or "nextval(" in sql:
             return None

@@ -24,7 +24,7 @@ FROM layers JOIN pg_type t ON t.oid = type ORDER BY attnum, depth DESC
 """
 
 COLUMN_RULES = """
-SELECT attname::text, attnotnull, attidentity <> '' OR attgenerated <> '', pg_get_expr(adbin, adrelid)
+SELECT attname::text, attnotnull, attidentity <> '', attgenerated <> '', pg_get_expr(adbin, adrelid)
 FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
 WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
@@ -37,6 +37,18 @@ SELECT ARRAY(
 )
 FROM pg_index WHERE indrelid = $1 AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
 ORDER BY indexrelid
+"""
+
+# `a` and `r` are NO ACTION and RESTRICT; every other action changes the child's rows.
+CASCADES = """
+SELECT array_agg(parent.attname::text ORDER BY position), nspname::text, relname::text,
+       array_agg(child.attname::text ORDER BY position)
+FROM pg_constraint k CROSS JOIN unnest(confkey, conkey) WITH ORDINALITY AS pair (theirs, ours, position)
+JOIN pg_attribute parent ON parent.attrelid = confrelid AND parent.attnum = theirs
+JOIN pg_attribute child ON child.attrelid = conrelid AND child.attnum = ours
+JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
+WHERE confrelid = $1 AND NOT (confdeltype IN ('a', 'r') AND confupdtype IN ('a', 'r'))
+GROUP BY k.oid, nspname, relname ORDER BY k.oid
 """
 
 CHECKS = """

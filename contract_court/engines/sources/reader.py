@@ -10,6 +10,15 @@ from contract_court.engines.relations import Column, Relation
 
 
 @dataclass(frozen=True)
+class Cascade:
+    """A foreign key of `child` whose rows are deleted or updated when a value of `key` goes."""
+
+    key: tuple[str, ...]
+    child: Relation
+    child_key: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Constraints:
     """What production enforces on a table. Expressions are in DuckDB's spelling."""
 
@@ -18,6 +27,7 @@ class Constraints:
     unique: tuple[tuple[str, ...], ...] = ()
     checks: tuple[str, ...] = ()
     generated: Mapping[str, str] = field(default_factory=dict)
+    cascades: tuple[Cascade, ...] = ()
 
 
 class Reader(Protocol):

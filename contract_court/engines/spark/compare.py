@@ -12,7 +12,7 @@ from sqlglot import exp
 from contract_court.engines.differences import FLOAT_TOLERANCE, SAMPLE_ROWS, ColumnDiff, Samples, TableDiff
 from contract_court.engines.pairing import Pair, digits, factor_guesses, pair_columns
 from contract_court.engines.relations import Column, Table, quote
-from contract_court.engines.spark.cluster import Cluster
+from contract_court.engines.spark.cluster import Cluster, Rows
 
 _BEFORE, _AFTER = -1, 1
 _WHOLE_FLOATS = 2**53
@@ -220,17 +220,25 @@ class Comparison:
     def _samples(self, differing: Sequence[Pair], steady: Sequence[Pair]) -> Samples:
         context = steady[:_CONTEXT_COLUMNS]
         shown = [*context, *differing][:_SHOWN_COLUMNS]
+        # A thin slice of a large table usually holds enough examples.
+        stride = max(table.rows for table in self._tables.values()) // _FEW_ROWS + 1
+        rows = self._unmatched(shown, f"pmod(xxhash64({self._listed(context or shown)}), {stride}) = 0")
+        if not rows and stride > 1:
+            rows = self._unmatched(shown, "true")
+        before, after = (tuple(row[1:] for row in rows if row[0] * side > 0) for side in (_BEFORE, _AFTER))
+        keys = [row[: len(context)] for row in before]
+        paired = keys == [row[: len(context)] for row in after] and len(set(keys)) == len(keys)
+        return Samples(tuple(pair.name for pair in shown), before, after, paired)
+
+    def _unmatched(self, shown: Sequence[Pair], condition: str) -> Rows:
+        """Each side's first rows that it has more often than the other: that surplus, then the text."""
         texts = [f"text_{self._names[pair]}" for pair in shown]
         surplus = (
             f"SELECT sum(side) AS surplus, {', '.join(f'min({text}) AS {text}' for text in texts)} "
-            f"FROM {self._rows()} GROUP BY {self._listed(shown)}"
+            f"FROM {self._rows()} WHERE {condition} GROUP BY {self._listed(shown)}"
         )
         first = f"ORDER BY {', '.join(texts)} LIMIT {SAMPLE_ROWS}"
         firsts = (
             f"(SELECT * FROM unmatched WHERE surplus * {side} > 0 {first})" for side in (_BEFORE, _AFTER)
         )
-        rows = self._cluster.run(f"WITH unmatched AS ({surplus}) {' UNION ALL '.join(firsts)}")
-        before, after = (tuple(row[1:] for row in rows if row[0] * side > 0) for side in (_BEFORE, _AFTER))
-        keys = [row[: len(context)] for row in before]
-        paired = keys == [row[: len(context)] for row in after] and len(set(keys)) == len(keys)
-        return Samples(tuple(pair.name for pair in shown), before, after, paired)
+        return self._cluster.run(f"WITH unmatched AS ({surplus}) {' UNION ALL '.join(firsts)}")

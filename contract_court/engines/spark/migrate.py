@@ -145,12 +145,15 @@ class Migration:
 
     def _take(self, relation: Relation, step: Step) -> None:
         """A view is lazy, so its new values are computed once here, where a failing cast must show."""
+        before = self._tables.get(relation)
         with self._cluster.running(transpiled=True):
             if step.query:
                 frame = plan(self._cluster, self._session, step.query, self._tables, "duckdb")
                 rows = None if step.new_rows else self._tables[relation].rows
                 self._tables[relation] = self._cluster.view(frame, rows)
         table = self._tables[relation]
+        if before and relation in self._constraints:
+            _refuse_side_effects(self._constraints[relation], step, table.rows - before.rows)
         computed = [column.name for column in table.columns] if step.new_rows else step.computed
         if computed:
             probes = (
@@ -184,6 +187,17 @@ class Migration:
     def _finds(self, query: str, tables: Mapping[Relation, Table]) -> bool:
         with self._cluster.running(transpiled=True):
             return bool(plan(self._cluster, self._session, query, tables, "duckdb").limit(1).collect())
+
+
+def _refuse_side_effects(rules: Constraints, step: Step, more_rows: int) -> None:
+    """The source would change more than the statement says, and a view would not."""
+    computed = [name.lower() for name in step.computed]
+    for name, value in rules.generated.items():
+        if more_rows > 0 or any(column in value.lower() for column in computed):
+            raise Inexpressible(f"A write beneath the generated column {name}")
+    for cascade in rules.cascades:
+        if more_rows < 0 or any(column.lower() in computed for column in cascade.key):
+            raise Inexpressible(f"A write that cascades to {cascade.child}")
 
 
 def _opening(sql: str) -> str:

@@ -6,21 +6,11 @@ from functools import cache
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from contract_court.engines.dialects.meaning import BARE_DECIMAL
 from contract_court.errors import MigrationError
 
 Type = exp.DataType.Type
 
-# What a bare NUMERIC means. Postgres's has no bound, so it gets room on both sides of the point.
-_BARE_DECIMAL = {
-    "duckdb": "DECIMAL(18, 3)",
-    "postgres": "DECIMAL(38, 9)",
-    "redshift": "DECIMAL(18, 0)",
-    "mysql": "DECIMAL(10, 0)",
-    "snowflake": "DECIMAL(38, 0)",
-    "databricks": "DECIMAL(10, 0)",
-    "bigquery": "DECIMAL(38, 9)",
-    "tsql": "DECIMAL(18, 0)",
-}
 _EVERYWHERE = {
     Type.SERIAL: "INTEGER",
     Type.SMALLSERIAL: "SMALLINT",
@@ -147,7 +137,7 @@ def is_integer(datatype: exp.DataType) -> bool:
 
 def _decimal(sizes: list[int], dialect: str) -> str:
     if not sizes:
-        return _BARE_DECIMAL[dialect]
+        return BARE_DECIMAL[dialect]
     precision, scale = (*sizes, 0)[:2]
     if precision > _WIDEST_DECIMAL:
         precision, scale = _WIDEST_DECIMAL, min(scale, 18)

@@ -7,9 +7,11 @@ from uuid import UUID
 import duckdb
 import pytest
 
-from contract_court.engines.protocol import Session
+from contract_court.engines.choice import choose_engine
+from contract_court.engines.protocol import Session, Statement
 from contract_court.engines.relations import Relation
-from contract_court.errors import CourtError
+from contract_court.errors import CourtError, MigrationError
+from contract_court.settings.schema import Settings
 from tests.support.dialect_cases import CASES, FAILING, MISMATCHED, TABLE
 from tests.support.postgres import new_database
 
@@ -84,6 +86,10 @@ def database():
                 b varchar(5) CHECK (b IN ('x', 'y')),
                 m raw.mood DEFAULT 'sad', v tsvector CHECK (v @@ to_tsquery('a')), UNIQUE (b, a)
             );
+            CREATE TABLE raw.parent (id int PRIMARY KEY, n int, tens int GENERATED ALWAYS AS (n / 10) STORED);
+            CREATE TABLE raw.child (parent int REFERENCES raw.parent ON DELETE CASCADE);
+            INSERT INTO raw.parent VALUES (1, 15), (2, 25);
+            INSERT INTO raw.child VALUES (1), (2);
             CREATE SEQUENCE raw.counter;
             CREATE VIEW raw.writes AS SELECT nextval('raw.counter') AS n;
         """)
@@ -154,6 +160,43 @@ def test_constraints_come_in_duckdbs_spelling(reader):
     }
     checks = f"SELECT {', '.join(rules.checks)} FROM (VALUES (1, 'z'), (0, 'x')) AS t(a, b)"
     assert run(checks).fetchall() == [(True, False), (False, True)]
+
+
+@pytest.fixture
+def migrate(database):
+    """Run statements in a sandbox, and give the rows that they leave in the first of the tables."""
+    engine = choose_engine(Settings(), database.reader_url)
+    with closing(engine(Session(datetime.now(UTC), database="db"))) as sandbox:
+        tables = sandbox.load([raw("parent"), raw("child")])
+        sandbox.seal()
+
+        def migrate(script, *names):
+            statements = [Statement(sql, "m.sql", 1) for sql in script.split(";")]
+            return sandbox.fetch(sandbox.migrate(statements, tables, list(map(raw, names)))[raw(names[0])], 9)
+
+        yield migrate
+
+
+def test_a_generated_column_follows_the_column_beneath_it(migrate):
+    assert migrate("UPDATE db.raw.parent SET n = n + 10", "parent") == [(1, 25, 2), (2, 35, 3)]
+
+
+@pytest.mark.parametrize(
+    ("script", "writes"),
+    [
+        ("DELETE FROM db.raw.parent WHERE n = 15", ["parent"]),
+        ("DELETE FROM db.raw.parent WHERE n = 15; ALTER TABLE db.raw.parent RENAME id TO k", ["parent"]),
+        ("DELETE FROM db.raw.parent; DELETE FROM db.raw.child WHERE parent = 1", ["parent", "child"]),
+    ],
+)
+def test_a_delete_that_would_cascade_is_not_called_harmless(migrate, script, writes):
+    with pytest.raises(MigrationError, match=r"would cascade to raw\.child"):
+        migrate(script, *writes)
+
+
+def test_a_delete_that_removes_the_children_too_is_measured(migrate):
+    script = "DELETE FROM db.raw.child WHERE parent = 1; DELETE FROM db.raw.parent WHERE id = 1"
+    assert migrate(script, "child", "parent") == [(2,)]
 
 
 def test_a_table_that_the_role_may_not_read_is_named(reader):

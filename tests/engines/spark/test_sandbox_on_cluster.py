@@ -13,8 +13,9 @@ import pytest
 
 from contract_court.engines.protocol import Failure, Sample, Session, Statement
 from contract_court.engines.relations import Column, Relation
+from contract_court.engines.sources.duckdb_file import DuckDBFileReader
 from contract_court.engines.sources.folder_reader import FolderReader
-from contract_court.errors import CourtError
+from contract_court.errors import CourtError, MigrationError
 
 pytestmark = pytest.mark.spark
 
@@ -155,6 +156,25 @@ def test_large_tables_are_compared_exactly_across_partitions(sandbox):
     assert ([column.name for column in diff.columns], diff.noisy) == (["cents"], ("ratio",))
     assert (diff.samples.before, diff.samples.after) == ((("77", "0", "77"),), (("77", "0", "0"),))
     assert diff.samples.paired
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("UPDATE raw.t SET n = 5", "beneath the generated column twice can't be expressed"),
+        ("UPDATE raw.t SET id = 1", r"break its UNIQUE \(id\)"),
+    ],
+)
+def test_a_staged_sources_own_rules_are_not_lost(open_sandbox, tmp_path, sql, message):
+    with duckdb.connect(tmp_path / "source.duckdb") as connection:
+        connection.execute(
+            "CREATE SCHEMA raw; CREATE TABLE raw.t (id INT UNIQUE, n INT, twice INT AS (n * 2))"
+        )
+        connection.execute("INSERT INTO raw.t VALUES (1, 1), (2, 2)")
+    sandbox = open_sandbox(partial(DuckDBFileReader, file=tmp_path / "source.duckdb"), database="shop")
+    table = Relation("shop", "raw", "t")
+    with pytest.raises(MigrationError, match=message):
+        sandbox.migrate([Statement(sql, "m.sql", 1)], sandbox.load([table]), [table])
 
 
 def test_a_server_that_is_not_there_is_named_without_the_token():
