@@ -21,7 +21,7 @@ def sealed(tmp_path):
     serial = count()
     with ExitStack() as opened:
 
-        def open_sandbox(settings, source_sql, **session):
+        def open_sandbox(settings, source_sql, /, **session):
             file = tmp_path / f"source_{next(serial)}.duckdb"
             with duckdb.connect(file) as connection:
                 connection.execute(f"CREATE SCHEMA raw; {source_sql}")
