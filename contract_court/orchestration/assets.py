@@ -88,6 +88,7 @@ def contract_assets(names: Names) -> list[dg.AssetsDefinition]:
         with explained():
             court = docket_of(context, names).court
             _require_current(negotiation_transcript, court.today)
+            launchpad.require_standing_needs(court, negotiation_transcript)
             settlement = court.settle(mart_diff, negotiation_transcript)
         return dg.Output(settlement, metadata=metadata.of_settlement(settlement, negotiation_transcript))
 

@@ -8,9 +8,12 @@ import dagster as dg
 from pydantic import Field
 
 from contract_court.court import Court
+from contract_court.errors import CourtError
 from contract_court.files.validation import validated
-from contract_court.negotiation.terms import Need
+from contract_court.negotiation.needs import needs_of
+from contract_court.negotiation.terms import Need, Terms
 from contract_court.negotiation.transcript import Talks
+from contract_court.reporting.phrases import listed
 from contract_court.settings.schema import Settings
 from contract_court.settings.talks import NeedSettings, OwnerSettings
 from contract_court.simulation.results import Measurement
@@ -68,6 +71,33 @@ def hold_talks(court: Court, measurement: Measurement, config: TalksConfig) -> T
         talks,
         needs=tuple(_credited(need, config) for need in talks.needs),
         exposures=tuple(_credited(need, config) for need in talks.exposures),
+    )
+
+
+def require_standing_needs(court: Court, talks: Talks) -> None:
+    """An agent signs only within its team's standing needs, so an edit can't talk the gate down."""
+    if talks.terms is None or talks.replayed:
+        return
+    argued = {(need.kind, need.name): need for need in talks.parties}
+    standing = needs_of([need.name for need in talks.needs], court.simulator.project, court.settings)
+    short = [
+        need.name
+        for need in standing
+        if _falls_short(need, argued.get((need.kind, need.name), need), talks.terms)
+    ]
+    if short:
+        raise CourtError(
+            f"This deal gives {listed(short)} less than their standing needs, so it is shown but not signed",
+            remedy="Change those needs in court.yml, or record a person's decision with: contract-court rule",
+        )
+
+
+def _falls_short(standing: Need, argued: Need, terms: Terms) -> bool:
+    return (
+        max(argued.notice_days, terms.notice_days) < standing.notice_days
+        or max(argued.overlap_days, terms.overlap_days) < standing.overlap_days
+        or not set(standing.freezes) <= set(argued.freezes)
+        or (standing.approval, argued.approval) == ("human", "agent")
     )
 
 

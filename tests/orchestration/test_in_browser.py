@@ -35,7 +35,7 @@ def checkout(tmp_path):
 
 @pytest.fixture
 def page(browser):  # noqa: F811
-    page = browser.new_page(viewport={"width": 1440, "height": 1000})
+    page = browser.new_page(viewport={"width": 1600, "height": 1000})
     page.set_default_timeout(PATIENCE_SECONDS * 1000)
     page.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: route.abort())
     yield page
@@ -68,7 +68,8 @@ def test_a_person_materialises_a_partition_with_new_needs_and_reads_its_failed_c
         page.get_by_role("dialog").filter(has_text="Config Editor").locator(".CodeMirror").click()
         page.keyboard.insert_text(EDIT)
         page.get_by_role("button", name="Save config").click()
-        page.get_by_role("button", name=re.compile("^Launch")).click()
+        with page.expect_response(re.compile("LaunchPipelineExecution")):
+            page.get_by_role("button", name="Launch 1 run").click()
         wait_until(lambda: statuses(url) == ["FAILURE", "FAILURE"], server, log)
 
         page.goto(f"{url}/assets/negotiation_transcript?view=partitions&partition={SILENT}")

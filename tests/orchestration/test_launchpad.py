@@ -5,7 +5,7 @@ import pytest
 from contract_court.court import Court
 from contract_court.errors import CourtError
 from contract_court.orchestration.launchpad import FreezeConfig, NeedConfig, TalksConfig, hold_talks
-from tests.support.dagster_runs import SILENT, materialised
+from tests.support.dagster_runs import SILENT, URGENT, failure, materialised
 
 
 @pytest.fixture(scope="module")
@@ -49,3 +49,14 @@ def test_a_misspelt_team_is_pointed_out(talks_with):
 def test_a_bad_value_is_refused(talks_with, edit):
     with pytest.raises(CourtError, match="the Launchpad"):
         talks_with(**edit)
+
+
+def test_lowering_a_need_for_one_run_does_not_open_the_gate_sooner(deployment):
+    nothing = {"notice_days": 0, "overlap_days": 0}
+    config = {"negotiation_transcript": {"config": {"teams": {"finance": nothing, "leadership": nothing}}}}
+
+    result = deployment.run(URGENT, config=config)
+
+    assert materialised(result)["negotiation_transcript"]["overlap days"] == 0
+    assert "shown but not signed" in failure(result)
+    assert not deployment.run(URGENT, "deploy_gate").success

@@ -31,8 +31,8 @@ def running(command, log, **options):
 def wait_until(condition, process, log):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (result := condition()):
-        assert process.poll() is None, log.read_text()
-        assert time.monotonic() < deadline, log.read_text()
+        assert process.poll() is None, log.read_text()[-5000:]
+        assert time.monotonic() < deadline, log.read_text()[-5000:]
         time.sleep(0.5)
     return result
 
