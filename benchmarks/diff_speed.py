@@ -1,7 +1,6 @@
 """The diff of two Parquet files of 10 million rows and 10 columns, beside datacompy's back ends."""
 
-import json
-import resource
+import re
 import sys
 from datetime import UTC, datetime
 from functools import partial
@@ -46,7 +45,8 @@ def diff(before: str, after: str, memory_limit: str | None = None) -> None:
         isinstance(found, TableDiff) and [c.name for c in found.columns] == ["amount"] and found.samples.after
     ):
         raise SystemExit(f"Wrong result: {found}")
-    print(json.dumps(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024))
+    # Unlike getrusage, this peak is not inherited from the parent process.
+    print(int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) // 1024)
 
 
 def main() -> None:

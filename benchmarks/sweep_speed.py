@@ -46,9 +46,12 @@ def rebuild_everything(trials: list[dict[str, Any]]) -> list[list[list[str]]]:
                 broken.add(name)
                 continue
             old, new = expected[name], comparable(name)
-            if connection.execute(
-                f"({old} EXCEPT ALL {new}) UNION ALL ({new} EXCEPT ALL {old}) LIMIT 1"
-            ).fetchall():
+            if (
+                old.count("round(") != new.count("round(")
+                or connection.execute(
+                    f"({old} EXCEPT ALL {new}) UNION ALL ({new} EXCEPT ALL {old}) LIMIT 1"
+                ).fetchall()
+            ):
                 changed.add(name)
         return broken, changed
 

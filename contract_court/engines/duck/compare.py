@@ -17,7 +17,6 @@ from contract_court.engines.relations import Table, quote
 Side = Literal["b", "a"]
 _SIDES: tuple[Side, Side] = ("b", "a")
 _LARGE = 200_000
-_ROWS_PER_SLICE = 1_500_000
 _WHOLE_FLOATS = 2**53
 _CONTEXT_COLUMNS, _SHOWN_COLUMNS = 2, 6
 
@@ -187,14 +186,16 @@ class Comparison:
         return bool(floats) and self._same_when_sorted(pairs)
 
     def _same_exactly(self, pairs: Sequence[Pair]) -> bool:
-        """Count each distinct row up on one side and down on the other, a slice at a time to bound memory."""
-        slices = math.ceil(self._rows / _ROWS_PER_SLICE / cores()) * cores() if self._rows >= _LARGE else 1
+        """Count each distinct row up on one side and down on the other. Each core takes a slice of them."""
+        slices = cores() if self._rows >= _LARGE else 1
 
         def rows(side: Side, index: int) -> str:
             values = [_value(pair, side) for pair in pairs]
-            part = f" WHERE (hash({', '.join(values)}) >> 24) % {slices} = {index}" if slices > 1 else ""
             named = ", ".join(f"{value} AS c{i}" for i, value in enumerate(values))
-            return f"SELECT {named}, {1 if side == 'b' else -1} AS step FROM {self._tables[side]}{part}"
+            part = f"(hash({', '.join(values[:2])}) >> 24) % {slices} = {index}"
+            return (
+                f"SELECT {named}, {1 if side == 'b' else -1} AS step FROM {self._tables[side]} WHERE {part}"
+            )
 
         keys = ", ".join(f"c{i}" for i in range(len(pairs)))
         queries = [
@@ -202,7 +203,7 @@ class Comparison:
             f"GROUP BY {keys} HAVING sum(step) <> 0 LIMIT 1"
             for i in range(slices)
         ]
-        return not any(any(self._ask(queries[i : i + cores()])) for i in range(0, slices, cores()))
+        return not any(self._ask(queries))
 
     def _sorted(self, pairs: Sequence[Pair], flip: bool = False) -> str:
         """Both sides in one order, as `b.c0, a.c0...`. Floats sort coarsely first, to ignore noise."""

@@ -40,7 +40,6 @@ def test_the_diff_agrees_with_python_multisets(duck_sandbox, monkeypatch, large)
     sandbox, _ = duck_sandbox("")
     if large:
         monkeypatch.setattr(compare, "_LARGE", 0)
-        monkeypatch.setattr(compare, "_ROWS_PER_SLICE", 2)
 
     @settings(max_examples=120, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
     @given(two_tables(), st.sampled_from(NUMBER_TYPES), st.sampled_from(NUMBER_TYPES))
@@ -101,3 +100,39 @@ def test_noise_is_noted_and_a_change_beside_it_is_found(duck_sandbox):
     diff = sandbox.compare(old, new)
     assert (diff.noisy, [column.name for column in diff.columns]) == (("total",), ["n"])
     assert diff.samples.paired
+
+
+def compared(sandbox, before, after, names="a", **options):
+    old, new = (sandbox.build(f"FROM (VALUES {values}) v({names})", {}) for values in (before, after))
+    return sandbox.compare(old, new, **options)
+
+
+def test_noise_in_another_row_order_is_still_noted(duck_sandbox):
+    sandbox, _ = duck_sandbox("")
+    diff = compared(
+        sandbox,
+        "(0.1::DOUBLE + 0.2, 1.5::DOUBLE), (0.3, 2.5)",
+        "(0.1::DOUBLE + 0.2, 2.5::DOUBLE), (0.3, 1.5)",
+        "a, b",
+    )
+    assert (diff.changed, "a" in diff.noisy) == (False, True)
+    diff = compared(sandbox, "(0.1::DOUBLE + 0.2), (7.5)", "(7.5::DOUBLE), (0.3)")
+    assert (diff.changed, diff.noisy) == (False, ("a",))
+
+
+def test_a_brief_diff_names_the_columns_and_no_more(duck_sandbox):
+    diff = compared(duck_sandbox("")[0], "(1, 5)", "(1, 50)", "a, b", brief=True)
+    assert ([(column.name, column.ratio) for column in diff.columns], diff.samples.columns) == (
+        [("b", None)],
+        (),
+    )
+
+
+def test_rows_that_came_in_another_order_are_not_shown_as_pairs(duck_sandbox):
+    samples = compared(duck_sandbox("")[0], "(1, 5), (2, 6)", "(2, 7), (1, 5)", "a, b").samples
+    assert (samples.paired, samples.before, samples.after) == (False, (("2", "6"),), (("2", "7"),))
+
+
+def test_rows_with_a_value_that_moved_to_null_have_no_factor(duck_sandbox):
+    (column,) = compared(duck_sandbox("")[0], "(100), (0), (NULL)", "(1), (NULL), (NULL)").columns
+    assert (column.ratio, column.factor, column.nulls_before, column.nulls_after) == (0.01, None, 1, 2)
