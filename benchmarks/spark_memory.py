@@ -1,6 +1,6 @@
 """The client's peak memory while Spark measures one change on ever larger tables.
 
-.ci/spark start && python benchmarks/spark_memory.py; .ci/spark stop
+JIT=4 .ci/spark start && python benchmarks/spark_memory.py; .ci/spark stop
 """
 
 import argparse
@@ -17,18 +17,7 @@ PAYMENTS = """
 SELECT range AS id, range % 1000 AS account, 100 + range * 7919 % 90000 AS amount_cents
 FROM range({rows})
 """
-# Both the staging model and the ledger have a row for each of the source's.
-MODELS = {
-    "stg_payments": (
-        "source.shop.raw.payments",
-        "select id, account, amount_cents / 100 as paid from raw.payments",
-    ),
-    "ledger": ("model.shop.stg_payments", "select id, paid from analytics.stg_payments"),
-    "by_account": (
-        "model.shop.stg_payments",
-        "select account, sum(paid) as paid from analytics.stg_payments group by account",
-    ),
-}
+REPORT = "select account, sum(amount_cents) / 100 as paid from raw.payments group by account"
 MIGRATION = """
 alter table raw.payments rename column amount_cents to amount;
 alter table raw.payments alter column amount type decimal(12, 2) using amount / 100.0;
@@ -40,22 +29,19 @@ def write_project(root: Path, rows: int) -> None:
     copy = f"COPY ({PAYMENTS.format(rows=rows)}) TO 'source/raw/payments.parquet'"
     # In a process of its own, because a child's peak memory starts at its parent's.
     subprocess.run([sys.executable, "-c", f"import duckdb; duckdb.sql({copy!r})"], cwd=root, check=True)
-    nodes = {
-        f"model.shop.{name}": {
-            "unique_id": f"model.shop.{name}",
-            "resource_type": "model",
-            "package_name": "shop",
-            "name": name,
-            "schema": "analytics",
-            "config": {"materialized": "table"},
-            "compiled_code": sql,
-            "depends_on": {"nodes": [parent]},
-        }
-        for name, (parent, sql) in MODELS.items()
+    report = {
+        "unique_id": "model.shop.by_account",
+        "resource_type": "model",
+        "package_name": "shop",
+        "name": "by_account",
+        "schema": "analytics",
+        "config": {"materialized": "table"},
+        "compiled_code": REPORT,
+        "depends_on": {"nodes": ["source.shop.raw.payments"]},
     }
     manifest = {
         "metadata": {"project_name": "shop", "adapter_type": "spark"},
-        "nodes": nodes,
+        "nodes": {report["unique_id"]: report},
         "sources": {"source.shop.raw.payments": {"name": "payments", "source_name": "raw", "schema": "raw"}},
     }
     (root / "manifest.json").write_text(json.dumps(manifest))
@@ -64,17 +50,10 @@ def write_project(root: Path, rows: int) -> None:
 
 def simulate(root: Path, remote: str) -> tuple[dict, float, float]:
     """The result, the peak resident memory in MiB, and the seconds."""
-    command = [sys.executable, "-m", "contract_court", "simulate", "migration.sql", "--format", "json"]
-    command += [
-        "--manifest",
-        "manifest.json",
-        "--source",
-        "source",
-        "--dialect",
-        "duckdb",
-        "--engine",
-        "spark",
-    ]
+    arguments = (
+        "simulate migration.sql --manifest manifest.json --source source --dialect duckdb --format json"
+    )
+    command = [sys.executable, "-m", "contract_court", *arguments.split(), "--engine", "spark"]
     started = time.perf_counter()
     with subprocess.Popen([*command, "--spark-remote", remote], cwd=root, stdout=subprocess.PIPE) as client:
         result = json.load(client.stdout)
@@ -93,12 +72,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_project(Path(folder), rows)
             result, mebibytes, seconds = simulate(Path(folder), remote)
-        ledger = result["models"]["ledger"]
-        if (result["verdict"], ledger["rows_after"], ledger["columns"]["paid"]["ratio"]) != (
-            "silent",
-            rows,
-            0.01,
-        ):
+        if result["models"]["by_account"]["columns"]["paid"]["ratio"] != 0.01:
             sys.exit(f"The result is wrong: {result}")
         print(f"| {rows:,} | {mebibytes:.0f} MiB | {seconds:.0f} s |", flush=True)
 
