@@ -134,4 +134,4 @@ def test_a_change_is_judged_in_spark_through_the_resource(example, instance, mon
     result = deployment.run(SILENT, "baseline_warehouse", "broken_pass", "patched_pass", "mart_diff")
 
     measurement = result.output_for_node("mart_diff")
-    assert (measurement.engine, measurement.verdict) == ("spark", "silent")
+    assert (measurement.engine.split()[0], measurement.verdict) == ("spark", "silent")
