@@ -5,7 +5,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from contract_court.engines.dialects import meaning
-from contract_court.engines.dialects.comparisons import comparison_fault
+from contract_court.engines.dialects.comparisons import arithmetic_fault, comparison_fault
 from contract_court.engines.dialects.inference import Schemas, expand_stars, infer_types
 from contract_court.engines.dialects.names import case_fault
 from contract_court.engines.protocol import Failure
@@ -50,6 +50,9 @@ def transpile_query(query: exp.Query, read: str, write: str, schemas: Schemas) -
             return fault
     try:
         if read in {"postgres", "bigquery"} and (fault := comparison_fault(query, read, schemas)):
+            return fault
+        strict = read in {"duckdb", "postgres", "bigquery"}
+        if strict and write == "spark" and (fault := arithmetic_fault(query, read, schemas)):
             return fault
         if write == "spark" and _needs_subquery(query):
             query = expand_stars(query, schemas)

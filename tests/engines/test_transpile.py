@@ -74,6 +74,14 @@ def test_text_is_not_compared_with_a_number_where_postgres_refuses_to(sql):
     assert "cannot compare the text column s" in failure.message
 
 
+@pytest.mark.parametrize("value", ["sum(s)", "s * 2", "1 + t.s"])
+def test_arithmetic_on_text_fails_on_spark_as_it_does_in_duckdb(run, value):
+    sql = f"select {value} from raw.t"
+    with pytest.raises(duckdb.BinderException):
+        run(sql, "duckdb")
+    assert transpile(sql, "duckdb", "spark", SCHEMAS).kind == "error"
+
+
 def test_databricks_sql_reaches_spark_untouched():
     sql = "select /* as written */ a:b from `main`.`raw`.`t`"
     assert transpile(sql, "databricks", "spark", SCHEMAS) == sql

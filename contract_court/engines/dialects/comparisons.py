@@ -1,4 +1,4 @@
-"""Comparisons that Postgres and BigQuery refuse, and that our engines would quietly cast."""
+"""Uses of text as a number that a warehouse refuses, and that our engines would quietly cast."""
 
 from sqlglot import exp
 
@@ -26,6 +26,17 @@ def comparison_fault(query: exp.Query, dialect: str, schemas: Schemas) -> Failur
                     return Failure(
                         "error", f"{dialect} cannot compare the text column {text.name} with {kind}"
                     )
+    return None
+
+
+def arithmetic_fault(query: exp.Query, dialect: str, schemas: Schemas) -> Failure | None:
+    """Spark adds up a column that became text. DuckDB, Postgres and BigQuery do not."""
+    operations = (exp.Sum, exp.Avg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Round, exp.Abs)
+    if not query.find(*operations):
+        return None
+    for node in annotated(query, dialect, schemas).find_all(*operations):
+        for operand in filter(_is_text_column, node.iter_expressions()):
+            return Failure("error", f"{dialect} cannot do arithmetic on the text column {operand.name}")
     return None
 
 
