@@ -136,3 +136,75 @@ def test_rows_that_came_in_another_order_are_not_shown_as_pairs(duck_sandbox):
 def test_rows_with_a_value_that_moved_to_null_have_no_factor(duck_sandbox):
     (column,) = compared(duck_sandbox("")[0], "(100), (0), (NULL)", "(1), (NULL), (NULL)").columns
     assert (column.ratio, column.factor, column.nulls_before, column.nulls_after) == (0.01, None, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "names", "differing"),
+    [
+        ("(1), (2)", "(2::DECIMAL(12,2)), (1)", "a", []),
+        ("(3::DOUBLE)", "(3::DOUBLE + 4e-16::DOUBLE)", "a", []),
+        ("(3::DOUBLE + 4e-16::DOUBLE)", "(3::DOUBLE)", "a", []),
+        ("(9007199254740994), (1)", "(9007199254740994::DOUBLE), (1)", "a", []),
+        ("(0.25::DECIMAL(30,2))", "(0.25::DOUBLE)", "a", []),
+        ("(9007199254740993::DOUBLE)", "(9007199254740993)", "a", ["a"]),
+        ("(1, 'x', 5), (2, 'y', 6), (3, 'z', 7)", "(2, 'y', 7), (3, 'z', 6), (1, 'x', 5)", "a, b, c", ["c"]),
+        (
+            "(1, 1), (1, 1), (2, 2), (2, 2), (1, 2), (2, 1)",
+            "(1, 1), (2, 2), (1, 2), (1, 2), (2, 1), (2, 1)",
+            "a, b",
+            ["b"],
+        ),
+        (
+            "(NULL::INT, 1, 0.5::DOUBLE), (1, 2, 0.5), (2, 2, 0.5), (NULL, 3, 0.5)",
+            "(NULL::INT, 2, 0.5::DOUBLE), (1, 1, 0.5), (2, 2, 0.5), (NULL, 3, 0.5)",
+            "a, b, c",
+            ["b"],
+        ),
+    ],
+)
+def test_just_the_columns_that_differ_are_named(duck_sandbox, before, after, names, differing):
+    assert [
+        column.name for column in compared(duck_sandbox("")[0], before, after, names).columns
+    ] == differing
+
+
+def test_a_renamed_column_is_read_under_each_sides_name(duck_sandbox):
+    sandbox, _ = duck_sandbox("")
+    old, new = sandbox.build("SELECT 100 AS cents", {}), sandbox.build("SELECT 1.0::DOUBLE AS amount", {})
+    (column,) = sandbox.compare(old, new, {"cents": "amount"}).columns
+    assert (column.name, column.before, column.after) == ("cents", 100, 1)
+    assert sandbox.compare(old, new).missing == ("cents",)
+
+
+def test_text_against_a_number_has_no_totals(duck_sandbox):
+    (column,) = compared(duck_sandbox("")[0], "('abc')", "(1)").columns
+    assert (column.before, column.after) == (None, None)
+
+
+def test_totals_of_exact_numbers_are_exact_and_of_huge_ones_do_not_overflow(duck_sandbox):
+    sandbox, _ = duck_sandbox("")
+    (column,) = compared(sandbox, "(9007199254740993), (-9007199254740992)", "(5::DOUBLE), (0)").columns
+    assert column.before == 1
+    (column,) = compared(sandbox, "(1e38::HUGEINT), (1e38::HUGEINT)", "(1::HUGEINT), (1)").columns
+    assert column.before == 2e38
+
+
+def test_samples_show_a_row_in_which_any_column_moved_even_from_null(duck_sandbox):
+    samples = compared(
+        duck_sandbox("")[0], "(NULL, 1), (5, 2), (6, 3)", "(0, 1), (5, 9), (6, 3)", "a, b"
+    ).samples
+    assert (samples.before, samples.after) == (((None, "1"), ("5", "2")), (("0", "1"), ("5", "9")))
+
+
+def test_a_row_more_is_no_factor_and_a_changed_column_is_not_noisy(duck_sandbox):
+    sandbox, _ = duck_sandbox("")
+    assert compared(sandbox, "(100)", "(1), (0)").columns[0].factor is None
+    assert compared(sandbox, "(1.5::DOUBLE), (2.5)", "(1::DOUBLE), (3)").noisy == ()
+
+
+def test_one_lost_row_of_many_is_found_for_the_samples(duck_sandbox):
+    sandbox, _ = duck_sandbox("")
+    old = sandbox.build("FROM range(150000)", {})
+    for lost in (7, 8, 9):
+        new = sandbox.build(f"FROM range(150000) WHERE range <> {lost}", {})
+        assert sandbox.compare(old, new).samples.before == ((str(lost),),)
