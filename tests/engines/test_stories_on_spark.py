@@ -100,7 +100,7 @@ def test_a_sweep_gives_the_same_trials_on_both_engines(tmp_path):
         for simulator in (on_cluster(project), simulator_for(project))
     )
     assert spark == duck
-    assert len(spark) == 4
+    assert {kind for kind, *_ in spark} == {"rename", "rescale", "retype"}
 
 
 def test_local_spark_runs_a_duckdb_manifest_on_a_folder_and_leaves_nothing_behind(example, folder, tmp_path):
