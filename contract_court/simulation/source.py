@@ -79,7 +79,12 @@ class Source:
                 remedy="Change the model instead, and measure that with --state.",
             )
         self._refuse_lookalikes(script, changes)
-        return script
+        unfired = (
+            f"The triggers of {relation} ({', '.join(names)}) were not run. What they write is not measured."
+            for relation in sorted(script.writes, key=str)
+            if tables is None and (names := self._constraints(relation).triggers)
+        )
+        return replace(script, notes=(*script.notes, *unfired))
 
     def _refuse_lookalikes(self, script: Script, changes: Sequence[Change]) -> None:
         """Changing a table that no model reads is safe, unless the models mean it by another full name."""

@@ -89,6 +89,7 @@ class PostgresReader:
             unique=tuple(tuple(key) for [key] in self._rules(postgres_catalog.UNIQUE_KEYS, relation)),
             checks=tuple(check for check in checks if check),
             generated=generated,
+            triggers=tuple(name for [name] in self._rules(postgres_catalog.TRIGGERS, relation)),
             cascades=tuple(
                 Cascade(tuple(key), Relation(relation.database, schema, child), tuple(child_key))
                 for key, schema, child, child_key in self._rules(postgres_catalog.CASCADES, relation)

@@ -51,6 +51,10 @@ WHERE confrelid = $1 AND NOT (confdeltype IN ('a', 'r') AND confupdtype IN ('a',
 GROUP BY k.oid, nspname, relname ORDER BY k.oid
 """
 
+TRIGGERS = """
+SELECT tgname::text FROM pg_trigger WHERE tgrelid = $1 AND NOT tgisinternal AND tgenabled <> 'D' ORDER BY 1
+"""
+
 CHECKS = """
 SELECT pg_get_expr(conbin, conrelid) FROM pg_constraint
 WHERE conrelid = $1 AND contype = 'c' AND convalidated ORDER BY conname

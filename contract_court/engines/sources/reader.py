@@ -28,6 +28,7 @@ class Constraints:
     checks: tuple[str, ...] = ()
     generated: Mapping[str, str] = field(default_factory=dict)
     cascades: tuple[Cascade, ...] = ()
+    triggers: tuple[str, ...] = ()
 
 
 class Reader(Protocol):

@@ -14,6 +14,7 @@ from contract_court.errors import CourtError, MigrationError
 from contract_court.settings.schema import Settings
 from tests.support.dialect_cases import CASES, FAILING, MISMATCHED, TABLE
 from tests.support.postgres import new_database
+from tests.support.projects import make_project, simulate
 
 pytestmark = pytest.mark.postgres
 
@@ -197,6 +198,17 @@ def test_a_delete_that_would_cascade_is_not_called_harmless(migrate, script, wri
 def test_a_delete_that_removes_the_children_too_is_measured(migrate):
     script = "DELETE FROM db.raw.child WHERE parent = 1; DELETE FROM db.raw.parent WHERE id = 1"
     assert migrate(script, "child", "parent") == [(2,)]
+
+
+def test_triggers_that_the_sandbox_does_not_run_are_named(database, tmp_path):
+    database.run("""
+        CREATE TABLE raw.audited AS SELECT 1 AS n;
+        CREATE TRIGGER audit BEFORE UPDATE ON raw.audited
+            FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()""")
+    root = make_project(tmp_path, "", {"counted": "select n from {{ source('raw', 'audited') }}"})
+    measured = simulate(root, "UPDATE raw.audited SET n = 2", source=database.url)
+    assert measured.verdict == "silent"
+    assert any("triggers of raw.audited (audit) were not run" in note for note in measured.notes)
 
 
 def test_a_table_that_the_role_may_not_read_is_named(reader):
