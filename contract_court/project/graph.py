@@ -125,11 +125,3 @@ class Project:
                 reached.add(model.relation)
                 found.append(model)
         return found
-
-    def with_upstream(self, models: Iterable[Model]) -> list[Model]:
-        """These models and all that they need, in build order."""
-        needed = {model.relation for model in models}
-        for model in reversed(list(self.models.values())):
-            if model.relation in needed:
-                needed.update(model.inputs)
-        return [model for model in self.models.values() if model.relation in needed]

@@ -5,14 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from contract_court.engines.protocol import ExternalTable
-from contract_court.engines.relations import Relation
+from contract_court.engines.relations import Relation, literal
 from contract_court.errors import CourtError
 from contract_court.project.completeness import check_compiled, with_placeholders_marked
 from contract_court.project.graph import Project, SourceTable
 from contract_court.project.layout import PROJECT_FILE, Layout, read_layout
 from contract_court.project.manifest import Manifest, collector_paused, owner_name, read_manifest
 from contract_court.project.models import Models
-from contract_court.project.names import literal
 from contract_court.project.nodes import Node
 from contract_court.project.profile import Profile, read_profile
 from contract_court.project.reports import Reports

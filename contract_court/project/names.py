@@ -35,7 +35,3 @@ def statements(sql: str) -> list[str]:
     """A script's statements, without its comments."""
     marked = _SEPARATOR.sub(lambda found: "\0" if found[0] == ";" else " " if found[3] else found[0], sql)
     return [statement.strip() for statement in marked.split("\0") if statement.strip()]
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"

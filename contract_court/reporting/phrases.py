@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from contract_court.negotiation import terms
+
 
 def number(value: float, places: int = 2) -> str:
     """`108,000`, `16.72`, `0.00042`: grouped, with no trailing zeros and never rounded away to nothing."""
@@ -50,7 +52,7 @@ def listed(items: Sequence[str], most: int = 6) -> str:
     """`a, b and c`, or `a, b and 40 more`."""
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+    return terms.listed(items)
 
 
 def shortened(text: str, most: int) -> str:
