@@ -32,7 +32,8 @@ TABLES = {
     ),
 }
 AUDIT = (
-    "created_at:moment updated_at:moment valid_from:date origin:label version:count batch:digits trust:share"
+    "created_at:moment updated_at:moment valid_from:date origin:label version:count batch:digits "
+    "trust:share edits:count"
 )
 VALUES = {
     "text": "'text ' || {h} % 1500",

@@ -1,15 +1,20 @@
 """`sweep` beside rebuilding and comparing every report for every trial in DuckDB. The answers must agree."""
 
 import json
-import re
 import shutil
 import sys
+from collections import Counter
+from decimal import Decimal
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
 import duckdb
 from timing import BIN, parser, run, side_by_side
+
+
+def _plain(value: object) -> object:
+    return round(float(value), 6) if isinstance(value, Decimal | float) else value
 
 
 def rebuild_everything(trials: list[dict[str, Any]]) -> list[list[list[str]]]:
@@ -21,38 +26,23 @@ def rebuild_everything(trials: list[dict[str, Any]]) -> list[list[list[str]]]:
     reports = {nodes[key]["name"]: nodes[key]["compiled_code"] for key in order if key in nodes}
     connection = duckdb.connect()
     connection.execute("ATTACH 'rentals.duckdb' AS s (READ_ONLY); ATTACH ':memory:' AS rentals; USE rentals")
-    connection.execute("COPY FROM DATABASE s TO rentals; CREATE SCHEMA baseline; SET threads = 1")
-    for name, sql in reports.items():
-        connection.execute(f"CREATE TABLE {name} AS {sql}; CREATE TABLE baseline.{name} AS FROM {name}")
+    connection.execute("COPY FROM DATABASE s TO rentals; SET threads = 1")
 
-    def comparable(table: str) -> str:
-        listed = [
-            f"round({name}, 6)::DOUBLE::VARCHAR"
-            if re.match("DOUBLE|DECIMAL|.*INT", str(type_))
-            else f"{name}::VARCHAR"
-            for name, type_, *_ in connection.execute(f"FROM {table} LIMIT 0").description
-        ]
-        return f"SELECT {', '.join(listed)} FROM {table}".replace("quarter::", "quarter::TIMESTAMP::")
+    def build(name: str) -> Counter[tuple[object, ...]]:
+        """The reports are small, so their rows compare faster here than by EXCEPT ALL."""
+        connection.execute(f"DROP TABLE IF EXISTS {name}")
+        connection.execute(f"CREATE TABLE {name} AS {reports[name]}")
+        return Counter(tuple(map(_plain, row)) for row in connection.execute(f"FROM {name}").fetchall())
 
-    expected = {name: comparable(f"baseline.{name}") for name in reports}
+    baseline = {name: build(name) for name in reports}
 
     def one_pass() -> tuple[set[str], set[str]]:
         broken, changed = set(), set()
-        for name, sql in reports.items():
+        for name in reports:
             try:
-                connection.execute(f"DROP TABLE IF EXISTS {name}")
-                connection.execute(f"CREATE TABLE {name} AS {sql}")
+                changed |= {name} if build(name) != baseline[name] else set()
             except duckdb.Error:
                 broken.add(name)
-                continue
-            old, new = expected[name], comparable(name)
-            if (
-                old.count("round(") != new.count("round(")
-                or connection.execute(
-                    f"({old} EXCEPT ALL {new}) UNION ALL ({new} EXCEPT ALL {old}) LIMIT 1"
-                ).fetchall()
-            ):
-                changed.add(name)
         return broken, changed
 
     answers = []
