@@ -52,3 +52,15 @@ def test_every_setting_is_documented_and_the_example_is_valid(tmp_path):
     names = {field.name for section in sections for field in fields(section)} - {"project_dir"}
     assert [name for name in names if not re.search(f"[`.]{name}[`.]", page("settings.md"))] == []
     assert parse_settings(example_code("settings.md", "yaml"), "court.yml", tmp_path).teams["finance"].freezes
+
+
+def test_the_readme_shows_what_the_example_gives(example, monkeypatch):
+    monkeypatch.chdir(example)
+    headline = run("simulate", "migrations/001_amount_in_dollars.sql").stdout.partition("\n  As")[0]
+    assert " ".join(headline.split()) in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def test_every_link_between_pages_leads_somewhere():
+    for file in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        targets = re.findall(r'(?:\]\(|src=")(?!https?:)([\w./-]+)', file.read_text(encoding="utf-8"))
+        assert [target for target in targets if not (file.parent / target).exists()] == [], file.name
