@@ -137,3 +137,31 @@ def test_a_kill_while_writing_leaves_no_entry_and_the_next_run_tidies_up(shop, r
     assert (killed.returncode, entries(root)) == (9, [])
     assert run(root)[0] == 0
     assert {file.suffix for file in (root / ".court" / "cache").iterdir()} == {"", ".duckdb"}
+
+
+ONE_OF_MANY = """
+import pathlib, sys
+from contract_court.migrations.read import change_from_sql
+from contract_court.simulation import cache
+from tests.support.projects import simulator_for
+cache.LEAST_SECONDS = -1
+simulator = simulator_for(pathlib.Path(sys.argv[1]))
+with simulator.trial(change_from_sql("c", "UPDATE raw.subs SET cents = 0")) as trial:
+    print("open", flush=True)
+    sys.stdin.readline()
+    print(trial.measure().verdict, len(list(simulator.settings.cache_dir.glob("*.duckdb"))))
+"""
+
+
+def test_eight_processes_at_once_leave_each_other_alone_and_share_the_cache(shop, request):
+    root = shop()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-c", ONE_OF_MANY, root]
+    runs = [subprocess.Popen(command, cwd=request.config.rootpath, **pipes) for _ in range(8)]
+    assert [each.stdout.readline() for each in runs] == ["open\n"] * 8
+    run(root, cache=False)  # A later run clears away only what the dead have left.
+    for each in runs:
+        each.stdin.write("go\n")
+        each.stdin.flush()
+    assert [each.communicate()[0] for each in runs] == ["silent 3\n"] * 8
+    assert run(root)[0] == 3
