@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
@@ -159,5 +160,11 @@ class Database:
     def close(self) -> None:
         self._watchdog.stop()
         self._pool.shutdown(cancel_futures=True)
-        self.connection.close()
+        while True:
+            try:
+                self.connection.close()
+                break
+            except duckdb.ResourceInUseException:
+                # Another thread is in a short call that the watchdog doesn't watch, such as dropping a view.
+                time.sleep(0.005)
         self.scratch.close()
