@@ -24,6 +24,12 @@ def write_atomic(path: Path, data: str | bytes) -> None:
         draft.write_bytes(data.encode() if isinstance(data, str) else data)
 
 
+def keep_out_of_git(folder: Path) -> None:
+    """Make the folder if need be. A .gitignore that is there already is the user's, and stays."""
+    if not (folder / ".gitignore").exists():
+        write_atomic(folder / ".gitignore", "*\n")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A fresh name beside `path`. What is written there takes its place if the block ends well."""

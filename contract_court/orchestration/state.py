@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from contract_court.errors import CourtError
-from contract_court.files.atomic import write_atomic
+from contract_court.files.atomic import keep_out_of_git, write_atomic
 
 T = TypeVar("T")
 
@@ -31,8 +31,7 @@ _adapters: dict[type, TypeAdapter[tuple[str, Any]]] = {}
 
 def state_dir(project_dir: Path) -> Path:
     folder = project_dir / ".court"
-    if not (folder / ".gitignore").exists():
-        write_atomic(folder / ".gitignore", "*\n")
+    keep_out_of_git(folder)
     return folder
 
 

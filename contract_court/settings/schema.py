@@ -61,3 +61,8 @@ class Settings:
     teams: Mapping[str, NeedSettings] = field(default_factory=dict)
     needs: Mapping[str, NeedSettings] = field(default_factory=dict)
     llm: LanguageModelSettings = field(default_factory=LanguageModelSettings)
+
+    @property
+    def sampled_share(self) -> float | None:
+        """None when every row is read, as it is with a sample of 100%."""
+        return self.sample if self.sample is not None and self.sample < 1 else None

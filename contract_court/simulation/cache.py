@@ -10,7 +10,7 @@ from pathlib import Path
 from contract_court.engines.protocol import Sandbox, Session
 from contract_court.engines.relations import Relation, Table
 from contract_court.errors import CourtError
-from contract_court.files.atomic import locked
+from contract_court.files.atomic import keep_out_of_git, locked
 from contract_court.project.graph import Model
 
 _FORMAT = 1
@@ -84,8 +84,7 @@ class Cache:
         if file := self._file(model):
             # A cache that can't be written costs only time.
             with suppress(OSError, CourtError):
-                self._folder.mkdir(parents=True, exist_ok=True)
-                (self._folder / ".gitignore").write_text("*\n")
+                keep_out_of_git(self._folder)
                 with locked(self._folder):
                     self._sandbox.save({file.stem: table}, file)
                     self._trim()

@@ -66,5 +66,4 @@ def prepare(
         scope = scope_of(project, state, source.catalog, script.writes | prelude.writes)
     after = apply(workshop, script, before)
     migrated = observe(workshop, script, before, after)
-    sample = sample if sample is not None and sample < 1 else None
     return Exhibit(tuple(changes), script, scope, today, before, after, migrated, sample=sample)

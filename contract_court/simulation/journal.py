@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from contract_court.errors import CourtError
+from contract_court.files.atomic import keep_out_of_git
 from contract_court.simulation.results import SweepTrial, Verdict
 
 
@@ -31,10 +33,8 @@ class Journal:
 
     def add(self, trial: SweepTrial) -> None:
         if self._file:
-            with suppress(OSError):
-                if not self._file.exists():
-                    self._file.parent.mkdir(parents=True, exist_ok=True)
-                    (self._file.parent / ".gitignore").write_text("*\n")
+            with suppress(OSError, CourtError):
+                keep_out_of_git(self._file.parent)
                 with self._file.open("a", encoding="utf-8") as lines:
                     lines.write(f"\n{json.dumps(asdict(trial))}")
 

@@ -94,8 +94,8 @@ class DbtWorkshop(Workshop):
                 self.sandbox.save(
                     {str(index): table for index, table in enumerate(inputs.values())}, order.file
                 )
-            except OSError as error:
-                return Failure("limit", f"Its inputs could not be written out for dbt: {error}")
+            except CourtError as error:
+                return Failure("limit", f"Its inputs could not be written out for dbt: {error.cause}")
             if failure := self._dbt.build(order):
                 return failure
             built = self.sandbox.restore(order.file).get(RESULT)

@@ -167,7 +167,9 @@ class Simulator:
     def _prepare(
         self, workshop: Workshop, source: Source, changes: Sequence[Change], prelude: Script
     ) -> Exhibit:
-        return prepare(workshop, source, self.project, self.state, changes, prelude, self.settings.sample)
+        return prepare(
+            workshop, source, self.project, self.state, changes, prelude, self.settings.sampled_share
+        )
 
     def _unapplied(self, change: Change) -> Change:
         if change.name in self.history().applied:

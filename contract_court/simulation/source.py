@@ -105,7 +105,7 @@ class Source:
         """Those of the relations that exist. The sandbox is sealed afterwards."""
         present = sorted((r for r in relations if r in self._places), key=lambda relation: relation.key)
         sample = None
-        if share is not None and share < 1:
+        if share is not None:
             sample = plan_sample(share, {relation: self.columns(relation) for relation in present}, changed)
             sample = replace(
                 sample, keys={self._places[relation]: key for relation, key in sample.keys.items()}

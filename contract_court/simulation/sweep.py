@@ -25,11 +25,11 @@ from contract_court.simulation.workshop import Workshop
 
 def sweep(simulator: Simulator, tables: Sequence[str] = ()) -> Sweep:
     """`tables` limits it to those sources, named as `table` or `schema.table`."""
-    settings = simulator.settings
+    sample = simulator.settings.sampled_share
     with simulator.workshop(brief=True) as (workshop, source):
         chosen, skipped = _choose(simulator, source, tables)
         scope = scope_of(simulator.project, None, source.catalog, chosen, tests=False)
-        loaded = source.load(scope.sources | set(chosen), settings.sample)
+        loaded = source.load(scope.sources | set(chosen), sample)
         simulator.progress(f"Building the baseline: {len(scope.baseline)} models")
         warehouse = build_baseline(workshop, scope, loaded, simulator.cache(workshop))
         journal = _journal(simulator, workshop, scope, loaded)
@@ -60,7 +60,6 @@ def sweep(simulator: Simulator, tables: Sequence[str] = ()) -> Sweep:
         unread = sorted(
             f"{t.table}.{t.column}" for t in trials if t.kind == "drop" and t.verdict is Verdict.SAFE
         )
-        sample = settings.sample if settings.sample is not None and settings.sample < 1 else None
         ranked = tuple(sorted(trials, key=_harm))
         return Sweep(ranked, tuple(skipped), tuple(unread), resumed, workshop.sandbox.engine, sample)
 

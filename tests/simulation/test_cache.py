@@ -108,6 +108,13 @@ def test_the_cache_keeps_within_its_limit_and_spares_other_files(shop):
     assert mine.exists()
 
 
+def test_a_gitignore_of_the_users_is_left_as_it_is(shop):
+    root = shop()
+    (root / ".gitignore").write_text("target/\n")
+    assert [run(root, cache_dir=root)[0] for _ in range(2)] == [0, 3]
+    assert (root / ".gitignore").read_text() == "target/\n"
+
+
 def test_a_full_disk_costs_only_the_entry(shop, monkeypatch):
     def half_written(source, target):
         target.write_bytes(source.read_bytes()[:100])
