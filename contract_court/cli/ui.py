@@ -8,6 +8,7 @@ from typer import Option
 
 from contract_court.cli import console
 from contract_court.cli.options import ProjectOptions
+from contract_court.orchestration.discretion import NO_VALUES
 from contract_court.orchestration.example import project_to_serve
 from contract_court.settings.load import PREFIX
 from contract_court.settings.schema import Settings
@@ -16,6 +17,9 @@ from contract_court.settings.schema import Settings
 def ui(
     options: ProjectOptions,
     port: Annotated[int, Option(min=1, max=65535, metavar="N", help="The port, on 127.0.0.1.")] = 3000,
+    no_values: Annotated[
+        bool, Option("--no-values", envvar=NO_VALUES, help="Keep row values and totals out of Dagster.")
+    ] = False,
 ) -> int:
     """Start the Dagster UI, with the sensors running.
 
@@ -31,7 +35,8 @@ def ui(
         name = court.simulator.project.name
         folder = migrations_folder(court)
     console.note(f"Starting Dagster on {name}, watching {folder}")
-    serve(project_dir, port, _variables(options, court.settings), console.note)
+    variables = {**_variables(options, court.settings), NO_VALUES: str(no_values)}
+    serve(project_dir, port, variables, console.note)
     return 0
 
 

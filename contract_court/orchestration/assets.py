@@ -11,6 +11,7 @@ from contract_court.contracts.results import GateResult, Settlement
 from contract_court.errors import CourtError, MigrationError
 from contract_court.negotiation.transcript import Talks
 from contract_court.orchestration import launchpad, metadata, pages
+from contract_court.orchestration.discretion import shown, told
 from contract_court.orchestration.launchpad import TalksConfig
 from contract_court.orchestration.names import Names
 from contract_court.orchestration.resources import docket_of, explained
@@ -32,21 +33,21 @@ def simulation_assets(
         """The models that the change can reach, built in a sandbox on today's source data."""
         with _trial(context, names) as trial:
             baseline = trial.baseline()
-        return dg.Output(baseline, metadata=metadata.of_baseline(baseline))
+        return dg.Output(baseline, metadata=metadata.of_baseline(shown(baseline)))
 
     @stage("broken_pass", deps=[names.key("baseline_warehouse")])
     def broken_pass(context: Context) -> dg.Output[PassResult]:
         """The models as they stand, built on the migrated data."""
         with _trial(context, names) as trial:
             result = trial.broken_pass()
-        return dg.Output(result, metadata=metadata.of_pass(result))
+        return dg.Output(result, metadata=metadata.of_pass(shown(result)))
 
     @stage("patched_pass", deps=[names.key("broken_pass")])
     def patched_pass(context: Context) -> dg.Output[PassResult]:
         """The same after a hurried fix: references follow each rename, and nothing else changes."""
         with _trial(context, names) as trial:
             result = trial.patched_pass()
-        return dg.Output(result, metadata=metadata.of_pass(result))
+        return dg.Output(result, metadata=metadata.of_pass(shown(result)))
 
     @stage("mart_diff", "baseline_warehouse", "broken_pass", "patched_pass")
     def mart_diff(
@@ -58,7 +59,7 @@ def simulation_assets(
             docket = docket_of(context, names)
             docket.close_trials()
             page = pages.write_case(docket, measurement)
-        return dg.Output(measurement, metadata=metadata.of_measurement(measurement, page))
+        return dg.Output(measurement, metadata=metadata.of_measurement(shown(measurement), page))
 
     return [baseline_warehouse, broken_pass, patched_pass, mart_diff]
 
@@ -75,7 +76,7 @@ def contract_assets(names: Names) -> list[dg.AssetsDefinition]:
         """
         with explained():
             talks = launchpad.hold_talks(docket_of(context, names).court, mart_diff, config)
-        return dg.Output(talks, metadata=metadata.of_talks(talks))
+        return dg.Output(talks, metadata=metadata.of_talks(shown(talks)))
 
     @_stage(names, "signed_contract", {"yaml"}, ["mart_diff", "negotiation_transcript"])
     def signed_contract(
@@ -90,7 +91,9 @@ def contract_assets(names: Names) -> list[dg.AssetsDefinition]:
             _require_current(negotiation_transcript, court.today)
             launchpad.require_standing_needs(court, negotiation_transcript)
             settlement = court.settle(mart_diff, negotiation_transcript)
-        return dg.Output(settlement, metadata=metadata.of_settlement(settlement, negotiation_transcript))
+        return dg.Output(
+            settlement, metadata=metadata.of_settlement(*shown((settlement, negotiation_transcript)))
+        )
 
     @_stage(names, "deploy_gate", {"python"}, [], deps=[names.key("signed_contract")])
     def deploy_gate(context: Context) -> dg.Output[GateResult]:
@@ -100,8 +103,8 @@ def contract_assets(names: Names) -> list[dg.AssetsDefinition]:
             docket = docket_of(context, names)
             answer = docket.court.check([docket.path(context.partition_key)])
         if not answer.allowed:
-            raise dg.Failure(metadata.gate_summary(answer), metadata=metadata.of_gate(answer))
-        return dg.Output(answer, metadata=metadata.of_gate(answer))
+            raise dg.Failure(metadata.gate_summary(shown(answer)), metadata=metadata.of_gate(shown(answer)))
+        return dg.Output(answer, metadata=metadata.of_gate(shown(answer)))
 
     return [negotiation_transcript, signed_contract, deploy_gate]
 
@@ -130,10 +133,12 @@ def _trial(context: Context, names: Names) -> Iterator[Trial]:
     docket = docket_of(context, names)
     with explained():
         try:
-            yield docket.trial(context.partition_key)
+            yield docket.trial(context.partition_key, context.asset_key.path[-1])
         except MigrationError as error:
-            docket.record_refusal(context.partition_key)
-            raise dg.Failure(f"Blocked as unchecked. {error}", metadata={"rules": "unchecked"}) from None
+            docket.record_refusal(context.partition_key, context.run.run_id)
+            raise dg.Failure(
+                f"Blocked as unchecked. {told(error)}", metadata={"rules": "unchecked"}
+            ) from None
 
 
 def _require_current(talks: Talks, today: date) -> None:

@@ -7,6 +7,7 @@ import dagster as dg
 from contract_court.contracts.results import Settlement
 from contract_court.negotiation.transcript import Talks
 from contract_court.orchestration import metadata, pages
+from contract_court.orchestration.discretion import shown
 from contract_court.orchestration.names import Names
 from contract_court.orchestration.resources import docket_of, explained
 from contract_court.simulation.results import Measurement
@@ -18,13 +19,13 @@ def contract_check(names: Names) -> dg.AssetChecksDefinition:
     ) -> dg.AssetCheckResult:
         with explained():
             docket = docket_of(context, names)
-            answer = docket.court.gate(measurement)
+            answer = docket.answer(context.partition_key, measurement)
             page = pages.write_case(docket, measurement, talks, settlement, answer)
-            docket.record_answer(context.partition_key, measurement, answer)
+            docket.record_answer(context.partition_key, context.run.run_id, measurement, answer)
         return dg.AssetCheckResult(
             passed=answer.allowed,
-            description=metadata.gate_summary(answer),
-            metadata={**metadata.of_gate(answer), "case page": dg.MetadataValue.path(page)},
+            description=metadata.gate_summary(shown(answer)),
+            metadata={**metadata.of_gate(shown(answer)), "case page": dg.MetadataValue.path(page)},
         )
 
     with warnings.catch_warnings():

@@ -1,18 +1,21 @@
 """A project's changes by name, and digests of all that their answers depend on."""
 
-import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
+from typing import Literal
 
 from contract_court.contracts.results import GateResult
 from contract_court.court import Court
 from contract_court.errors import CourtError
 from contract_court.migrations.folder import change_name, discover
-from contract_court.orchestration.state import StageStore, state_dir
+from contract_court.orchestration import fingerprints
+from contract_court.orchestration.fingerprints import digest
+from contract_court.orchestration.state import MEASURING, StageStore, state_dir
+from contract_court.project.layout import PROJECT_FILE, read_layout
 from contract_court.project.load import manifest_path
 from contract_court.settings.load import load_settings, settings_file
 from contract_court.simulation.results import Measurement
@@ -23,8 +26,9 @@ from contract_court.simulation.trial import Trial
 class Hearing:
     """A run got an answer on a change. It stands for as long as `grounds` come out the same."""
 
+    run_id: str
+    answer: Literal["allowed", "blocked", "refused"]
     grounds: str
-    measured: bool
 
 
 class Docket:
@@ -42,6 +46,7 @@ class Docket:
         self.flags = flags or {}
         self._digests: dict[Path, str] = {}
         self._trials: dict[str, Trial] = {}
+        self._worked: set[tuple[str, str]] = set()
         self._sandboxes = ExitStack()
 
     @cached_property
@@ -73,8 +78,9 @@ class Docket:
             )
         return self.files[name]
 
-    def trial(self, name: str) -> Trial:
+    def trial(self, name: str, stage: str) -> Trial:
         """Stages that run in one process share a sandbox, so the source is copied and migrated once."""
+        self._worked.add((name, stage))
         if name not in self._trials:
             self.inputs(name)  # Taken first: an edit from now on makes this run's results stale, not current.
             simulator = self.court.simulator
@@ -87,37 +93,42 @@ class Docket:
         self._trials.clear()
         self._sandboxes.close()
 
-    def inputs(self, name: str) -> str:
-        """The files that a change's stages are worked out from."""
-        return _digest(self._content(path) for path in (self.path(name), *self._project_files))
+    def answer(self, name: str, measurement: Measurement) -> GateResult:
+        """The gate's answer. Stages kept from an earlier run may predate the data, so they don't count."""
+        if all((name, stage) in self._worked for stage in MEASURING):
+            return self.court.gate(measurement)
+        return self.court.check([self.path(name)])
 
-    def record_answer(self, name: str, measurement: Measurement, answer: GateResult) -> None:
-        hearing = Hearing(self._grounds(measurement, answer), measured=True)
+    def inputs(self, name: str) -> str:
+        """What a change's stages are worked out from: its file, the project, the settings and the data."""
+        return digest([*map(self._content, (self.path(name), *self._project_files)), self._circumstances])
+
+    def record_answer(self, name: str, run_id: str, measurement: Measurement, answer: GateResult) -> None:
+        grounds = self._grounds(measurement, answer)
+        hearing = Hearing(run_id, "allowed" if answer.allowed else "blocked", grounds)
         self.stages.save(name, "hearing", self.inputs(name), hearing)
 
-    def record_refusal(self, name: str) -> None:
-        """The file cannot be applied. Only an edit to it, or to one that runs before it, can mend that."""
+    def record_refusal(self, name: str, run_id: str) -> None:
+        """The file cannot be applied. Other inputs may mend that, and so may a file that runs before it."""
         self.stages.forget(name)
-        self.stages.save(name, "hearing", self.inputs(name), Hearing(self._earlier(name), measured=False))
+        self.stages.save(name, "hearing", self.inputs(name), Hearing(run_id, "refused", self._earlier(name)))
 
-    def was_answered(self, name: str) -> bool:
-        return self.stages.load(name, "hearing", self.inputs(name), Hearing) is not None
+    def hearing(self, name: str) -> Hearing | None:
+        """None if no run has got that far on the present inputs."""
+        return self.stages.load(name, "hearing", self.inputs(name), Hearing)
 
-    def answer_stands(self, name: str) -> bool | None:
-        """Whether a new run would end as the last one did. None if no run has got that far."""
-        hearing = self.stages.load(name, "hearing", self.inputs(name), Hearing)
-        if hearing is None:
-            return None
-        if not hearing.measured:
+    def upholds(self, name: str, hearing: Hearing) -> bool:
+        """Whether a new run would end as that one did."""
+        if hearing.answer == "refused":
             return hearing.grounds == self._earlier(name)
         measurement = self.stages.load(name, "mart_diff", self.inputs(name), Measurement)
         if measurement is None:
-            return None
+            return False
         return hearing.grounds == self._grounds(measurement, self.court.gate(measurement))
 
     def _earlier(self, name: str) -> str:
         earlier = takewhile(lambda other: other != name, self.pending())
-        return _digest(self._content(self.files[other]) for other in earlier)
+        return digest(self._content(self.files[other]) for other in earlier)
 
     def _grounds(self, measurement: Measurement, answer: GateResult) -> str:
         tables = {effect.table.encode() for effect in measurement.effects}
@@ -125,7 +136,7 @@ class Docket:
         first = [self._content(self.files[other]) for other in measurement.after if other in self.pending()]
         # Messages may count the days that are left, which is no reason to run again.
         violations = [(found.rule, found.subject, found.reports, found.until) for found in answer.violations]
-        return _digest([contracts, first, violations, len(answer.warnings)])
+        return digest([contracts, first, violations, len(answer.warnings)])
 
     @cached_property
     def contracts(self) -> str:
@@ -134,16 +145,30 @@ class Docket:
             days = [day for held in self.court.contracts() for day in (held.starts_on, held.ends_on) if day]
         except CourtError:
             days = []  # An unreadable contract blocks on every day, until its text changes.
-        return _digest([self._contract_texts(), [day <= self.court.today for day in days]])
+        return digest([self._contract_texts(), [day <= self.court.today for day in days]])
 
     @cached_property
     def world(self) -> str:
         """Moves whenever any answer might. It is cheap, and opens no database that dbt may be writing."""
-        settings = self.court.settings
-        sources = [Path(f"{settings.source}{suffix}") for suffix in ("", ".wal") if settings.source]
-        stats = [_stat(path) for path in (*self._project_files, *sources)]
+        # A run may have read an edit that is undone by the next tick, so the times of writing count too.
+        watched = (*self._project_files, *self.files.values(), *self._contract_files())
+        writes = [fingerprints.of_last_write(path) for path in (*watched, self.project_dir / PROJECT_FILE)]
         migrations = [(name, self._content(path)) for name, path in self.files.items()]
-        return _digest([self.court.today, migrations, stats, self._contract_texts()])
+        # The gate refuses a manifest that is older than the models.
+        folders = (*read_layout(self.project_dir).model_folders, "macros")
+        models = [fingerprints.of_code_under(self.project_dir / folder) for folder in folders]
+        return digest(
+            [self.court.today, self._circumstances, migrations, writes, models, self._contract_texts()]
+        )
+
+    @cached_property
+    def _circumstances(self) -> str:
+        """The settings, and the age of the data. A source that is not one file is taken to change daily."""
+        settings = self.court.settings
+        data: object = self.court.today
+        if settings.source and Path(settings.source).is_absolute() and not Path(settings.source).is_dir():
+            data = [fingerprints.of_last_write(settings.source + suffix) for suffix in ("", ".wal")]
+        return digest([replace(settings, today=None), settings.source, data])
 
     @cached_property
     def _project_files(self) -> list[Path]:
@@ -151,18 +176,16 @@ class Docket:
         deployed = settings.state / "manifest.json" if settings.state else None
         return [path for path in (manifest_path(settings), deployed, settings_file(self.project_dir)) if path]
 
+    def _contract_files(self) -> list[Path]:
+        return sorted(self.court.settings.contracts.rglob("[!.]*.y*ml"))
+
     def _contract_texts(self) -> list[bytes]:
         """Read afresh each time, because a run signs contracts as it goes."""
-        return [_bytes(path) for path in sorted(self.court.settings.contracts.rglob("[!.]*.y*ml"))]
+        return [_bytes(path) for path in self._contract_files()]
 
     def _content(self, path: Path) -> str:
         if path not in self._digests:
-            try:
-                with path.open("rb") as file:
-                    self._digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
-            except OSError as error:
-                # The run that is launched for it will say what is wrong.
-                self._digests[path] = f"unreadable: {error.errno}"
+            self._digests[path] = fingerprints.of_content(path)
         return self._digests[path]
 
 
@@ -177,20 +200,8 @@ def migrations_folder(court: Court) -> Path:
     return folder
 
 
-def _digest(parts: Iterable[object]) -> str:
-    return hashlib.sha256(repr(list(parts)).encode()).hexdigest()[:16]
-
-
 def _bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError:
         return b""
-
-
-def _stat(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size

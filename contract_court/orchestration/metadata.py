@@ -9,6 +9,7 @@ import dagster as dg
 
 from contract_court.contracts.results import Drift, GateResult, Settlement, Survey
 from contract_court.negotiation.transcript import Talks
+from contract_court.orchestration.discretion import shown
 from contract_court.reporting import answers, wording
 from contract_court.reporting.blocks import Block, Code
 from contract_court.reporting.markdown import to_markdown
@@ -120,7 +121,7 @@ def of_settlement(settlement: Settlement, talks: Talks) -> Metadata:
             "next": " ".join(
                 f"{step.text} {step.command}".strip() for step in answers.settlement_steps(settlement)
             ),
-            "contract": _markdown(Code(text, "yaml")) if text else None,
+            "contract": _markdown(Code(shown(text), "yaml")) if text else None,
             **{label: dg.MetadataValue.path(path) for label, path in files.items() if path},
         }
     )

@@ -7,6 +7,7 @@ import dagster as dg
 from contract_court.court import Court
 from contract_court.errors import CourtError
 from contract_court.orchestration import metadata, pages
+from contract_court.orchestration.discretion import shown, told
 from contract_court.orchestration.docket import Docket
 from contract_court.orchestration.launchpad import SweepConfig
 from contract_court.orchestration.names import Names
@@ -66,14 +67,14 @@ def sweep_asset(names: Names, upstream: list[dg.AssetKey], engine: str) -> dg.As
             court = Court(docket.court.settings, progress=context.log.debug)
             survey = court.sweep(config.tables, negotiate_top=config.negotiate_top)
             page = pages.write_sweep(docket, survey)
-        return dg.MaterializeResult(metadata=metadata.of_survey(survey, page))
+        return dg.MaterializeResult(metadata=metadata.of_survey(shown(survey), page))
 
     return sweep
 
 
 def _judge_pending(docket: Docket) -> dg.AssetCheckResult:
     try:
-        answer = docket.court.check()
+        answer = shown(docket.court.check())
     except CourtError as error:
         return _undecided(NOTHING_BLOCKED, error)
     return dg.AssetCheckResult(
@@ -86,7 +87,7 @@ def _judge_pending(docket: Docket) -> dg.AssetCheckResult:
 
 def _compare_columns(docket: Docket) -> dg.AssetCheckResult:
     try:
-        pairs = docket.court.drift()
+        pairs = shown(docket.court.drift())
     except CourtError as error:
         return _undecided(IN_STEP, error)
     return dg.AssetCheckResult(
@@ -100,5 +101,5 @@ def _compare_columns(docket: Docket) -> dg.AssetCheckResult:
 def _undecided(check: str, error: CourtError) -> dg.AssetCheckResult:
     """A step that failed would leave the check's last result, perhaps green, on show."""
     return dg.AssetCheckResult(
-        check_name=check, passed=False, description=f"Nothing could be checked. {error}"
+        check_name=check, passed=False, description=f"Nothing could be checked. {told(error)}"
     )

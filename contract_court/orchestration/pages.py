@@ -5,6 +5,7 @@ from pathlib import Path
 from contract_court.contracts.results import GateResult, Settlement, Survey
 from contract_court.files.atomic import write_atomic
 from contract_court.negotiation.transcript import Talks
+from contract_court.orchestration.discretion import shown
 from contract_court.orchestration.docket import Docket
 from contract_court.orchestration.state import state_dir
 from contract_court.reporting.pages.case import case_page
@@ -20,11 +21,11 @@ def write_case(
     answer: GateResult | None = None,
 ) -> Path:
     path = docket.stages.case_page(measurement.change)
-    write_atomic(path, case_page(measurement, talks, settlement, answer))
+    write_atomic(path, case_page(shown(measurement), shown(talks), shown(settlement), shown(answer)))
     return path
 
 
 def write_sweep(docket: Docket, survey: Survey) -> Path:
     path = state_dir(docket.project_dir) / "sweep.html"
-    write_atomic(path, sweep_page(survey))
+    write_atomic(path, sweep_page(shown(survey)))
     return path

@@ -10,6 +10,7 @@ from dagster_duckdb import DuckDBResource
 from pydantic import Field
 
 from contract_court.errors import CourtError
+from contract_court.orchestration.discretion import told
 from contract_court.orchestration.docket import Docket
 from contract_court.orchestration.names import Names
 
@@ -63,8 +64,8 @@ class StageIOManager(dg.ConfigurableIOManager):
             result = self.docket.stages.load(change, stage, inputs, context.dagster_type.typing_type)
         if result is None:
             raise dg.Failure(
-                f"{stage} is missing for {change}, or is older than the migration, the manifest, court.yml "
-                "or a stage before it. Materialise all the stages of this partition."
+                f"{stage} is missing for {change}, or is older than the migration, the manifest, "
+                "the settings, the source or a stage before it. Materialise all the stages of this partition."
             )
         return result
 
@@ -93,4 +94,4 @@ def explained() -> Iterator[None]:
     try:
         yield
     except CourtError as error:
-        raise dg.Failure(str(error)) from None
+        raise dg.Failure(told(error)) from None

@@ -1,10 +1,15 @@
 """The sensors: one launches a run for each change, and one keeps the overview of all of them current."""
 
+from dataclasses import dataclass
+from itertools import takewhile
+
 import dagster as dg
 from pydantic import TypeAdapter, ValidationError
 
 from contract_court.errors import CourtError
-from contract_court.orchestration.docket import Docket
+from contract_court.orchestration.discretion import told
+from contract_court.orchestration.docket import Docket, Hearing
+from contract_court.orchestration.fingerprints import digest
 from contract_court.orchestration.names import Names
 from contract_court.orchestration.resources import CourtResource
 from contract_court.orchestration.watch import MOST_ATTEMPTS, Cursor, plan_runs
@@ -13,14 +18,36 @@ from contract_court.reporting.phrases import count
 INTERVAL_SECONDS = 5
 REQUEST_TAG = "contract_court/request"
 _PARTITION_TAG = "dagster/partition"
-_UNFINISHED = (
-    dg.DagsterRunStatus.QUEUED,
+UNDER_WAY = (
     dg.DagsterRunStatus.NOT_STARTED,
     dg.DagsterRunStatus.STARTING,
     dg.DagsterRunStatus.STARTED,
     dg.DagsterRunStatus.CANCELING,
 )
 _CURSOR = TypeAdapter(Cursor)
+
+
+@dataclass(frozen=True)
+class _Runs:
+    """What became of earlier requests, by the instance's records."""
+
+    context: dg.SensorEvaluationContext
+
+    def is_over(self, request: str) -> bool:
+        # The daemon submits a tick's runs before the next tick. One that is missing then was deleted from
+        # the queue, or dropped when a person stopped the sensor.
+        if self.context.last_tick_completion_time is not None:
+            return True
+        return self.context.instance.get_runs_count(dg.RunsFilter(tags={REQUEST_TAG: request})) > 0
+
+    def delivered(self, hearing: Hearing) -> bool:
+        instance, events = self.context.instance, dg.DagsterEventType
+        run = instance.get_run_by_id(hearing.run_id)
+        if run is None or hearing.answer == "allowed":
+            # An allowed change has deploy_gate still to come.
+            return run is not None and run.is_success
+        shown_by = events.ASSET_CHECK_EVALUATION if hearing.answer == "blocked" else events.STEP_FAILURE
+        return bool(instance.get_records_for_run(run.run_id, of_type=shown_by, limit=1).records)
 
 
 def migration_sensor(names: Names, court: CourtResource, most_runs: int) -> dg.SensorDefinition:
@@ -30,7 +57,8 @@ def migration_sensor(names: Names, court: CourtResource, most_runs: int) -> dg.S
         minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Watches the migrations folder. It adds a partition for each pending file, and runs it "
-        "again when the file, the manifest, court.yml, one of its contracts or the gate's answer changes.",
+        "again when the file, the manifest, the settings, the source, one of its contracts or the gate's "
+        "answer changes.",
     )
     def watch_migrations(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
         with court.process_config_and_initialize_cm() as docket:
@@ -38,7 +66,7 @@ def migration_sensor(names: Names, court: CourtResource, most_runs: int) -> dg.S
                 return _launch_changes(context, docket, names, most_runs)
             except CourtError as error:
                 # The cursor stays as it is, so nothing is lost. The overview's check shows the fault in red.
-                return dg.SkipReason(str(error))
+                return dg.SkipReason(told(error))
 
     return watch_migrations
 
@@ -50,14 +78,14 @@ def overview_sensor(names: Names, court: CourtResource) -> dg.SensorDefinition:
         minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Asks the gate about all pending changes each day, and whenever a migration, a contract, "
-        "the manifest, court.yml or the source file changes.",
+        "a model, the manifest, the settings or the source file changes.",
     )
     def watch_project(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
         with court.process_config_and_initialize_cm() as docket:
             try:
                 world = docket.world
             except CourtError as error:
-                world = str(error)
+                world = digest([str(error)])
         return _launch_overview(context, world, names)
 
     return watch_project
@@ -71,13 +99,9 @@ def _launch_changes(
         return dg.SkipReason("Every pending change has been judged.")
     instance = context.instance
     # A person's run counts too: a second one on its partition would undo their edits in the Launchpad.
-    unfinished = instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))
+    unfinished = instance.get_runs(dg.RunsFilter(statuses=(dg.DagsterRunStatus.QUEUED, *UNDER_WAY)))
     busy = {run.tags.get(_PARTITION_TAG, "") for run in unfinished} & set(docket.files)
-
-    def was_launched(request: str) -> bool:
-        return instance.get_runs_count(dg.RunsFilter(tags={REQUEST_TAG: request})) > 0
-
-    plan = plan_runs(docket, cursor, busy, was_launched, most_runs)
+    plan = plan_runs(docket, cursor, busy, _Runs(context), most_runs)
     known = set(instance.get_dynamic_partitions(names.partition_set))
     new = [name for name in plan.requests if name not in known]
     gone = sorted((known | set(cursor.changes)) - set(docket.files))
@@ -105,9 +129,11 @@ def _launch_overview(
     if not all(run.is_finished for run in runs):
         return dg.SkipReason("The pending changes are being judged.")
     cursor = _read_cursor(context.cursor)
+    of_this_world = dg.RunsFilter(job_name=names.overview_job, tags={REQUEST_TAG: world})
+    tried = context.instance.get_runs(of_this_world, limit=MOST_ATTEMPTS)
     # A blocked change fails the check and not the run, so a run that failed was cut short.
-    tried = [run for run in runs if run.tags.get(REQUEST_TAG) == world]
-    cut_short = 0 < len(tried) < MOST_ATTEMPTS and not runs[0].is_success
+    failed = list(takewhile(lambda run: not run.is_success, tried))
+    cut_short = 0 < len(failed) < MOST_ATTEMPTS if tried else _Runs(context).is_over(world)
     if cursor.settled == world and not cut_short:
         return dg.SkipReason("Nothing has changed.")
     cursor = Cursor(cursor.serial + 1, settled=world)

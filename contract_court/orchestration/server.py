@@ -15,6 +15,7 @@ import yaml
 
 from contract_court.errors import CourtError
 from contract_court.files.atomic import locked, write_atomic
+from contract_court.orchestration.sensors import UNDER_WAY
 from contract_court.orchestration.state import state_dir
 
 HOST = "127.0.0.1"
@@ -34,7 +35,6 @@ _WORKSPACE = {
         }
     ]
 }
-_UNDER_WAY = (dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING)
 
 
 def serve(project_dir: Path, port: int, variables: Mapping[str, str], say: Callable[[str], None]) -> None:
@@ -75,7 +75,7 @@ def serve(project_dir: Path, port: int, variables: Mapping[str, str], say: Calla
 
 def fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
     """Runs whose server was killed would hold their place in the queue for ever. The sensor retries them."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY)):
+    for run in instance.get_runs(dg.RunsFilter(statuses=UNDER_WAY)):
         instance.report_run_failed(run, "The server stopped while this run was under way.")
 
 

@@ -15,16 +15,8 @@ from contract_court.files.atomic import keep_out_of_git, write_atomic
 T = TypeVar("T")
 
 # Each stage is worked out from those before it.
-STAGES = (
-    "baseline_warehouse",
-    "broken_pass",
-    "patched_pass",
-    "mart_diff",
-    "negotiation_transcript",
-    "signed_contract",
-    "hearing",
-    "deploy_gate",
-)
+MEASURING = ("baseline_warehouse", "broken_pass", "patched_pass", "mart_diff")
+STAGES = (*MEASURING, "negotiation_transcript", "signed_contract", "hearing", "deploy_gate")
 _SAFE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]*")
 _adapters: dict[type, TypeAdapter[tuple[str, Any]]] = {}
 
@@ -37,7 +29,7 @@ def state_dir(project_dir: Path) -> Path:
 
 @dataclass(frozen=True)
 class StageStore:
-    """One JSON file for each change and stage, stamped with a digest of the files that it came from."""
+    """One JSON file for each change and stage, stamped with a digest of the inputs that it came from."""
 
     folder: Path
 

@@ -1,11 +1,20 @@
 """Which changes need a run now. The sensor supplies the facts and carries out the answer."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
-from contract_court.orchestration.docket import Docket
+from contract_court.orchestration.docket import Docket, Hearing
 
 MOST_ATTEMPTS = 3
+
+
+class Runs(Protocol):
+    def is_over(self, request: str) -> bool:
+        """Whether nothing more will come of a request for a change that is not busy."""
+
+    def delivered(self, hearing: Hearing) -> bool:
+        """Whether its run lived to show the answer."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +24,7 @@ class Watched:
     inputs: str
     contracts: str
     request: str
+    serial: int
     attempts: int = 1
     checked: str = ""
 
@@ -40,50 +50,52 @@ class Plan:
     waiting: int
 
 
-def plan_runs(
-    docket: Docket, cursor: Cursor, busy: Collection[str], was_launched: Callable[[str], bool], most_runs: int
-) -> Plan:
+def plan_runs(docket: Docket, cursor: Cursor, busy: Collection[str], runs: Runs, most_runs: int) -> Plan:
     """`busy` changes have a run queued or under way, and are looked at again once it has ended."""
     serial, waiting = cursor.serial, 0
     requests: dict[str, str] = {}
     pending = docket.pending()
     changes = {name: cursor.changes[name] for name in pending if name in cursor.changes}
-    for name in pending:
+    # The longest wait goes first, or a source that keeps changing would keep the first few files running.
+    for name in sorted(pending, key=lambda name: changes[name].serial if name in changes else 0):
         if name in busy:
             continue
-        attempt = _next_attempt(docket, name, changes.get(name), was_launched)
+        attempt = _next_attempt(docket, name, changes.get(name), runs)
         if attempt is None:
-            changes[name] = _up_to_date(docket, name, changes[name])
+            changes[name] = _up_to_date(docket, name, changes[name], runs)
         elif len(busy) + len(requests) < most_runs:
             serial += 1
             requests[name] = f"{name}:{docket.inputs(name)}:{serial}"
-            changes[name] = Watched(docket.inputs(name), docket.contracts, requests[name], attempt)
+            changes[name] = Watched(docket.inputs(name), docket.contracts, requests[name], serial, attempt)
         else:
             waiting += 1
     settled = "" if busy or requests or waiting else docket.world
     return Plan(Cursor(serial, settled, changes), requests, waiting)
 
 
-def _next_attempt(
-    docket: Docket, name: str, watched: Watched | None, was_launched: Callable[[str], bool]
-) -> int | None:
+def _next_attempt(docket: Docket, name: str, watched: Watched | None, runs: Runs) -> int | None:
     """The number of the attempt that is due, or None."""
     if watched is None or watched.inputs != docket.inputs(name):
         return 1
     if watched.checked == docket.world:
         return None
-    stands = docket.answer_stands(name)
-    if stands:
+    hearing = _delivered(docket, name, runs)
+    if hearing and docket.upholds(name, hearing):
         return None
     if watched.contracts != docket.contracts:
         return 1
     # The answer has moved with the date, or else the run was cut short, as by a restart.
-    overtaken = stands is False or (watched.attempts > 0 and was_launched(watched.request))
+    overtaken = hearing is not None or (watched.attempts > 0 and runs.is_over(watched.request))
     return watched.attempts + 1 if overtaken and watched.attempts < MOST_ATTEMPTS else None
 
 
-def _up_to_date(docket: Docket, name: str, watched: Watched) -> Watched:
+def _up_to_date(docket: Docket, name: str, watched: Watched, runs: Runs) -> Watched:
     if watched.checked == docket.world:
         return watched
-    attempts = 0 if docket.was_answered(name) else watched.attempts
+    attempts = 0 if _delivered(docket, name, runs) else watched.attempts
     return replace(watched, contracts=docket.contracts, attempts=attempts, checked=docket.world)
+
+
+def _delivered(docket: Docket, name: str, runs: Runs) -> Hearing | None:
+    hearing = docket.hearing(name)
+    return hearing if hearing and runs.delivered(hearing) else None

@@ -1,7 +1,7 @@
 import dagster as dg
 import pytest
 
-from tests.support.dagster_runs import Deployment
+from tests.support.dagster_runs import Deployment, tiny_project
 
 
 @pytest.fixture
@@ -14,3 +14,9 @@ def instance():
 def deployment(example, instance, monkeypatch):
     monkeypatch.setenv("CONTRACT_COURT_TODAY", "2027-01-04")
     return Deployment(example, instance)
+
+
+@pytest.fixture
+def tiny(tmp_path, instance, monkeypatch):
+    monkeypatch.setenv("CONTRACT_COURT_TODAY", "2027-01-04")
+    return Deployment(tiny_project(tmp_path / "tiny"), instance)

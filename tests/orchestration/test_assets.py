@@ -1,14 +1,26 @@
 import json
+import re
 from pathlib import Path
 
-import duckdb
+import dagster as dg
 import pytest
 
 from contract_court.court import Court
 from tests.support.dagster_runs import RENAME, SAFE, SILENT, URGENT, failure, materialised, values
+from tests.support.projects import write_migration
 
 MEASURING = ["baseline_warehouse", "broken_pass", "patched_pass", "mart_diff"]
 STAGES = [*MEASURING, "negotiation_transcript", "signed_contract"]
+
+
+@pytest.fixture
+def orders_csv(tiny, monkeypatch):
+    """A source whose changes, like those of a database server, don't show from outside."""
+    file = tiny.project / "tables/raw/orders.csv"
+    file.parent.mkdir(parents=True)
+    file.write_text("cents,note\n1,a\n")
+    monkeypatch.setenv("CONTRACT_COURT_SOURCE", str(file.parents[1]))
+    return file
 
 
 def test_the_hundredfold_error_is_measured_signed_for_and_blocked(deployment):
@@ -74,13 +86,42 @@ def test_a_stage_from_before_an_edit_is_refused(deployment):
     assert "Materialise all the stages" in failure(deployment.run(SAFE, "negotiation_transcript"))
 
 
-def test_a_new_baseline_discards_the_stages_that_came_from_the_old_one(deployment):
-    deployment.run(SILENT, *MEASURING)
-    with duckdb.connect(deployment.project / "warehouse.duckdb") as warehouse:
-        warehouse.execute("delete from raw.subscriptions where subscription_id = 101")
-    deployment.run(SILENT, "baseline_warehouse")
+def test_a_new_baseline_discards_the_stages_that_came_from_the_old_one(tiny, orders_csv):
+    write_migration(tiny.project, "alter table raw.orders drop column cents")
+    tiny.run("001_change", *MEASURING)
+    orders_csv.write_text("cents,note\n1,a\n2,b\n")
+    tiny.run("001_change", "baseline_warehouse")
 
-    assert "Materialise all the stages" in failure(deployment.run(SILENT, "mart_diff"))
+    assert "Materialise all the stages" in failure(tiny.run("001_change", "mart_diff"))
+
+
+def test_the_check_does_not_pass_on_an_earlier_runs_measurement(tiny, orders_csv):
+    write_migration(tiny.project, "delete from raw.orders where note = 'test'")
+    assert tiny.run("001_change").success
+    orders_csv.write_text("cents,note\n1,test\n")
+
+    (check,) = tiny.run("001_change", "mart_diff", *STAGES[4:]).get_asset_check_evaluations()
+
+    assert not check.passed
+    assert "silent-change" in check.description
+
+
+@pytest.mark.parametrize(
+    "sql", ["update raw.orders set cents = cents * 10", "alter table raw.orders alter note type integer"]
+)
+def test_no_values_keeps_totals_and_quoted_rows_out_of_every_event_and_page(tiny, monkeypatch, sql):
+    monkeypatch.setenv("CONTRACT_COURT_NO_VALUES", "true")
+    write_migration(tiny.project, sql)
+
+    tiny.run("001_change")
+    tiny.run("001_change", "deploy_gate")
+    tiny.overview()
+
+    events = [entry for run in tiny.instance.get_runs() for entry in tiny.instance.all_logs(run.run_id)]
+    pages = [page.read_text() for page in tiny.project.rglob("*.html")]
+    said = " ".join([*map(dg.serialize_value, events), *pages])
+    assert ("10 times higher" if "10" in sql else "Conversion Error") in said
+    assert not re.search("7,?654,?321|76,543,210|secret", said)
 
 
 def test_talks_from_another_day_are_not_signed(deployment, monkeypatch):

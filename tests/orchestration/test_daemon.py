@@ -13,7 +13,7 @@ from tests.support.dagster_server import running, wait_until
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_daemon_judges_a_dropped_file_once_and_a_restart_repeats_nothing(example, tmp_path):
+def test_the_daemon_judges_a_dropped_file_once(example, tmp_path):
     waiting = (example / "migrations").rename(tmp_path / "waiting")
     (example / "migrations").mkdir()
     home, log = tmp_path / "home", tmp_path / "daemon.log"
@@ -45,8 +45,7 @@ def test_the_daemon_judges_a_dropped_file_once_and_a_restart_repeats_nothing(exa
             wait_until(ticks, daemon, log)
             shutil.copy(waiting / f"{SILENT}.sql", example / "migrations")
             wait_until(lambda: runs() and runs()[0].is_finished and headline() == "FAILED", daemon, log)
-        before = ticks()
-        with running(command, log, env=environment, cwd=tmp_path) as daemon:
+            before = ticks()
             wait_until(lambda: ticks() > before, daemon, log)
 
         assert len(runs()) == 1
@@ -60,11 +59,13 @@ def test_the_daemon_judges_a_dropped_file_once_and_a_restart_repeats_nothing(exa
 
 def test_runs_that_a_killed_server_left_under_way_give_up_their_place(instance):
     abandoned = instance.add_run(dg.DagsterRun(job_name="a", status=dg.DagsterRunStatus.STARTED))
+    unsubmitted = instance.add_run(dg.DagsterRun(job_name="a", status=dg.DagsterRunStatus.NOT_STARTED))
     finished = instance.add_run(dg.DagsterRun(job_name="a", status=dg.DagsterRunStatus.SUCCESS))
 
     fail_abandoned_runs(instance)
 
     assert instance.get_run_by_id(abandoned.run_id).is_failure
+    assert instance.get_run_by_id(unsubmitted.run_id).is_failure
     assert instance.get_run_by_id(finished.run_id).is_success
 
 

@@ -1,8 +1,12 @@
+import os
+
 import dagster as dg
+import pytest
 
 from contract_court.court import Court
 from contract_court.orchestration.watch import MOST_ATTEMPTS
 from tests.support.dagster_runs import NAMES, RENAME, SAFE, SILENT, Deployment
+from tests.support.projects import run_sql, write_migration
 
 OVERVIEW = "pending_changes_sensor"
 
@@ -103,24 +107,23 @@ def test_a_change_that_needs_an_earlier_one_runs_again_when_that_arrives(deploym
     assert deployment.instance.get_materialized_partitions(dg.AssetKey("deploy_gate")) == {"1_add", "2_fill"}
 
 
-def test_200_files_at_once_each_get_one_run_and_never_too_many_at_a_time(example, instance):
-    deployment = Deployment(example, instance, max_concurrent_runs=40)
-    deployment.keep_only()
-    for number in range(200):
+def test_files_wait_while_the_most_runs_are_queued(tiny, instance):
+    deployment = Deployment(tiny.project, instance, max_concurrent_runs=4)
+    for number in range(12):
         (deployment.migrations / f"{number:03}.sql").write_text(
-            f"alter table raw.plans add column c{number} int"
+            f"alter table raw.orders add column c{number} int"
         )
     launched = []
 
     while requests := deployment.tick():
         runs = [queue(deployment, request) for request in requests]
-        assert len(runs) == 40
+        assert len(runs) == 4
         assert not deployment.tick()
         for run in runs:
             instance.delete_run(run.run_id)
         launched += changes(requests)
 
-    assert launched == deployment.partitions == [f"{number:03}" for number in range(200)]
+    assert launched == deployment.partitions == [f"{number:03}" for number in range(12)]
 
 
 def test_a_file_edited_while_it_runs_waits_for_that_run(deployment):
@@ -141,6 +144,83 @@ def test_a_run_that_is_cut_short_is_tried_again_but_not_for_ever(deployment):
         queue(deployment, request, status=dg.DagsterRunStatus.FAILURE)
 
     assert not deployment.tick()
+
+
+@pytest.mark.parametrize(
+    ("record", "sql"),
+    [
+        ("record_answer", "alter table raw.orders add column tier integer"),
+        ("record_answer", "alter table raw.orders drop column cents"),
+        ("record_refusal", "alter table"),
+    ],
+)
+def test_an_answer_that_its_run_did_not_live_to_show_does_not_count(tiny, record, sql):
+    file = write_migration(tiny.project, sql)
+    killed = queue(tiny, *tiny.tick(), status=dg.DagsterRunStatus.FAILURE)
+    facts = []
+    with tiny.definitions.resources[NAMES.court].process_config_and_initialize_cm() as docket:
+        if record == "record_answer":
+            measurement = docket.court.simulate(file)
+            docket.stages.save(file.stem, "mart_diff", docket.inputs(file.stem), measurement)
+            facts = [measurement, docket.court.gate(measurement)]
+        getattr(docket, record)(file.stem, killed.run_id, *facts)
+
+    assert changes(tiny.tick()) == [file.stem]
+
+
+@pytest.mark.parametrize("sensor", ["migration_sensor", OVERVIEW])
+def test_a_request_that_the_daemon_dropped_is_made_again(tiny, sensor, monkeypatch):
+    write_migration(tiny.project, "alter table raw.orders add column tier integer")
+    (dropped,) = tiny.tick(sensor)
+    monkeypatch.setattr(dg.SensorEvaluationContext, "last_tick_completion_time", 1.0)
+
+    (again,) = tiny.tick(sensor)
+
+    assert (again.partition_key, again.run_key != dropped.run_key) == (dropped.partition_key, True)
+
+
+def test_a_change_that_new_rows_make_harmful_does_not_stay_green(tiny):
+    write_migration(tiny.project, "delete from raw.orders where note = 'test'")
+    tiny.catch_up()
+    assert tiny.instance.get_runs()[0].is_success
+
+    run_sql(tiny.project, "insert into raw.orders values (5, 'test')")
+
+    assert tiny.catch_up() == ["001_change"]
+    assert tiny.instance.get_runs()[0].is_failure
+
+
+def test_a_new_variable_runs_a_change_again_and_so_does_a_day_on_a_source_that_is_no_file(tiny, monkeypatch):
+    write_migration(tiny.project, "alter table raw.orders add column tier integer")
+    (tiny.project / "tables/raw").mkdir(parents=True)
+    (tiny.project / "tables/raw/orders.csv").write_text("cents,note\n1,a\n")
+    tiny.tick()
+
+    for name, value in {"SOURCE": str(tiny.project / "tables"), "TODAY": "2027-01-05"}.items():
+        monkeypatch.setenv(f"CONTRACT_COURT_{name}", value)
+        assert changes(tiny.tick()) == ["001_change"]
+
+
+def test_a_source_that_keeps_changing_starves_no_change(tiny):
+    deployment = Deployment(tiny.project, tiny.instance, max_concurrent_runs=1)
+    for name in "ab":
+        write_migration(tiny.project, f"alter table raw.orders add column {name} integer", name)
+    launched = []
+
+    for _ in range(3):
+        launched += changes(deployment.tick())
+        run_sql(tiny.project, "insert into raw.orders values (1, 'new')")
+
+    assert launched == ["a", "b", "a"]
+
+
+def test_the_overview_runs_after_an_edit_to_a_model_or_one_that_is_undone_before_the_next_tick(tiny):
+    file = write_migration(tiny.project, "alter table raw.orders add column tier integer")
+    tiny.tick(OVERVIEW)
+
+    for path in (file, tiny.project / "models/revenue.sql"):
+        os.utime(path, (1, 1))
+        assert len(tiny.tick(OVERVIEW)) == 1
 
 
 def test_a_bad_setting_is_reported_and_loses_nothing(deployment):

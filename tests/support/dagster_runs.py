@@ -4,6 +4,7 @@ import dagster as dg
 
 from contract_court.orchestration import build_definitions
 from contract_court.orchestration.names import Names
+from tests.support.projects import make_project
 
 NAMES = Names()
 SILENT = "001_amount_in_dollars"
@@ -11,6 +12,17 @@ RENAME = "002_rename_country"
 SAFE = "005_add_trial_days"
 URGENT = "006_purge_card_bin"
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def tiny_project(root):
+    """One table and one report, whose total is 7,654,321, and no migration yet."""
+    make_project(
+        root,
+        "create table raw.orders as select 7654321 as cents, 'secret' as note",
+        {"revenue": "select sum(cents) as cents from {{ source('raw', 'orders') }}"},
+    )
+    (root / "migrations").mkdir()
+    return root
 
 
 class Deployment:
