@@ -112,9 +112,13 @@ class Binding:
         )
 
     @property
+    def unscanned(self) -> set[Relation]:
+        return set(self.inputs) - {scan.relation for scan in self.scans}
+
+    @property
     def unplaced(self) -> set[Relation]:
         """Inputs that the SQL may be reading under a name that was not recognised."""
-        return set(self.inputs) - {scan.relation for scan in self.scans} if self.reads_elsewhere else set()
+        return self.unscanned if self.reads_elsewhere else set()
 
 
 @dataclass(frozen=True)

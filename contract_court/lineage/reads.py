@@ -40,10 +40,11 @@ def _reads(binding: Binding) -> Reads:
     columns: dict[Relation, set[str]] = {relation: set() for relation in binding.inputs}
     for origin in binding.used:
         columns[origin.scan.relation].add(origin.name.lower())
-    for relation in binding.unplaced:
+    # An input that no FROM names is there for a reason, such as a function that reads it.
+    for relation in binding.unscanned:
         columns[relation].update(name.lower() for name in binding.inputs[relation])
     return Reads(
         {relation: frozenset(names) for relation, names in columns.items()},
         binding.parsed.words,
-        frozenset(binding.shape_sensitive | binding.unplaced),
+        frozenset(binding.shape_sensitive | binding.unscanned),
     )

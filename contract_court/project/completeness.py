@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from contract_court.engines.relations import Relation
 from contract_court.errors import CourtError
 from contract_court.project.graph import Model
 from contract_court.project.manifest import BUILD, COMPILE, Manifest
@@ -65,16 +66,20 @@ def found_nothing(model: Model) -> bool:
     return bool(only_nulls or _EMPTY_SELECT.search(code) or _NO_COLUMNS.search(model.sql))
 
 
-def with_placeholders_marked(models: Mapping[str, Model], manifest: Manifest) -> dict[str, Model]:
+def with_placeholders_marked(
+    models: Mapping[str, Model], manifest: Manifest, is_same_warehouse: bool
+) -> dict[str, Model]:
     """Refuse placeholders, unless a real run shows that just some optional tables are absent.
 
     A model that may have seen no table is treated as if it looked at values: any change puts it in doubt.
+    `is_same_warehouse` says that the source is the profile's, which dbt compiled against.
     """
     looking = [model for model in models.values() if model.introspects != "none"]
     empty = [model for model in models.values() if found_nothing(model)]
     if not (looking or empty):
         return dict(models)
-    has_run = manifest.invocation.command in ("run", "build")
+    stages = {node.stage for node in manifest.models}
+    has_run = "run" in stages or manifest.invocation.command in ("run", "build")
     if empty and not (has_run and len(empty) < len(looking)):
         raise CourtError(
             f"{empty[0].name} was compiled against an empty database: {empty[0].macro or 'a macro'} found no "
@@ -82,15 +87,16 @@ def with_placeholders_marked(models: Mapping[str, Model], manifest: Manifest) ->
             file=manifest.path,
             remedy=f"Load the source tables. {BUILD}",
         )
-    doubts = {model.id: f"compiled to a placeholder, because {model.macro} found no table" for model in empty}
-    if manifest.invocation.command == "compile":
+    doubts = {model.id: doubt for model in looking if (doubt := _may_be_partial(model, manifest))}
+    if not has_run and ("compiled" in stages or manifest.invocation.command == "compile"):
         doubts |= {
-            model.id: "compiled before its parents were built here; dbt build gives a better manifest"
+            model.id: f"compiled where {table} may not have existed; dbt build gives a better manifest"
             for model in looking
-            if not all(
-                _was_built(parent, manifest) for parent in manifest.parents_of(manifest.nodes[model.id])
-            )
+            for table in _unproven(model, manifest, is_same_warehouse)
         }
+    doubts |= {
+        model.id: f"compiled to a placeholder, because {model.macro} found no table" for model in empty
+    }
     doubted = {
         key: replace(models[key], introspects="values", notes=(*models[key].notes, note))
         for key, note in doubts.items()
@@ -98,10 +104,33 @@ def with_placeholders_marked(models: Mapping[str, Model], manifest: Manifest) ->
     return {**models, **doubted}
 
 
-def _was_built(node: Node, manifest: Manifest) -> bool:
-    """dbt leaves each statement that it ran in the folder `run`."""
-    is_its_to_build = node.kind == "model" and not node.is_ephemeral
-    return not is_its_to_build or (manifest.path.parent / "run" / node.package / node.path).exists()
+def _may_be_partial(model: Model, manifest: Manifest) -> str:
+    """A macro that finds no table may leave out a branch or a list of columns, and say nothing."""
+    if model.introspects == "values" or not model.sql:
+        return ""
+    if model.id in manifest.invocation.unbuilt:
+        return f"it failed in dbt's last run, so {model.macro} may have found no table"
+    code = code_only(model.sql).lower()
+    unread = (t for t in model.inputs if not re.search(rf"(?<!\w){re.escape(t.key[2])}(?!\w)", code))
+    return next(
+        (f"its SQL leaves out {table}, which {model.macro} may not have found" for table in unread), ""
+    )
+
+
+def _unproven(model: Model, manifest: Manifest, is_same_warehouse: bool) -> list[Relation]:
+    """The inputs that nothing shows to have been there when dbt only compiled."""
+
+    def was_built(node: Node) -> bool:
+        """dbt leaves each statement that it ran in the folder `run`."""
+        return (manifest.path.parent / "run" / node.package / node.path).exists()
+
+    if was_built(manifest.nodes[model.id]):
+        return []
+    return [
+        table
+        for table in model.inputs
+        if not (was_built(manifest.builders[table]) if table in manifest.builders else is_same_warehouse)
+    ]
 
 
 def _is_always_compiled(node: Node) -> bool:

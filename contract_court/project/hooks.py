@@ -39,11 +39,14 @@ _HARMLESS = re.compile(
 _WRITE = re.compile(
     rf"""\b (?: insert \s+ (?:or\s+\w+\s+)? (?:into|overwrite) | merge\s+into | delete\s+from | truncate
               | update (?=\s+\S+(?:\s+\S+){{0,2}}\s+set\b) | alter | copy
-              | (?:create(?:\s+or\s+replace)?|drop) (?=\s+(?:table|view)\b) )
+              | (?:create(?:\s+or\s+replace)?(?:\s+(?:unlogged|transient))?|drop) (?=\s+(?:table|view)\b) )
         \s+ (?:(?:table|view)\s+)? (?:if\s+(?:not\s+)?exists\s+)? ({NAME})""",
     _FLAGS,
 )
 _CREATION = re.compile(r"create \s+ (?:or\s+replace\s+)? (?:table|view)\b", _FLAGS)
+_SESSION_STATE = re.compile(
+    r"\b (?: create \s+ (?:or\s+replace\s+)? temp\w* \s+ (?:table|view) | set \s+ variable ) \b", _FLAGS
+)
 _UNKNOWN = "__unknown__"
 
 
@@ -89,9 +92,13 @@ def read_hooks(node: Node, parents: list[Node], macros: Macros, references: Refe
                 statement and not _HARMLESS.match(statement) and not _add_writes(hooks, statement, references)
             ):
                 hooks.unclear = " ".join(statement.replace(_UNKNOWN, "{{").split()[:2])
+                hooks.reads += references.mentioned(statement)
         # A macro's text is SQL mixed with Jinja and prose, so only what is plainly a write counts.
         for macro in called:
             _add_writes(hooks, macro, references)
+            if _SESSION_STATE.search(code := code_only(macro)):
+                hooks.unclear = hooks.unclear or "a macro's statement"
+                hooks.reads += references.mentioned(code)
     return hooks
 
 

@@ -19,6 +19,9 @@ class Layout:
     target_folder: str = "target"
     packages_folder: str = "dbt_packages"
     model_folders: tuple[str, ...] = ("models",)
+    seed_folders: tuple[str, ...] = ("seeds",)
+    snapshot_folders: tuple[str, ...] = ("snapshots",)
+    macro_folders: tuple[str, ...] = ("macros",)
 
     @property
     def manifest(self) -> Path:
@@ -35,14 +38,19 @@ def read_layout(root: Path) -> Layout:
     document = read_yaml(file, repeated_keys=True)
     if not isinstance(document, dict) or not document.get("name"):
         raise CourtError("The dbt project has no name", file=file, remedy="Check the file with: dbt debug")
-    folders = document.get("model-paths") or ["models"]
+
+    def folders(kind: str) -> tuple[str, ...]:
+        listed = document.get(f"{kind}-paths", [f"{kind}s"]) or []
+        return tuple(rendered(folder, file) for folder in (listed if isinstance(listed, list) else [listed]))
+
     return Layout(
         root=root,
         name=rendered(document["name"], file),
         profile=str(document.get("profile") or ""),
         target_folder=rendered(document.get("target-path"), file) or "target",
         packages_folder=rendered(document.get("packages-install-path"), file) or "dbt_packages",
-        model_folders=tuple(
-            rendered(folder, file) for folder in (folders if isinstance(folders, list) else [folders])
-        ),
+        model_folders=folders("model"),
+        seed_folders=folders("seed"),
+        snapshot_folders=folders("snapshot"),
+        macro_folders=folders("macro"),
     )

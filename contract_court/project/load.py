@@ -103,7 +103,8 @@ def _project(manifest: Manifest, layout: Layout, profile: Profile, settings: Set
     schema = profile.schema or min((schema for _, schema in places), key=len)
     builder = Models(manifest, database, schema)
     reports = Reports(manifest, settings)
-    models = with_placeholders_marked(builder.models(reports), manifest)
+    is_same_warehouse = settings.source is None or settings.source == profile.source
+    models = with_placeholders_marked(builder.models(reports), manifest, is_same_warehouse)
     tests, uncompiled_tests = builder.tests()
     tables = [node for node in manifest.nodes.values() if node.kind in ("source", "seed")]
     return Project(

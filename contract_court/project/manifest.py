@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from contract_court import limits
+from contract_court.engines.relations import Relation
 from contract_court.errors import CourtError
 from contract_court.files.text import read_text
 from contract_court.project.graph import Exposure
@@ -60,6 +61,7 @@ class Manifest:
     project: str
     adapter: str
     dialect: str
+    dbt_version: str
     invocation_id: str
     started: datetime | None
     nodes: Mapping[str, Node]
@@ -71,6 +73,11 @@ class Manifest:
     @cached_property
     def models(self) -> list[Node]:
         return [node for node in self.nodes.values() if node.is_model]
+
+    @cached_property
+    def builders(self) -> dict[Relation, Node]:
+        """The models, snapshots and seeds, by the tables that dbt makes of them."""
+        return {node.relation: node for node in self.nodes.values() if node.is_model or node.kind == "seed"}
 
     def parents_of(self, node: Node) -> list[Node]:
         return [self.nodes[parent] for parent in node.parents if parent in self.nodes]
@@ -163,6 +170,7 @@ def _manifest(path: Path, document: Mapping[str, Any]) -> Manifest:
         project=project,
         adapter=adapter,
         dialect=_DIALECTS[adapter],
+        dbt_version=get(metadata, "dbt_version", str),
         invocation_id=get(metadata, "invocation_id", str),
         started=_started(metadata),
         nodes=nodes,

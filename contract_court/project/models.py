@@ -13,12 +13,16 @@ from contract_court.project.graph import DataTest, Introspection, Model
 from contract_court.project.hooks import Hooks, hook_texts, read_hooks
 from contract_court.project.macros import Macros
 from contract_court.project.manifest import COMPILE, Manifest
-from contract_court.project.nodes import Node
+from contract_court.project.nodes import Node, fails_on_schema_change
 from contract_court.project.queries import query_of
 from contract_court.project.references import References
 from contract_court.project.reports import Reports
 
 _WITH_DBT = "Use --with-dbt."
+_HELD_TO_COLUMNS = "on_schema_change is fail, which holds it to its columns as an enforced contract would"
+_SOURCE_CALL = re.compile(r"""\bsource\(\s*['"]([^'"]+)['"]\s*,\s*['"]([^'"]+)['"]\s*\)""")
+_REF_CALL = re.compile(r"\bref\([^()]*\)")
+_QUOTED_WORD = re.compile(r"""['"]([\w -]+)(?=['"])""")
 _NO_THRESHOLD = {"fail_calc": "count(*)", "error_if": "!= 0"}
 
 
@@ -26,6 +30,7 @@ class Models:
     def __init__(self, manifest: Manifest, database: str, schema: str) -> None:
         self._manifest = manifest
         self._macros = Macros(manifest)
+        self._sources = [node for node in manifest.nodes.values() if node.kind == "source"]
         tables = (
             node for node in manifest.nodes.values() if node.is_model or node.kind in ("source", "seed")
         )
@@ -72,11 +77,21 @@ class Models:
         query = query_of(node, self._manifest, self._macros)
         sql, inputs = self._linked(node, query.sql)
         introspects, macro = self._introspection(node)
-        if introspects == "values" or not sql:
+        if introspects != "none" or not sql:
             texts = [text for part in self._with_inlined(node) for text in self._macros.texts(part.raw)]
-            unseen = [found for text in texts for found in self._references.mentioned(text)]
+            unseen = self._sources_named(texts)
+            if introspects != "columns":
+                unseen += [found for text in texts for found in self._references.mentioned(text)]
             inputs = _unique([*inputs, *(found for found in unseen if found != node.relation)])
         obstacle = query.obstacle
+        if read := self._read_by_functions(sql):
+            inputs = _unique([*inputs, *read])
+            obstacle = obstacle or f"It calls a SQL function that reads {read[0]}. {_WITH_DBT}"
+        if function := self._references.stored_function(sql):
+            obstacle = obstacle or f"It selects from the warehouse's function {function}. Check it by hand."
+            if "depends_on" not in node.raw:
+                inputs = _unique([*inputs, *(source.relation for source in self._sources)])
+                obstacle += " `-- depends_on:` lines for the tables that it reads keep other changes from it."
         if node.relation in inputs:
             inputs = tuple(relation for relation in inputs if relation != node.relation)
             remedy = COMPILE if node.materialized == "incremental" else _WITH_DBT
@@ -97,7 +112,7 @@ class Models:
             obstacle=obstacle,
             introspects=introspects,
             macro=macro,
-            notes=(query.note,) if query.note else (),
+            notes=tuple(filter(None, (query.note, fails_on_schema_change(node.config) * _HELD_TO_COLUMNS))),
             enforced_types=node.enforced_types,
             package=""
             if node.package == self._manifest.project or not self._manifest.project
@@ -111,12 +126,28 @@ class Models:
         found = [self._macros.introspection(part) for part in self._with_inlined(node)]
         return max(found, key=lambda each: get_args(Introspection).index(each[0]))
 
+    def _sources_named(self, texts: list[str]) -> list[Relation]:
+        """dbt records no edge for a source that Jinja names only while it executes, as in a statement."""
+        jinja = "\n".join(texts)
+        called = set(_SOURCE_CALL.findall(jinja))
+        # The two names may also reach `source` or `get_relation` through a macro's arguments.
+        words = set(_QUOTED_WORD.findall(_REF_CALL.sub("", _SOURCE_CALL.sub("", jinja))))
+        return [
+            source.relation
+            for source in self._sources
+            if (source.source_name, source.name) in called
+            or (
+                (source.name in words or source.relation.name in words)
+                and (source.source_name in words or source.relation.schema in words)
+            )
+        ]
+
     def _with_inlined(self, node: Node) -> list[Node]:
-        """The node and the ephemeral models that dbt writes into its SQL."""
+        """The node, the ephemeral models that dbt writes into its SQL, and the dbt functions it calls."""
         found, waiting = {node.id: node}, [node]
         while waiting:
             for parent in self._manifest.parents_of(waiting.pop()):
-                if parent.is_ephemeral and parent.id not in found:
+                if (parent.is_ephemeral or parent.kind == "function") and parent.id not in found:
                     found[parent.id] = parent
                     waiting.append(parent)
         return list(found.values())
@@ -131,7 +162,6 @@ class Models:
         inputs = [parent.relation for parent in parents]
         if not is_generated:
             inputs += self._references.undeclared(sql, spellings)
-        inputs += self._read_by_functions(sql)
         return sql, _unique(inputs)
 
     def _tables_under(self, node: Node) -> list[Node]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from contract_court.engines.relations import Relation
 from contract_court.project.names import name_parts, relation_named
@@ -19,6 +19,7 @@ class Node:
     """A model, snapshot, seed, source, test or operation.
 
     `written` is how compiled SQL spells it. For a source in files that is a path or a function call.
+    `described_in` is its schema file, as `package://path`. `stage` is how far dbt's last command took it.
     """
 
     id: str
@@ -35,6 +36,9 @@ class Node:
     compiled: str | None
     injected: str
     checksum: str
+    described_in: str
+    parsed_at: float
+    stage: Literal["parsed", "compiled", "run"]
     parents: tuple[str, ...]
     macros: tuple[str, ...]
     materialized: str
@@ -93,6 +97,9 @@ def read_node(node_id: str, entry: Mapping[str, Any]) -> Node:
         compiled=compiled if compiled.strip() else None,
         injected=", ".join(get(cte, "sql", str) for cte in items(entry, "extra_ctes", dict)),
         checksum=get(get(entry, "checksum", dict), "checksum", str),
+        described_in=get(entry, "patch_path", str).replace("\\", "/"),
+        parsed_at=created if isinstance(created := entry.get("created_at"), float) else 0.0,
+        stage="run" if entry.get("build_path") else "compiled" if entry.get("compiled_path") else "parsed",
         parents=items(depends_on, "nodes", str),
         macros=items(depends_on, "macros", str),
         materialized=materialized,
@@ -132,6 +139,12 @@ def entries(entry: Mapping[str, Any], key: str) -> dict[str, dict[str, Any]]:
 
 
 def _enforced_types(entry: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, str]:
-    if not (get(config, "contract", dict).get("enforced") or get(entry, "contract", dict).get("enforced")):
-        return {}
-    return {name: get(column, "data_type", str) for name, column in entries(entry, "columns").items()}
+    if get(config, "contract", dict).get("enforced") or get(entry, "contract", dict).get("enforced"):
+        return {name: get(column, "data_type", str) for name, column in entries(entry, "columns").items()}
+    # dbt holds such a model to the columns of its existing table, which the manifest doesn't list.
+    return {"*": ""} if fails_on_schema_change(config) else {}
+
+
+def fails_on_schema_change(config: Mapping[str, Any]) -> bool:
+    is_incremental = config.get("materialized") == "incremental" and not config.get("full_refresh")
+    return is_incremental and config.get("on_schema_change") == "fail"

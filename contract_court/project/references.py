@@ -18,7 +18,16 @@ _CTE = re.compile(
 )
 _NOT_A_CLAUSE = re.compile(r"(?:\bdistinct|\bextract\s*\(\s*\S+)\s+$")
 _NESTED_WITH = re.compile(r"\(\s*with\b")
-_QUERY_TABLE = re.compile(r"query_table\(\s*'([^']+)'\s*\)", re.IGNORECASE)
+_STRING = re.compile(r"'((?:[^']|'')*+)'|\$(\w*)\$(.*?)\$\2\$", re.DOTALL)
+# These take a table's name or a whole query as text.
+_TAKES_A_STRING = re.compile(
+    r"\b(query|query_table|crosstab|identifier)\s*\([\s\[]*((?:(?:'[^']*'|\$\w*\$.*?\$\w*\$)[\s,|]*)+)",
+    re.DOTALL,
+)
+_QUALIFIED_CALL = re.compile(r"""\.[\w"`]+\s*\(""")
+_FROM_A_FUNCTION = re.compile(
+    rf"\b(?:from|join|lateral|table\s*\()\s*({PART}(?:\.{PART})+)\s*\(", re.IGNORECASE
+)
 _CLAUSE_ENDS = frozenset(
     ("select", "where", "group", "order", "having", "qualify", "window", "limit", "union", "except")
 ) | frozenset(("intersect", "from", "join", "with", "values", ";"))
@@ -40,7 +49,20 @@ class References:
 
     def undeclared(self, sql: str, declared: Collection[str]) -> list[Relation]:
         """The tables that a query reads, leaving out some or all of those spelt as in `declared`."""
-        sql = _QUERY_TABLE.sub(r"\1", sql) if "query_table" in sql.lower() else sql
+        found = self._named_in_code(sql, declared)
+        lower = sql.lower()
+        if "query" in lower or "crosstab" in lower or "identifier" in lower:
+            for function, arguments in _TAKES_A_STRING.findall(lower):
+                for quoted, _, dollared in _STRING.findall(arguments):
+                    found += self._named_in_string(function, (quoted or dollared).replace("''", "'"))
+        return found
+
+    def _named_in_string(self, function: str, text: str) -> list[Relation]:
+        if function == "identifier":  # It may as well name a column.
+            return self.mentioned(f"from {text}")
+        return self._named_in_code(f"select * from {text}" if function == "query_table" else text, ())
+
+    def _named_in_code(self, sql: str, declared: Collection[str]) -> list[Relation]:
         # Dialects disagree on whether a backslash escapes a quote, so the scan can't tell code from string.
         is_scannable = "\\'" not in sql
         doubts = self._doubts(code_only(sql).lower(), {name.lower() for name in declared})
@@ -56,6 +78,17 @@ class References:
         """The known tables that follow a FROM or JOIN anywhere in text that need not be SQL."""
         found = (self.resolve(parts) for parts in self._doubts(text.lower(), ()))
         return [relation for relation in found if relation.key in self._known]
+
+    def stored_function(self, sql: str) -> str:
+        """A table function of the warehouse's own that the SQL selects from. Its body is not at hand."""
+        if not _QUALIFIED_CALL.search(sql):
+            return ""
+        for call in _FROM_A_FUNCTION.finditer(code := code_only(sql)):
+            relation = self.resolve(name_parts(call[1]))
+            is_clause = not _NOT_A_CLAUSE.search(code[max(0, call.start() - 40) : call.start()].lower())
+            if is_clause and relation.key[1] in self._schemas and relation.key not in self._known:
+                return str(relation)
+        return ""
 
     def resolve(self, parts: tuple[str, ...]) -> Relation:
         if len(parts) > 2:

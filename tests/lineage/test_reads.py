@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from contract_court.engines.relations import Column, Relation
@@ -23,7 +25,7 @@ NAMED = {
     "with s as (select * from t) select a from s": "a",
     "with s as (select a, b from t) select a from s": "a b",
     "with s as (select * exclude (b) replace (id as k) from t) select a from s": "a b k id",
-    "with t as (select a from u) select a from t": "",
+    "with t as (select a from u) select t.a from t, raw.t as real": "",
     "select c from u where exists (select * from t where t.id = u.id)": "id",
     "select (select max(c) from u where c > b) as m from t": "b",
     "select list_transform(l, lambda a: a + b) as m from t": "l b",
@@ -60,11 +62,15 @@ UNNAMED = [
 ]
 
 
+def inputs(sql):
+    return {table: columns for table, columns in SCHEMAS.items() if re.search(rf"\b{table.name}\b", sql)}
+
+
 @pytest.mark.parametrize(("sql", "expected"), NAMED.items())
 def test_only_named_columns_are_read_when_no_star_is_used_whole(sql, expected):
     run(DATABASE, sql)
 
-    found = reads(sql, "duckdb", SCHEMAS)
+    found = reads(sql, "duckdb", inputs(sql))
 
     assert found.columns[T] == set(expected.split())
     assert not found.shape_sensitive
@@ -78,7 +84,6 @@ def test_a_use_that_names_no_column_reads_them_all_and_depends_on_the_shape(sql)
 
     assert found.columns[T] == set(ALL.split())
     assert T in found.shape_sensitive
-    assert found.columns[relation("v")] == set()
 
 
 @pytest.mark.parametrize(
@@ -148,3 +153,9 @@ def test_each_dialect_is_read_by_its_own_rules(dialect, sql, expected):
     found = reads(sql, dialect, {table: [Column(name, "INTEGER") for name in "abc"]})
 
     assert found.columns[table] == set(expected.split())
+
+
+def test_an_input_that_no_from_names_may_be_read_by_a_function():
+    assert reads("select top(c) as m from u", "duckdb", {r: SCHEMAS[r] for r in (T, relation("u"))}).columns[
+        T
+    ] == set(ALL.split())

@@ -6,6 +6,7 @@ MACROS = {
     "allow(relation)": "{# update the grants, then set them #} grant select on {{ relation }} to readers",
     "prune(relation)": "delete from {{ relation }} where id < 0",
     "prune_now()": "{% do run_query('delete from ' ~ this) %}",
+    "stage()": "create temp table staged as select * from raw.orders",
     "prune_at_once()": "{{ run_query('delete from ' ~ this) }}",
 }
 
@@ -58,3 +59,20 @@ def test_a_change_reaches_a_model_through_what_a_hook_copies_into_it(tmp_path):
     end = model("end", "insert into main.c select id from raw.orders", [], resource_type="operation")
     project = load(tmp_path, manifest(model("c", "select 1", []), end))
     assert [each.name for each in project.downstream([project.sources[0].relation])] == ["c"]
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        "create or replace temp table staged as select * from raw.orders",
+        "create unlogged table staged as select * from raw.orders",
+        "set variable top = (select max(id) from raw.orders)",
+        "{{ stage() }}",
+    ],
+)
+def test_a_change_reaches_a_model_through_what_its_hook_prepares(tmp_path, hook):
+    project = load(
+        tmp_path, manifest(model("a", "from staged", [], config={"pre-hook": hook}), macros=MACROS)
+    )
+    [reached] = project.downstream([project.sources[0].relation])
+    assert "--with-dbt" in reached.obstacle

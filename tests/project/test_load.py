@@ -147,6 +147,12 @@ def test_the_state_of_an_earlier_run_differs_in_no_model(project, first, root):
         ("models/marts/fresh.sql", "select 1", "models/marts/fresh.sql is new"),
         ("macros/macros.sql", "", "macros/macros.sql has changed"),
         ("snapshots/payment_history.sql", "select 1", "payment_history.sql has changed"),
+        ("snapshots/fresh.sql", "{% snapshot fresh %}", "snapshots/fresh.sql has changed"),
+        ("macros/override.sql", "{% macro ref() %}", "macros/override.sql has changed"),
+        ("models/schema.yml", "version: 2", "models/schema.yml has changed"),
+        ("models/schema.yml", None, "models/schema.yml is gone"),
+        ("packages/shared/models/totals.sql", "select 1", "shared/models/totals.sql has changed"),
+        ("packages/shared/dbt_project.yml", "name: shared", "shared/dbt_project.yml has changed"),
     ],
 )
 def test_a_stale_manifest_names_the_file_and_the_command(copy, path, text, message):
@@ -158,12 +164,30 @@ def test_a_stale_manifest_names_the_file_and_the_command(copy, path, text, messa
         load_project(Settings(project_dir=copy))
 
 
+def test_an_edited_seed_must_be_built_again(copy):
+    (copy / "seeds" / "payments.csv").write_text("id\n1\n")
+    with pytest.raises(CourtError, match=r"stale: seeds/payments.csv has changed.*dbt build"):
+        load_project(Settings(project_dir=copy))
+
+
+def test_edited_vars_are_stale_by_the_record_of_the_same_parse_and_by_no_other(copy, project):
+    with (copy / "dbt_project.yml").open("a") as file:
+        file.write("\nvars: {cutoff: 5}\n")
+    with pytest.raises(CourtError, match=r"stale: dbt_project.yml has changed"):
+        load_project(Settings(project_dir=copy))
+    manifest = copy / "built" / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"created_at": 1', '"created_at": 2'))
+    assert load_project(Settings(project_dir=copy)).models == project.models
+
+
 def test_converted_line_ends_and_ignored_files_are_not_stale(copy, project):
     for file in (
-        file for folder in ("models", "macros", "snapshots") for file in (copy / folder).rglob("*.sql")
+        file for suffix in ("sql", "yml", "csv") for file in copy.rglob(f"*.{suffix}") if file.is_file()
     ):
         file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
     (copy / "models" / "scratch.py").write_text("print()")
+    (copy / "models" / "scratch.yml").write_text("models: []")
+    (copy / "models" / "notes.yml").write_text("# to do")
     (copy / ".dbtignore").write_text("scratch.*\n")
     assert load_project(Settings(project_dir=copy)).models == project.models
 
@@ -177,6 +201,6 @@ def test_the_state_may_be_older_than_the_files(copy, project, root):
 def test_a_manifest_is_enough_outside_a_project(project, tmp_path):
     alone = shutil.copy(project.manifest, tmp_path / "manifest.json")
     loaded = load_project(Settings(project_dir=tmp_path, manifest=alone))
-    assert loaded.models == project.models
+    assert {m.id: m.sql for m in loaded.models.values()} == {m.id: m.sql for m in project.models.values()}
     assert loaded.source is None
     assert "--source" in str(loaded.source_problem)

@@ -39,11 +39,19 @@ def test_a_macro_that_only_dbt_saw_being_called_counts(tmp_path):
     assert named(load(tmp_path, manifest(node, macros=MACROS)))["a"].macro == "outer"
 
 
-def test_a_table_that_only_a_macro_queries_is_an_input(tmp_path):
-    node = model(
-        "a", "select 5", [], raw_code="select {{ run_query('select max(id) from raw.orders')[0][0] }}"
-    )
-    assert [str(table) for table in named(load(tmp_path, manifest(node)))["a"].inputs] == ["raw.orders"]
+@pytest.mark.parametrize(
+    ("raw", "inputs"),
+    [
+        ("{{ run_query('select max(id) from raw.orders')[0][0] }}", ["raw.orders"]),
+        ("{% call statement('x') %} from {{ source('raw', 'orders') }} {% endcall %}", ["raw.orders"]),
+        ("{{ adapter.get_relation(database, schema='raw', identifier='orders') }}", ["raw.orders"]),
+        ("{{ outer('raw', 'orders') }}", ["raw.orders"]),
+        ("{{ outer(source('raw', 'items'), ref('orders')) }}", []),
+    ],
+)
+def test_a_table_that_only_a_macro_looks_at_is_an_input(tmp_path, raw, inputs):
+    project = load(tmp_path, manifest(model("a", "select 5", [], raw_code=raw), macros=MACROS))
+    assert [str(table) for table in named(project)["a"].inputs] == inputs
 
 
 def test_the_reader_of_an_ephemeral_model_is_as_frozen_as_that_model(tmp_path):

@@ -62,11 +62,48 @@ def test_one_absent_optional_table_is_tolerated_only_after_a_real_run(tmp_path):
 
 
 def test_columns_looked_up_before_the_parent_was_built_are_not_trusted(tmp_path):
-    document = manifest(model("a"), model("b", "select id from main.a", ["a"], raw_code=STAR))
+    document = manifest(
+        model("a"), model("b", "select id from main.a", ["a"], raw_code="{{ star(ref('a')) }}")
+    )
     assert named(load(tmp_path, document, which="compile"))["b"].introspects == "values"
     (tmp_path / "target/run/shop/models").mkdir(parents=True)
     (tmp_path / "target/run/shop/models/a.sql").touch()
     assert named(load(tmp_path, document, which="compile"))["b"].introspects == "columns"
+
+
+def test_a_source_that_a_macro_left_out_of_the_sql_puts_its_values_in_doubt(tmp_path):
+    raw = "{% if load_relation(source('raw', 'orders')) %}...{% endif %}"
+    document = manifest(
+        model("left_out", "select 0 as all_orders", raw_code=raw), model("read", raw_code=raw)
+    )
+    models = named(load(tmp_path, document, which="build"))
+    assert (models["left_out"].introspects, models["read"].introspects) == ("values", "columns")
+
+
+@pytest.mark.parametrize(
+    ("paths", "settings", "status", "introspects"),
+    [
+        (["compiled_path"], {}, "success", "columns"),
+        (["compiled_path"], {"source": "elsewhere.duckdb"}, "success", "values"),
+        (["compiled_path", "build_path"], {"source": "elsewhere.duckdb"}, "success", "columns"),
+        (["compiled_path", "build_path"], {}, "error", "values"),
+    ],
+)
+def test_a_list_of_columns_is_trusted_only_if_dbt_had_the_table(
+    tmp_path, paths, settings, status, introspects
+):
+    node = model("a", f"select id from {ORDERS}", raw_code=STAR, **dict.fromkeys(paths, "target/a.sql"))
+    results = [{"unique_id": "model.shop.a", "status": status}]
+    assert named(load(tmp_path, manifest(node), settings, results=results))["a"].introspects == introspects
+
+
+def test_an_incremental_model_that_fails_on_a_schema_change_is_held_to_its_columns(tmp_path):
+    nodes = [
+        model(mode, config={"materialized": "incremental", "on_schema_change": mode})
+        for mode in ("fail", "ignore")
+    ]
+    models = named(load(tmp_path, manifest(*nodes)))
+    assert [name for name, each in models.items() if each.enforced_types] == ["fail"]
 
 
 def test_a_snapshot_that_dbt_run_left_uncompiled_is_compiled_here(tmp_path):

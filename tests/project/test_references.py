@@ -29,6 +29,10 @@ def found(sql, dialect="duckdb"):
         ("pivot items on kind using sum(n)", {"main.items"}),
         ("unpivot items on a, b", {"main.items"}),
         ("from query_table('raw.orders')", {"raw.orders"}),
+        ("from query_table(['items', 'raw.orders'])", {"main.items", "raw.orders"}),
+        ("from query('select ''a'' from raw.orders')", {"raw.orders"}),
+        ("from crosstab($$select * from items$$) as c(a int)", {"main.items"}),
+        ("select identifier('id') from identifier('raw.orders')", {"raw.orders"}),
         ("select 'it''s', '\\' from items where a = 'b'", {"main.items"}),
         ("select ?!? from raw.x join items", {"raw.x", "main.items"}),
         ("select 'from raw.orders' -- from items\n/* join raw.x */", set()),
@@ -88,3 +92,21 @@ def test_a_table_read_inside_a_sql_function_is_an_input_of_its_callers(tmp_path)
     )
     project = load(tmp_path, manifest(start, model("a", "select top()", []), model("b", "select 1", [])))
     assert [each.name for each in project.downstream([KNOWN[0]])] == ["a"]
+    assert "function that reads raw.orders" in named(project)["a"].obstacle
+
+
+def test_a_table_function_of_the_warehouse_may_read_any_source_unless_the_model_says_which(tmp_path):
+    nodes = [
+        model("blind", "select * from raw.open_orders(1)", []),
+        model("told", "select * from raw.open_orders(1)", ["scalar"], raw_code="-- depends_on: ..."),
+        model("scalar", "select extract(year from raw.today()), raw.twice(1)", []),
+    ]
+    project = load(tmp_path, manifest(*nodes))
+    assert [each.name for each in project.downstream([KNOWN[0]])] == ["blind"]
+    assert {name for name, each in named(project).items() if each.obstacle} == {"blind", "told"}
+
+
+def test_a_change_reaches_a_model_through_a_dbt_function(tmp_path):
+    function = model("f", unique_id="function.shop.f", resource_type="function")
+    project = load(tmp_path, manifest(function, model("a", "select main.f()", ["function.shop.f"])))
+    assert named(project)["a"].inputs == (KNOWN[0],)
