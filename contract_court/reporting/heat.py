@@ -1,5 +1,6 @@
 """A sweep as a grid of columns against kinds of change."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from contract_court.reporting.phrases import agreeing, count, listed, percent
@@ -87,17 +88,26 @@ def describe_trial(trial: SweepTrial) -> str:
 
 def sweep_facts(sweep: Sweep) -> list[str]:
     """The worst trial, then how many would go unnoticed. A silent trial leads wherever it is ranked."""
+    untried = list(dict.fromkeys(skip.table for skip in sweep.skipped if skip.column == "*"))
+    gaps = [f"{listed(untried, 3)} could not be tried"] if untried else []
     if not sweep.trials:
-        return ["there was no column to try"]
-    silent = [trial for trial in sweep.trials if trial.verdict is Verdict.SILENT]
-    breaking = sum(trial.verdict is Verdict.BREAKS for trial in sweep.trials)
-    worst = max(silent, key=lambda trial: len(trial.changed), default=sweep.trials[0])
+        return gaps or ["there was no column to try"]
+    if sweep.sample is not None:
+        gaps.append(f"sampled at {percent(sweep.sample)} of the rows")
+    tally = Counter(trial.verdict for trial in sweep.trials)
+    worst = max(sweep.trials, key=lambda trial: (len(trial.changed), Cell(trial).reports > 0))
     harms = {"silently change": worst.changed, "break": worst.broken, "leave unmeasured": worst.unmeasured}
     harm = listed([f"{verb} {count(len(names), 'report')}" for verb, names in harms.items() if names])
+    ends = [
+        f"{tally[Verdict.SILENT]:,} would change a report silently",
+        f"{tally[Verdict.BREAKS]:,} would break a model",
+    ]
+    if tally[Verdict.INCONCLUSIVE]:
+        ends.append(f"{tally[Verdict.INCONCLUSIVE]:,} could not be measured")
     return [
         f"{describe_trial(worst)} would {harm}" if harm else "no trial affects a report",
-        f"of {count(len(sweep.trials), 'trial')}, {len(silent):,} would change a report silently "
-        f"and {breaking:,} would break a model",
+        f"of {count(len(sweep.trials), 'trial')}, {listed(ends)}",
+        *gaps,
     ]
 
 

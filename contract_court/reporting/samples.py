@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from contract_court.engines.differences import TableDiff
+from contract_court.reporting.moves import moves_of
 from contract_court.reporting.phrases import shortened
+from contract_court.simulation.results import Finding
 
 MOST_COLUMNS = 6
 CONTEXT_COLUMNS = 2
@@ -24,13 +25,13 @@ class SampleTable:
     rows: tuple[SampleRow, ...]
 
 
-def sample_table(diff: TableDiff | None) -> SampleTable | None:
-    """The first columns, which usually say which row it is, and those that moved."""
+def sample_table(finding: Finding) -> SampleTable | None:
+    """The first columns, which usually say which row it is, and those that moved the most."""
+    diff = finding.shown.diff
     if diff is None or not (diff.samples.before or diff.samples.after):
         return None
     samples = diff.samples
-    moved_names = {column.name for column in diff.columns}
-    moved = [index for index, name in enumerate(samples.columns) if name in moved_names]
+    moved = [samples.columns.index(m.column) for m in moves_of(finding) if m.column in samples.columns]
     steady = [index for index in range(len(samples.columns)) if index not in moved]
     kept = sorted([*steady[:CONTEXT_COLUMNS], *moved][:MOST_COLUMNS])
 

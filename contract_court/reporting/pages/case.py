@@ -115,7 +115,9 @@ def gate_page(result: GateResult) -> str:
     if len(judgements) == 1 and judgements[0].measurement:
         return case_page(judgements[0].measurement, gate=result)
     stories = [(judgement, Story(judgement.measurement, advise=False)) for judgement in judgements]
-    return fill("gate.html", gate=result, stories=stories, **_FOR_TEMPLATES)
+    told = {warning for judgement in judgements for warning in judgement.warnings}
+    warnings = [warning for warning in result.warnings if warning not in told]
+    return fill("gate.html", gate=result, stories=stories, warnings=warnings, **_FOR_TEMPLATES)
 
 
 def _plan_sql(path: Path) -> str:

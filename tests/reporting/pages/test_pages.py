@@ -1,6 +1,8 @@
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 
+from contract_court.contracts.results import Judgement
 from contract_court.reporting.pages.case import case_page
 from contract_court.reporting.render import render
 from tests.support.results import blocked, every_result, measured, signed_case
@@ -24,6 +26,21 @@ def test_the_case_page_tells_the_story_in_three_parts():
     assert all(
         words in answer for words in ("Round 1", "2026-03-23", "the controller", "too-early", "+amount")
     )
+
+
+def test_a_blocked_change_that_harms_no_report_does_not_open_as_safe():
+    safe, stopped = blocked().judgements
+    gate = replace(blocked(), judgements=(replace(stopped, measurement=safe.measurement),))
+
+    header = render(gate, "html").partition("<header>")[2].partition("<nav")[0]
+
+    assert re.findall(r'class="badge (\w+)', header) == ["bad"]
+    assert "<h1>amount_cents is protected</h1>" in header
+
+
+def test_a_warning_about_the_contracts_is_shown_beside_blocked_changes():
+    gate = replace(blocked(), judgements=(Judgement("contracts", warnings=("Look",)), *blocked().judgements))
+    assert "<li>Look</li>" in render(gate, "html")
 
 
 def test_a_change_that_reaches_nothing_still_has_a_page():
