@@ -7,6 +7,7 @@ from collections import Counter
 import duckdb
 import pytest
 
+from contract_court.engines.duck import shortcuts
 from contract_court.migrations.read import change_from_sql
 from contract_court.simulation import cache
 from tests.support.projects import make_project, simulator_for, statuses
@@ -86,6 +87,8 @@ def status(before, after):
 @pytest.mark.parametrize("seed", range(8))
 def test_pruned_and_cached_runs_give_the_statuses_of_a_full_rebuild(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(cache, "LEAST_SECONDS", -1)
+    if seed % 2:
+        monkeypatch.setattr(shortcuts, "LEAST_ROWS", 0)
     dice = random.Random(seed)
     root = generate(dice, tmp_path / "shop")
     simulator = simulator_for(root)

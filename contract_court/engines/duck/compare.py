@@ -7,16 +7,19 @@ prove that something differs; equality is always shown on the values.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Literal
 
 from contract_court.engines.differences import FLOAT_TOLERANCE, SAMPLE_ROWS, ColumnDiff, Samples, TableDiff
 from contract_court.engines.duck.database import Database, Rows, cores
+from contract_court.engines.duck.shortcuts import Shortcuts
 from contract_court.engines.pairing import Pair, digits, factor_guesses, pair_columns
 from contract_court.engines.relations import Table, quote
 
 Side = Literal["b", "a"]
 _SIDES: tuple[Side, Side] = ("b", "a")
 _LARGE = 200_000
+_HEAD_ROWS = 2048
 _WHOLE_FLOATS = 2**53
 _CONTEXT_COLUMNS, _SHOWN_COLUMNS = 2, 6
 
@@ -62,12 +65,23 @@ def _finite(number: float | None) -> float | None:
 
 class Comparison:
     def __init__(
-        self, database: Database, before: Table, after: Table, renames: Mapping[str, str] | None
+        self,
+        database: Database,
+        shortcuts: Shortcuts,
+        before: Table,
+        after: Table,
+        renames: Mapping[str, str] | None,
     ) -> None:
         self._database = database
+        self._shortcuts = shortcuts
+        self._both = before, after
         self._tables = {"b": f"{before.handle} b", "a": f"{after.handle} a"}
         self._side_by_side = f"{before.handle} b POSITIONAL JOIN {after.handle} a"
         self._rows = max(before.rows, after.rows)
+        # Only stored tables are read side by side as far as needed. A view is read whole, unless cut short.
+        heads = [f"(FROM {table.handle} LIMIT {_HEAD_ROWS})" for table in self._both]
+        cut = any(map(shortcuts.is_view, self._both))
+        self._near_then_far = [f"{heads[0]} b POSITIONAL JOIN {heads[1]} a"] * cut + [self._side_by_side]
         self._pairs, self._shape = pair_columns(before, after, renames)
         self._noisy: set[Pair] = set()
         self._summaries: dict[Pair, tuple[_Summary, _Summary]] = {}
@@ -107,7 +121,9 @@ class Comparison:
 
     def _differing(self) -> tuple[list[Pair], bool]:
         """The columns that differ, and whether all the others agree row by row."""
-        moved = self._moved_in_place(self._pairs, tolerant=False)
+        unknown = self._shortcuts.unknown(*self._both, self._pairs)
+        moved = self._moved_in_place(unknown, tolerant=False)
+        self._shortcuts.learn(*self._both, (pair for pair in unknown if pair not in moved))
         floats = [pair for pair in moved if pair.inexact]
         self._noisy = set(floats) - set(self._moved_in_place(floats, tolerant=True))
         found = set(self._beyond_doubles())
@@ -128,9 +144,13 @@ class Comparison:
         return [pair for pair in self._pairs if pair in found], aligned
 
     def _moved_in_place(self, pairs: Sequence[Pair], tolerant: bool) -> list[Pair]:
-        sides = [(_value(pair, "b"), _value(pair, "a")) for pair in pairs]
-        tests = [_apart(b, a) if tolerant else f"{b} IS DISTINCT FROM {a}" for b, a in sides]
-        return [pair for pair, n in zip(pairs, self._ever(tests, self._side_by_side), strict=True) if n]
+        moved: set[Pair] = set()
+        for source in self._near_then_far:
+            rest = [pair for pair in pairs if pair not in moved]
+            sides = [(_value(pair, "b"), _value(pair, "a")) for pair in rest]
+            tests = [_apart(b, a) if tolerant else f"{b} IS DISTINCT FROM {a}" for b, a in sides]
+            moved.update(compress(rest, self._ever(tests, source)))
+        return [pair for pair in pairs if pair in moved]
 
     def _beyond_doubles(self) -> list[Pair]:
         """Exact numbers that face floats, and that no float can hold: they only look equal as doubles."""
@@ -260,9 +280,10 @@ class Comparison:
         text = {side: ", ".join(f"left({_column(p, side)}::VARCHAR, 80)" for p in shown) for side in _SIDES}
         if aligned:
             moved = " OR ".join(_differs(p, _value(p, "b"), _value(p, "a")) for p in shown[len(context) :])
-            rows = self._database.run(
-                f"SELECT {text['b']}, {text['a']} FROM {self._side_by_side} WHERE {moved} LIMIT {SAMPLE_ROWS}"
-            )
+            for source in self._near_then_far:
+                query = f"SELECT {text['b']}, {text['a']} FROM {source} WHERE {moved} LIMIT {SAMPLE_ROWS}"
+                if len(rows := self._database.run(query)) == SAMPLE_ROWS:
+                    break
             cut = len(shown)
             return Samples(
                 names, tuple(row[:cut] for row in rows), tuple(row[cut:] for row in rows), paired=True

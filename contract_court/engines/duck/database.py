@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -15,7 +16,7 @@ import duckdb
 from contract_court.engines.duck.clock import stopped_clock
 from contract_court.engines.duck.watchdog import Watchdog
 from contract_court.engines.protocol import Failure, Session
-from contract_court.engines.relations import Column, Table, literal, quote
+from contract_court.engines.relations import Column, Relation, Table, literal, quote
 from contract_court.engines.scratch import Scratch
 from contract_court.errors import CourtError
 
@@ -138,6 +139,13 @@ class Database:
         handle = self.new_handle()
         (rows,) = self.run(self.parse(f"CREATE TABLE {handle} AS\n{query}"))[0]
         return self.table(handle, rows)
+
+    def adopt(self, relation: Relation) -> Table:
+        """Store a table that is there already, by giving it a name that only we know."""
+        hidden = replace(relation, name=self.new_name())
+        ((rows,),) = self.run(f"SELECT count(*) FROM {relation.sql()}")
+        self.run(f"ALTER TABLE {relation.sql()} RENAME TO {hidden.name}")
+        return self.table(hidden.sql(), rows)
 
     def table(self, handle: str, rows: int) -> Table:
         description = self.cursor.execute(f"FROM {handle} LIMIT 0").description

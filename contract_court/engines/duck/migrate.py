@@ -40,6 +40,7 @@ class Migration:
         self._names = names
         self._constraints = dict(constraints)
         self._views = views
+        self._only_altered = True
 
     def apply(
         self, statements: Sequence[Statement], tables: Mapping[Relation, Table], writes: Collection[Relation]
@@ -81,6 +82,7 @@ class Migration:
             return
         kind = "VIEW" if table.handle in self._views else "TABLE"
         rules = self._constraints.get(relation, Constraints())
+        self._only_altered &= kind == "TABLE" and not rules.generated
         if any(table.column(name) for name in rules.generated):
             self._copy_generating(relation, table, rules.generated)
         else:
@@ -114,6 +116,7 @@ class Migration:
         parsed = self._database.parse(statement.sql)
         if parsed.type.name not in _ALLOWED or _FORBIDDEN_OBJECT.match(statement.sql):
             raise duckdb.PermissionException("a migration may only change tables and their rows")
+        self._only_altered &= parsed.type.name in ("ALTER", "SELECT")
         if self._database.run(parsed) and statement.violation:
             raise MigrationError(statement.violation, file=statement.file, line=statement.line)
 
@@ -153,11 +156,17 @@ class Migration:
         return bool(self._database.run(self._database.parse(f"SELECT 1 FROM {table} {test} LIMIT 1")))
 
     def _collect(self, writes: Collection[Relation]) -> dict[Relation, Table]:
-        """Copy each result, which also folds updates in and gives it statistics like the baseline's."""
+        """A copy folds updates in and has statistics like the baseline's. What ALTER leaves needs none."""
         found = {}
         for relation in writes:
             with suppress(duckdb.CatalogException):
-                found[relation] = self._database.store(f"FROM {relation.sql()}")
+                found[relation] = (
+                    self._database.adopt(relation)
+                    if self._only_altered
+                    else self._database.store(f"FROM {relation.sql()}")
+                )
+        if self._only_altered:
+            return found
         for relation, table in found.items():
             try:
                 self._database.cursor.execute(f"DROP TABLE {relation.sql()}")

@@ -14,6 +14,7 @@ from contract_court.engines.duck.compare import Comparison
 from contract_court.engines.duck.database import Database, cores
 from contract_court.engines.duck.migrate import Migration
 from contract_court.engines.duck.names import Names
+from contract_court.engines.duck.shortcuts import Shortcuts
 from contract_court.engines.protocol import Failure, Sample, Session, Statement
 from contract_court.engines.relations import Column, Relation, Table, literal, quote
 from contract_court.engines.sources.reader import Constraints, Reader
@@ -35,6 +36,7 @@ class DuckSandbox:
         self._session = session
         self._database = Database(session)
         self._names = Names(self._database)
+        self._shortcuts = Shortcuts(self._database)
         self._constraints: dict[Relation, Constraints] = {}
         self._views: set[str] = set()
         with ExitStack() as undo:
@@ -119,6 +121,8 @@ class DuckSandbox:
                 return carried
             sql = carried
         try:
+            if view := self._shortcuts.view(sql, inputs):
+                return view
             with self._names.bound(inputs):
                 self._database.cursor.execute("SELECT setseed(0.5)")
                 return self._database.store(sql)
@@ -129,7 +133,7 @@ class DuckSandbox:
         self, before: Table, after: Table, renames: Mapping[str, str] | None = None, brief: bool = False
     ) -> TableDiff | Failure:
         try:
-            return Comparison(self._database, before, after, renames).diff(brief)
+            return Comparison(self._database, self._shortcuts, before, after, renames).diff(brief)
         except duckdb.Error as error:
             return self._database.failure(error)
 
@@ -190,7 +194,8 @@ class DuckSandbox:
 
     def drop(self, tables: Collection[Table]) -> None:
         for table in tables:
-            self._database.cursor.execute(f"DROP TABLE IF EXISTS {table.handle}")
+            kind = "VIEW" if self._shortcuts.is_view(table) else "TABLE"
+            self._database.cursor.execute(f"DROP {kind} IF EXISTS {table.handle}")
 
     def close(self) -> None:
         self._undo.close()
