@@ -1,19 +1,23 @@
 """Results as JSON. Keys are a public interface: they may be added to, and never renamed."""
 
+from __future__ import annotations
+
 import json
 import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from contract_court.contracts.results import Case, GateResult, Judgement, Settlement, Survey
 from contract_court.engines.differences import TableDiff
-from contract_court.negotiation.terms import Need
-from contract_court.negotiation.transcript import Talks
 from contract_court.reporting.wording import headline
 from contract_court.simulation.results import Finding, Measurement, Outcome, WhatIf
+
+if TYPE_CHECKING:
+    from contract_court.contracts.results import Case, GateResult, Judgement, Settlement, Survey
+    from contract_court.negotiation.terms import Need
+    from contract_court.negotiation.transcript import Talks
 
 Payload = dict[str, Any]
 

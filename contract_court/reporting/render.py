@@ -1,21 +1,26 @@
-"""Any result, in any format."""
+"""Any result, in any format.
+
+What only later stages or HTML need is imported where it is used, so that `simulate` starts quickly.
+"""
+
+from __future__ import annotations
 
 from enum import StrEnum
+from typing import TYPE_CHECKING, TypeAlias
 
-from contract_court.contracts.results import Case, GateResult, Settlement, Survey
-from contract_court.negotiation.transcript import Talks
 from contract_court.reporting import payloads
 from contract_court.reporting.blocks import Block
-from contract_court.reporting.documents.gate import gate_document
 from contract_court.reporting.documents.measurement import measurement_document
-from contract_court.reporting.documents.sweep import sweep_document
-from contract_court.reporting.documents.talks import case_document, settlement_document, talks_document
 from contract_court.reporting.markdown import to_markdown
 from contract_court.reporting.redaction import without_values
 from contract_court.reporting.terminal import to_text
 from contract_court.simulation.results import Measurement
 
-Result = Measurement | Case | Talks | Settlement | GateResult | Survey
+if TYPE_CHECKING:
+    from contract_court.contracts.results import Case, GateResult, Settlement, Survey
+    from contract_court.negotiation.transcript import Talks
+
+Result: TypeAlias = "Measurement | Case | Talks | Settlement | GateResult | Survey"
 
 
 class Format(StrEnum):
@@ -45,56 +50,22 @@ def render(
         case Format.JSON:
             return payloads.to_json(_payload(result))
         case Format.HTML:
-            return _page(result, advise)
+            from contract_court.reporting.pages.choice import page_of
+
+            return page_of(result, advise)
 
 
 def _document(result: Result, advise: bool) -> list[Block]:
-    match result:
-        case Measurement():
-            return measurement_document(result, advise)
-        case Case():
-            return case_document(result)
-        case Talks():
-            return talks_document(result)
-        case Settlement():
-            return settlement_document(result)
-        case GateResult():
-            return gate_document(result)
-        case Survey():
-            return sweep_document(result)
+    if isinstance(result, Measurement):
+        return measurement_document(result, advise)
+    from contract_court.reporting.later_stages import document_of
+
+    return document_of(result)
 
 
 def _payload(result: Result) -> payloads.Payload:
-    match result:
-        case Measurement():
-            return payloads.measurement_payload(result)
-        case Case():
-            return payloads.case_payload(result)
-        case Talks():
-            return payloads.talks_payload(result)
-        case Settlement():
-            return payloads.settlement_payload(result)
-        case GateResult():
-            return payloads.gate_payload(result)
-        case Survey():
-            return payloads.survey_payload(result)
+    if isinstance(result, Measurement):
+        return payloads.measurement_payload(result)
+    from contract_court.reporting.later_stages import payload_of
 
-
-def _page(result: Result, advise: bool) -> str:
-    # Jinja is slow to import, and only these pages need it.
-    from contract_court.reporting.pages.case import case_page, gate_page
-    from contract_court.reporting.pages.sweep import sweep_page
-
-    match result:
-        case Measurement():
-            return case_page(result, advise=advise)
-        case Case():
-            return case_page(result.measurement, result.talks, result.settlement)
-        case Talks():
-            return case_page(talks=result)
-        case Settlement():
-            return case_page(settlement=result)
-        case GateResult():
-            return gate_page(result)
-        case Survey():
-            return sweep_page(result)
+    return payload_of(result)

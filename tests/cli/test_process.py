@@ -22,7 +22,7 @@ def test_simulate_imports_nothing_that_it_does_not_use(shop):
     imported = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
     assert done.returncode == 1
     assert "duckdb" in imported
-    assert not imported & SLOW_TO_IMPORT
+    assert not imported & {*SLOW_TO_IMPORT, "contract_court.contracts"}
 
 
 def test_a_terminal_that_is_not_utf_8_gets_escapes(shop):
