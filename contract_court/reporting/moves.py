@@ -11,6 +11,8 @@ from contract_court.simulation.results import Finding, Measurement, Status
 
 # Gravity is in powers of ten, so a value that vanishes outranks any believable change of unit.
 _VANISHED = 12.0
+# A total of gains and losses lies near zero, so its sign turns easily and its ratio says little.
+_CHANGE_OF_SIGN = 1.0
 _NO_MEASURE = 1e-15
 
 
@@ -133,6 +135,8 @@ def _column_gravity(column: ColumnDiff, diff: TableDiff) -> float:
     if _all_null(column, diff):
         return _VANISHED
     ratio = column.factor if column.factor is not None else column.ratio
+    if column.factor is None and ratio is not None and ratio < 0:
+        return _CHANGE_OF_SIGN
     nulled = abs(column.nulls_after - column.nulls_before) / max(diff.rows_after, 1)
     return max(_NO_MEASURE if ratio is None else _gravity(ratio), nulled)
 

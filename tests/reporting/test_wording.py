@@ -17,6 +17,12 @@ def test_the_headline_gives_the_totals_the_rows_and_the_tests():
     )
 
 
+def test_a_hundredfold_error_leads_a_balance_whose_sign_it_turns():
+    balance = report("balance", changed(ColumnDiff("lead", -3, 800)))
+    revenue = report("revenue", changed(ColumnDiff("revenue", 800, 8, factor=0.01)))
+    assert headline(measured(balance, revenue)).startswith("revenue falls from 800 to 8")
+
+
 @pytest.mark.parametrize(
     ("outcome", "fact"),
     [
