@@ -135,7 +135,7 @@ def _faults(measurement: Measurement, status: Status) -> list[str]:
 
 def _samples(measurement: Measurement) -> list[Block]:
     for move in moves(measurement):
-        if samples := sample_table(move.finding):
+        if samples := sample_table(move.finding.shown.diff):
             rows: list[list[str | Text]] = [[Text(row.side, Tone.QUIET), *row.cells] for row in samples.rows]
             return folded(f"Sample rows of {move.finding.name}", [Table(["row", *samples.columns], rows)])
     return []
