@@ -63,7 +63,7 @@ def strictly(diff: TableDiff) -> TableDiff:
     turned = [
         ColumnDiff(retype.name)
         for retype in diff.retyped
-        if "VARCHAR" in (retype.before, retype.after)
+        if any(side.partition(" COLLATE ")[0] == "VARCHAR" for side in (retype.before, retype.after))
         and any(is_numeric(side) or side in (*_MOMENTS, "BOOLEAN") for side in (retype.before, retype.after))
         and retype.name not in named
     ]
@@ -115,7 +115,9 @@ def pair_columns(
         else:
             missing.append(column.name)
     retyped = tuple(
-        Retype(p.name, p.before.type, p.after.type) for p in pairs if p.before.type != p.after.type
+        Retype(pair.name, pair.before.declared_type, pair.after.declared_type)
+        for pair in pairs
+        if pair.before.declared_type != pair.after.declared_type
     )
     added = tuple(column.name for column in free.values())
     return pairs, TableDiff(before.rows, after.rows, missing=tuple(missing), added=added, retyped=retyped)

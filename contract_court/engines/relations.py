@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,7 @@ class Relation:
     def parts(self) -> tuple[str, ...]:
         return tuple(part for part in (self.database, self.schema, self.name) if part)
 
-    @property
+    @cached_property
     def key(self) -> tuple[str, str, str]:
         return self.database.lower(), self.schema.lower(), self.name.lower()
 
@@ -59,6 +60,11 @@ class Column:
 
     name: str
     type: str
+    collation: str = ""
+
+    @property
+    def declared_type(self) -> str:
+        return f"{self.type} COLLATE {self.collation}" if self.collation else self.type
 
 
 @dataclass(frozen=True)

@@ -52,9 +52,11 @@ def delta_of(diff: TableDiff, before: Table, after: Table, blame: Callable[[str 
     """`blame` gives the causes for a column's name, or for the table as a whole."""
     old, new = ([column.name.lower() for column in table.columns] for table in (before, after))
     reordered = [name for name in old if name in new] != [name for name in new if name in old]
+    # Names are found whatever their case, but to_json and UNPIVOT turn them into values.
+    recased = [c.name for c in before.columns if (now := after.column(c.name)) and now.name != c.name]
     return Delta(
         values={name.lower(): blame(name) for name in (*(c.name for c in diff.columns), *diff.noisy)},
-        types={retype.name.lower(): blame(retype.name) for retype in diff.retyped},
+        types={name.lower(): blame(name) for name in (*(retype.name for retype in diff.retyped), *recased)},
         shape={name.lower(): blame(name) for name in (*diff.missing, *diff.added)},
         rows=blame(None) if diff.rows_before != diff.rows_after else frozenset(),
         order=blame(None) if reordered else frozenset(),

@@ -132,14 +132,18 @@ class _TableChange:
 
     def _column_effects(self) -> Iterator[Effect]:
         for column in self._before.columns:
-            about = Effect(EffectKind.DROPPED, str(self._relation), column.name, old_type=column.type)
+            about = Effect(
+                EffectKind.DROPPED, str(self._relation), column.name, old_type=column.declared_type
+            )
             if column.name in self.diff.missing:
                 yield replace(about, lossless=False)
                 continue
             successor = self._after.column(self.renames.get(column.name, column.name))
             assert successor is not None
             hint = self._hint(successor.name)
-            about = replace(about, new_type=successor.type, expression=(hint and hint.expression) or None)
+            about = replace(
+                about, new_type=successor.declared_type, expression=(hint and hint.expression) or None
+            )
             moved = _named(self.diff, column.name)
             if (
                 moved
@@ -150,7 +154,7 @@ class _TableChange:
             lossless = moved is None or (moved.factor is not None and not moved.rounded)
             if column.name in self.renames:
                 yield replace(about, kind=EffectKind.RENAMED, new_name=successor.name)
-            if column.type != successor.type:
+            if column.declared_type != successor.declared_type:
                 yield replace(about, kind=EffectKind.RETYPED, lossless=lossless)
             if moved:
                 kind = EffectKind.RESCALED if moved.factor else EffectKind.REWRITTEN

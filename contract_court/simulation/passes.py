@@ -1,5 +1,6 @@
 """One pass over the migrated source: build what the change reaches, and stop where it stops."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -21,6 +22,7 @@ from contract_court.simulation.workshop import Workshop
 
 # These keep a view working when a column beneath it is renamed.
 _VIEWS_FOLLOW_RENAMES = ("postgres", "redshift")
+_DETAIL = re.compile(r"(\(| COLLATE ).*")
 _TIES = (
     "Its inputs hold the same values, and its result depends on the order of rows. "
     "Give its windows, limits and ordered aggregates a full ORDER BY."
@@ -246,10 +248,10 @@ def _failed(model: Model, failure: Failure, doubt: Doubt | None) -> Outcome:
 
 
 def _contract_breach(model: Model, diff: TableDiff) -> str:
-    """dbt refuses to build a model whose enforced contract no longer fits. It ignores sizes."""
+    """dbt refuses to build a model whose enforced contract no longer fits. It ignores sizes and collations."""
     if not model.enforced_types:
         return ""
-    retyped = [r.name for r in diff.retyped if r.before.partition("(")[0] != r.after.partition("(")[0]]
+    retyped = [r.name for r in diff.retyped if _DETAIL.sub("", r.before) != _DETAIL.sub("", r.after)]
     misfits = [*diff.missing, *diff.added, *retyped]
     return f"Its enforced dbt contract no longer fits: {', '.join(misfits)}." if misfits else ""
 

@@ -5,6 +5,7 @@ prove that something differs; equality is always shown on the values.
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -21,6 +22,8 @@ _SIDES: tuple[Side, Side] = ("b", "a")
 _LARGE = 200_000
 _HEAD_ROWS = 2048
 _WHOLE_FLOATS = 2**53
+# DuckDB holds 1 month equal to 30 days, also inside a list or a struct.
+_LOOSELY_EQUAL = re.compile(r"\b(INTERVAL|VARIANT)\b")
 _CONTEXT_COLUMNS, _SHOWN_COLUMNS = 2, 6
 
 
@@ -41,7 +44,7 @@ def _value(pair: Pair, side: Side) -> str:
     column = _column(pair, side)
     if pair.type == "VARCHAR" and pair.numeric:
         return f"regexp_replace({column}::VARCHAR, '(\\.\\d*[1-9])0+$|\\.0+$', '\\1')"
-    if pair.type in ("VARCHAR", "INTERVAL", "VARIANT", '"NULL"'):
+    if pair.type in ("VARCHAR", '"NULL"') or _LOOSELY_EQUAL.search(pair.type):
         return f'({column}::VARCHAR COLLATE "binary")'
     return column if pair.before.type == pair.after.type == pair.type else f"{column}::{pair.type}"
 

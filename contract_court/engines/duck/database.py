@@ -41,6 +41,9 @@ _MEANINGFUL_SETTINGS = (
     "pivot_limit",
     "max_expression_depth",
 )
+_COLLATED = re.compile(
+    r'(?:\(|, )(?:(?P<bare>[^\s"(]+)|"(?P<quoted>(?:[^"]|"")*)") VARCHAR COLLATE (?P<collation>[\w."]+)'
+)
 _OUT_OF_REACH = (duckdb.PermissionException, duckdb.InternalException, duckdb.FatalException)
 _EXHAUSTED = (duckdb.OutOfMemoryException, duckdb.IOException)
 
@@ -135,10 +138,10 @@ class Database:
     def new_handle(self) -> str:
         return f"memory.{self._store}.{self.new_name()}"
 
-    def store(self, query: str) -> Table:
+    def store(self, query: str, collated: bool = True) -> Table:
         handle = self.new_handle()
         (rows,) = self.run(self.parse(f"CREATE TABLE {handle} AS\n{query}"))[0]
-        return self.table(handle, rows)
+        return self.table(handle, rows, collated)
 
     def adopt(self, relation: Relation) -> Table:
         """Store a table that is there already, by giving it a name that only we know."""
@@ -147,9 +150,21 @@ class Database:
         self.run(f"ALTER TABLE {relation.sql()} RENAME TO {hidden.name}")
         return self.table(hidden.sql(), rows)
 
-    def table(self, handle: str, rows: int) -> Table:
+    def table(self, handle: str, rows: int, collated: bool = True) -> Table:
+        """Pass `collated=False` where no column can have a collation, as looking for them takes longer."""
+        collations = self._collations(handle) if collated else {}
         description = self.cursor.execute(f"FROM {handle} LIMIT 0").description
-        return Table(handle, tuple(Column(name, str(type_)) for name, type_, *_ in description), rows)
+        columns = (Column(name, str(type_), collations.get(name, "")) for name, type_, *_ in description)
+        return Table(handle, tuple(columns), rows)
+
+    def _collations(self, handle: str) -> dict[str, str]:
+        """DuckDB shows them in a table's definition alone."""
+        name = literal(handle.rpartition(".")[2].strip('"'))
+        return {
+            match["bare"] or match["quoted"].replace('""', '"'): match["collation"].replace('"', "").lower()
+            for (definition,) in self.run(f"SELECT sql FROM duckdb_tables() WHERE table_name = {name}")
+            for match in _COLLATED.finditer(definition)
+        }
 
     def describe(self, error: duckdb.Error) -> str:
         """The error without its excerpt of SQL, and without names that mean nothing to the user."""

@@ -100,7 +100,8 @@ class Migration:
     def _copy_generating(self, relation: Relation, table: Table, generated: Mapping[str, str]) -> None:
         """A plain copy would keep a generated column's old values when those beneath it change."""
         definitions = [
-            f"{quote(c.name)} {c.type}" + (f" AS ({generated[c.name]})" if c.name in generated else "")
+            f"{quote(c.name)} {c.declared_type}"
+            + (f" AS ({generated[c.name]})" if c.name in generated else "")
             for c in table.columns
         ]
         stored = ", ".join(quote(c.name) for c in table.columns if c.name not in generated)

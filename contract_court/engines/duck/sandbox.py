@@ -120,12 +120,13 @@ class DuckSandbox:
             if isinstance(carried, Failure):
                 return carried
             sql = carried
+        collated = "collate" in sql.lower() or any(c.collation for t in inputs.values() for c in t.columns)
         try:
-            if view := self._shortcuts.view(sql, inputs):
+            if not collated and (view := self._shortcuts.view(sql, inputs)):
                 return view
             with self._names.bound(inputs):
                 self._database.cursor.execute("SELECT setseed(0.5)")
-                return self._database.store(sql)
+                return self._database.store(sql, collated)
         except duckdb.Error as error:
             return self._database.failure(error)
 

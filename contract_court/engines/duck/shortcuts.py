@@ -39,7 +39,8 @@ class Shortcuts:
             database.run(database.parse(f"CREATE VIEW {handle} AS FROM (\n{query.sql}\n) OFFSET 0"))
             # Every value is computed once now, so that an error is this query's and not a reader's.
             counts = ", ".join(["count(*)", *(f"max(hash({quote(name)}))" for name in query.computed)])
-            view = database.table(handle, database.run(f"SELECT {counts} FROM {handle}")[0][0])
+            rows = database.run(f"SELECT {counts} FROM {handle}")[0][0]
+            view = database.table(handle, rows, collated=False)
         except duckdb.InterruptException:
             raise
         except duckdb.Error:
@@ -61,7 +62,7 @@ class Shortcuts:
         new.update(
             (pair.after.name.lower(), old[pair.before.name.lower()])
             for pair in equal
-            if pair.before.type == pair.after.type
+            if pair.before.declared_type == pair.after.declared_type
         )
 
     def _tokens_of(self, table: Table) -> dict[str, str]:
