@@ -248,7 +248,7 @@ def _failed(model: Model, failure: Failure, doubt: Doubt | None) -> Outcome:
 
 
 def _contract_breach(model: Model, diff: TableDiff) -> str:
-    """dbt refuses to build a model whose enforced contract no longer fits. It ignores sizes and collations."""
+    """dbt refuses to build a model whose enforced contract no longer fits, sizes and collations aside."""
     if not model.enforced_types:
         return ""
     retyped = [r.name for r in diff.retyped if _DETAIL.sub("", r.before) != _DETAIL.sub("", r.after)]
