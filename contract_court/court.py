@@ -8,6 +8,7 @@ What lies beyond the measurement is imported where it is used, so that `simulate
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
@@ -72,6 +73,7 @@ class Court:
         pull_request: str = "",
     ) -> Case:
         """Measure, bargain, and write the contract."""
+        from contract_court.contracts.clauses import is_renamed_by_plan
         from contract_court.contracts.results import Case
 
         self._register().readable()
@@ -79,7 +81,12 @@ class Court:
         talks = self.hold_talks(
             measurement, max_notice=max_notice, max_overlap=max_overlap, pull_request=pull_request
         )
-        return Case(measurement, talks, self.settle(measurement, talks))
+        settlement = self.settle(measurement, talks)
+        contract = settlement.contract
+        if contract and any(is_renamed_by_plan(promise, contract.effects) for promise in contract.successors):
+            # That remedy reads a column which the plan leaves as it was. The plan comes with its own.
+            measurement = replace(measurement, remedy=None)
+        return Case(measurement, talks, settlement)
 
     def hold_talks(
         self,
@@ -152,7 +159,7 @@ class Court:
             raise CourtError("--new needs a ref to compare with", remedy="Add --base REF.")
         court, binding = self, Comparison(self._register())
         if branch:
-            court = Court(branch.strict_settings(), self.instant, self.progress)
+            court = Court(branch.strict_settings, self.instant, self.progress)
             binding = branch.compare(
                 binding.register, court.simulator.project, court.simulator.state, court.today
             )
@@ -217,9 +224,8 @@ class Court:
 
         found = sweep(self.simulator, tables)
         previews = []
-        for trial in [trial for trial in found.trials if trial.broken or trial.changed][
-            : max(0, negotiate_top)
-        ]:
+        harmful = [trial for trial in found.trials if trial.broken or trial.changed]
+        for trial in harmful[: max(0, negotiate_top)]:
             change = trial_change(trial)
             brief = self._clerk.brief(self.simulator.measure(change, after=()), change, OwnerSettings())
             previews.append(Preview(trial, hold_talks(brief, self.settings.llm)))

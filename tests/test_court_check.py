@@ -1,42 +1,29 @@
-"""Ways to get past the gate, tried on a small project with the real simulation and real git."""
+"""Ways to get past the gate, tried on a small project with the real simulation."""
 
-import os
 import shutil
-import subprocess
 
 import pytest
 
-from contract_court import Court, CourtError
-from contract_court.settings.load import load_settings
+from contract_court import CourtError
 from tests.support.cases import (
     DROP_CENTS,
     METAS,
     MODELS,
     MOVED_IN_HASTE,
     MOVED_RIGHTLY,
-    PURE_RENAME,
     TO_DOLLARS,
     court_on,
     day,
     rules,
     shop,
 )
-from tests.support.projects import INSTANT, compile_models, run_sql, write_migration
-
-
-@pytest.fixture(scope="module")
-def negotiated(tmp_path_factory):
-    root = shop(tmp_path_factory.mktemp("negotiated"))
-    migration = write_migration(root, TO_DOLLARS)
-    court_on(root).negotiate(migration)
-    migration.unlink()
-    return root
+from tests.support.projects import compile_models, run_sql, write_migration
+from tests.support.signed import check, deploy, file_of, negotiated_shop
 
 
 @pytest.fixture
-def signed(negotiated, tmp_path):
-    """A project with a contract to turn cents into dollars, and no pending migration."""
-    return shutil.copytree(negotiated, tmp_path / "shop")
+def signed(tmp_path_factory, tmp_path):
+    return shutil.copytree(negotiated_shop(tmp_path_factory.getbasetemp()), tmp_path / "shop")
 
 
 @pytest.fixture
@@ -45,30 +32,9 @@ def expanded(signed):
     return signed
 
 
-def file_of(root, ending):
-    (found,) = (root / "contracts").glob(f"*.{ending}")
-    return found
-
-
-def check(root, sql, on=0, base=None, **flags):
-    return court_on(root, on, **flags).check([write_migration(root, sql, "009_attempt")], base=base)
-
-
 def edit(path, old, new):
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
-
-
-def deploy(root):
-    return shutil.copytree(root / "target", root / "deployed")
-
-
-def commit(root, on=0):
-    stamp = f"{day(on)}T12:00:00"
-    environment = os.environ | {"GIT_AUTHOR_DATE": stamp, "GIT_COMMITTER_DATE": stamp}
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-    for command in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "base"]):
-        subprocess.run(["git", *command], cwd=root, env=environment, check=True)
 
 
 def test_another_file_name_gets_the_same_answer(signed):
@@ -149,8 +115,8 @@ def test_a_successor_with_wrong_values_blocks_both_steps(signed, type_, value):
     assert rules(check(signed, DROP_CENTS, on=99)) == {"no-overlap"}
 
 
-def test_drift_is_found_once_a_writer_forgets_the_successor(negotiated, expanded):
-    assert court_on(negotiated).drift() == ()
+def test_drift_is_found_once_a_writer_forgets_the_successor(tmp_path_factory, expanded):
+    assert court_on(negotiated_shop(tmp_path_factory.getbasetemp())).drift() == ()
     assert [drift.rows for drift in court_on(expanded).drift()] == [0]
     run_sql(expanded, "INSERT INTO raw.plans (id, cents) VALUES (4, 100)")
     assert [drift.rows for drift in court_on(expanded).drift()] == [1]
@@ -216,95 +182,3 @@ def test_a_down_file_is_passed_over_with_a_warning(signed):
 def test_a_project_with_no_migrations_folder_is_not_called_clear(tmp_path):
     with pytest.raises(CourtError, match="No migrations folder"):
         court_on(shop(tmp_path)).check()
-
-
-def test_the_base_branch_still_binds_a_pull_request_that_deletes_the_contract(expanded):
-    compile_models(expanded, MOVED_RIGHTLY, nodes=METAS)
-    commit(expanded)
-    shutil.rmtree(expanded / "contracts")
-    assert check(expanded, DROP_CENTS).allowed
-    assert rules(check(expanded, DROP_CENTS, base="HEAD")) == {"invalid-contract", "too-early", "no-overlap"}
-    assert check(expanded, DROP_CENTS, on=35, base="HEAD").allowed
-
-
-def test_a_ruling_or_consent_counts_only_once_it_is_on_the_base_branch(tmp_path):
-    root = shop(tmp_path)
-    migration = write_migration(root, "UPDATE raw.plans SET cents = cents * 2")
-    court_on(root).negotiate(migration)
-    commit(root)
-    court_on(root).rule(migration, by="the author", reason="Urgent", notice_days=0, overlap_days=0)
-    court_on(root).sign(migration, team="finance", by="the author", accept_numbers=True)
-    assert rules(court_on(root).check(base="HEAD")) == {"too-early", "silent-change"}
-    commit(root)
-    assert court_on(root).check(base="HEAD").allowed
-
-
-@pytest.mark.parametrize("place", ["court.yml", "manifest", "state", "properties", "config"])
-def test_a_pull_request_cannot_lower_a_teams_needs(tmp_path, place):
-    root = shop(tmp_path)
-    properties = root / "models" / "schema.yml"
-    properties.write_text("models: [{name: mrr, meta: {refresh_days: 7}}]")
-    (root / ".gitignore").write_text("" if place == "manifest" else "target\ndeployed\n")
-    flags = {"state": deploy(root)} if place == "state" else {}
-    commit(root)
-    if place == "court.yml":
-        (root / "court.yml").write_text("teams: {finance: {notice_days: 0, overlap_days: 0}}")
-    else:
-        models = MODELS | ({"mrr": MODELS["mrr"] + " -- notice_days"} if place == "config" else {})
-        compile_models(
-            root, models, nodes={"mrr": {"meta": {"owner": "finance", "notice_days": 0, "overlap_days": 0}}}
-        )
-    if place == "properties":
-        properties.write_text("models: [{name: mrr, meta: {notice_days: 0, overlap_days: 0}}]")
-    assert court_on(root).negotiate(write_migration(root, DROP_CENTS)).settlement.contract.ends_on == day(0)
-    assert rules(court_on(root, **flags).check(base="HEAD")) == {"invalid-contract", "no-contract"}
-
-
-def test_a_pull_request_may_bring_an_honest_contract_but_not_a_backdated_one(tmp_path):
-    root = shop(tmp_path / "warehouse")
-    commit(tmp_path)
-    court_on(root).negotiate(write_migration(root, DROP_CENTS))
-    assert court_on(root, 35).check(base="HEAD").allowed
-    shutil.rmtree(root / "contracts")
-    court_on(root, -35).negotiate("001_change")
-    result = court_on(root).check(base="HEAD")
-    assert (rules(result), "dated before" in result.warnings[0]) == ({"no-contract"}, True)
-
-
-@pytest.mark.parametrize("setting", ["reports: {exclude: [mrr]}", "applied_through: 001_change"])
-def test_a_pull_request_cannot_hide_a_report_or_its_own_migration(tmp_path, setting):
-    root = shop(tmp_path)
-    commit(root)
-    write_migration(root, DROP_CENTS)
-    (root / "court.yml").write_text(setting)
-    assert court_on(root).check().allowed
-    assert rules(court_on(root).check(base="HEAD")) == {"no-contract"}
-
-
-def test_a_pull_request_cannot_set_the_date(expanded):
-    commit(expanded)
-    (expanded / "court.yml").write_text(f"today: {day(99)}")
-    court = Court(load_settings(expanded), INSTANT)
-    retire = [file_of(expanded, "retire.sql")]
-    assert court.check(retire).allowed
-    assert "too-early" in rules(court.check(retire, base="HEAD"))
-
-
-def test_only_the_pull_requests_own_migrations_are_judged_on_request(tmp_path):
-    root = shop(tmp_path)
-    older = write_migration(root, PURE_RENAME)
-    commit(root)
-    assert court_on(root).check(base="HEAD", new_only=True).judgements == ()
-    older.write_text("ALTER TABLE raw.plans DROP COLUMN note")
-    write_migration(root, DROP_CENTS, "002_new")
-    assert [j.allowed for j in court_on(root).check(base="HEAD", new_only=True).judgements[:2]] == [
-        True,
-        False,
-    ]
-
-
-@pytest.mark.parametrize("ref", ["nowhere", "--output=x", ""])
-def test_a_ref_that_git_does_not_know_is_bad_input(signed, ref):
-    commit(signed)
-    with pytest.raises(CourtError, match="git can't read"):
-        court_on(signed).check(base=ref)

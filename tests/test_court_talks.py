@@ -13,6 +13,7 @@ from tests.support.cases import (
     DROP_CENTS,
     METAS,
     MODELS,
+    MOVED_RIGHTLY,
     PURE_RENAME,
     TO_DOLLARS,
     court_on,
@@ -105,6 +106,18 @@ def test_no_deal_escalates_and_writes_nothing_until_a_person_rules(root):
     assert court_on(root, 1).check().allowed
 
 
+def test_a_person_can_end_a_contract_early_once_every_report_has_moved(root):
+    first = court_on(root).negotiate(write_migration(root, TO_DOLLARS)).settlement
+    run_sql(root, first.expand.read_text())
+    compile_models(root, MOVED_RIGHTLY, nodes=METAS)
+    ruled = court_on(root, 5).rule(first.retire, by="the CTO", reason="Audit", notice_days=0, overlap_days=0)
+    assert (ruled.contract.version, ruled.contract.reports) == (2, first.contract.reports)
+    assert court_on(root, 5).check([first.retire]).allowed
+    with pytest.raises(CourtError, match="nothing to rule on"):
+        harmless = write_migration(root, "ALTER TABLE raw.plans DROP COLUMN note", "002_note")
+        court_on(root).rule(harmless, by="the CTO", reason="Audit", reject=True)
+
+
 def test_a_rejection_stands_against_further_talks(root):
     migration = write_migration(root, DROP_CENTS)
     assert court_on(root).rule(migration, by="the CTO", reason="Not now", reject=True).outcome == "rejected"
@@ -147,6 +160,24 @@ def test_the_clock_starts_with_a_persons_signature_and_consent_does_not_move_it(
     consent = court_on(root, 9).sign(migration, team="finance", by="the controller", accept_numbers=True)
     assert (consent.contract.ends_on, consent.unaccepted) == (day(40), ())
     assert court_on(root, 40).check().allowed
+
+
+def test_a_contract_that_was_carried_out_under_another_name_permits_no_second_run(root):
+    configure(root, "teams: {finance: {overlap_days: 0}}")
+    double = "UPDATE raw.plans SET cents = cents * 2"
+    proposal = write_migration(root, double)
+    court_on(root).negotiate(proposal)
+    court_on(root).sign(proposal, team="finance", by="the controller", accept_numbers=True)
+    proposal.rename(proposal.with_name("002_retire.sql"))
+    again = write_migration(root, double.replace("cents * 2", "2 * cents"), "003_again")
+    shipped = {"applied_through": "002_retire"}
+    assert rules(court_on(root, 14, **shipped).check()) == {"no-contract", "silent-change"}
+
+    again.write_text(double)
+    second = court_on(root, 14, **shipped).negotiate(again).settlement.contract
+    assert (second.repeats, second.ends_on) == (("002_retire",), day(28))
+    court_on(root, 14).sign(again, team="finance", by="the controller", accept_numbers=True)
+    assert court_on(root, 28, **shipped).check().allowed
 
 
 def test_a_late_signature_cannot_put_the_start_in_a_freeze(root):

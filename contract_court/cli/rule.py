@@ -30,5 +30,4 @@ def rule(
             migration, by=by, reason=reason, notice_days=notice, overlap_days=overlap, reject=reject
         )
     view.show(settlement)
-    cleared = settlement.outcome in (TalksOutcome.SIGNED, TalksOutcome.NO_IMPACT)
-    return ExitStatus.CLEAR if cleared else ExitStatus.IMPACT
+    return ExitStatus.CLEAR if settlement.outcome is TalksOutcome.SIGNED else ExitStatus.IMPACT

@@ -3,35 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from contract_court import limits
 from contract_court.contracts.base_needs import needs_out_of_sight, project_on
+from contract_court.contracts.base_settings import SettingsEdits
 from contract_court.contracts.document import Contract
 from contract_court.contracts.git import Revision
 from contract_court.contracts.results import Rule, Violation
 from contract_court.contracts.signatures import signed_on
-from contract_court.contracts.store import Register, is_contract_file, register_of
-from contract_court.files.text import read_text
-from contract_court.migrations.folder import change_name, discover, find_folder
-from contract_court.migrations.history import read_history
+from contract_court.contracts.store import Record, Register, is_contract_file, register_of
 from contract_court.negotiation.needs import needs_of
 from contract_court.negotiation.referee import shortfalls
 from contract_court.project.graph import Project
-from contract_court.settings.load import parse_settings, settings_file
-from contract_court.settings.schema import ReportSettings, Settings
-
-_WHAT_IS_JUDGED = (
-    "today",
-    "source",
-    "source_version",
-    "target",
-    "manifest",
-    "state",
-    "migrations",
-    "placeholders",
-)
+from contract_court.settings.schema import Settings
 
 
 @dataclass(frozen=True)
@@ -46,42 +32,12 @@ class Comparison:
 class BaseBranch:
     def __init__(self, ref: str, head: Settings) -> None:
         self._revision = Revision(ref, head.project_dir)
-        self._head = head
+        self._settings = SettingsEdits(self._revision, head)
+        self._contracts = head.contracts
 
-    @cached_property
-    def _settings(self) -> Settings:
-        root = self._head.project_dir
-        found = [path for name in ("court.yml", "court.yaml") for path in self._revision.files(root / name)]
-        if not found:
-            return parse_settings("", "", root)
-        text = self._revision.read(found[0], limits.YAML_BYTES)
-        return parse_settings(text, f"{found[0]} on {self._revision.ref}", root)
-
-    @cached_property
-    def _edited_settings(self) -> list[str]:
-        """Those that say what is judged, where the pull request's own court.yml has the last word on them."""
-        root = self._head.project_dir
-        file = settings_file(root)
-        stated = parse_settings(read_text(file, limits.YAML_BYTES) if file else "", str(file), root)
-        return [
-            name
-            for name in _WHAT_IS_JUDGED
-            if getattr(self._head, name) == getattr(stated, name) != getattr(self._settings, name)
-        ]
-
+    @property
     def strict_settings(self) -> Settings:
-        """The pull request's settings, less those that would hide a report or a migration, or skip days."""
-        head, base = self._head.reports, self._settings.reports
-        reports = ReportSettings(
-            include=tuple(dict.fromkeys(head.include + base.include)),
-            exclude=tuple(pattern for pattern in head.exclude if pattern in base.exclude),
-        )
-        strict = replace(self._head, reports=reports)
-        if "today" in self._edited_settings:
-            strict = replace(strict, today=self._settings.today)
-        if self._passes_over_new_files():
-            return replace(strict, applied_through=self._settings.applied_through)
-        return strict
+        return self._settings.strict
 
     def is_new(self, path: Path) -> bool:
         """Whether the pull request adds or edits this file."""
@@ -92,13 +48,12 @@ class BaseBranch:
         base = self._register()
         merged = {record.contract.name: record for record in base.records}
         records = list(base.records)
-        warnings = [
-            f"court.yml sets another {name} than on {ref}. Review that." for name in self._edited_settings
-        ]
-        violations = list(self._removed(base, head, today))
+        warnings = self._settings.warnings()
+        violations = [*self._settings.violations(), *self._removed(base, head, today)]
         for record in head.records:
             earlier = merged.get(record.contract.name)
-            if earlier and (earlier.contract, earlier.faults) == (record.contract, record.faults):
+            # The base has this version, or has since amended it.
+            if earlier and earlier.faults == record.faults and _has_version(earlier, record):
                 continue
             agreed = earlier.contract if earlier else None
             problems = list(record.faults) or list(
@@ -114,29 +69,23 @@ class BaseBranch:
         unreadable = head.unreadable or tuple(e for e in base.unreadable if str(e.file) not in mended)
         return Comparison(Register(tuple(records), unreadable), tuple(violations), tuple(warnings))
 
-    def _passes_over_new_files(self) -> bool:
-        """Whether the pull request moves `applied_through` over a migration that it brings itself."""
-        folder = self._head.migrations or find_folder(self._head.project_dir)
-        if self._head.applied_through == self._settings.applied_through or folder is None:
-            return False
-        known = set(self._revision.files(folder))
-        paths = discover(folder)
-        applied = read_history(paths, self._head.applied_through, {}).applied
-        return any(change_name(path) in applied and path not in known for path in paths)
-
     def _register(self) -> Register:
-        folders = dict.fromkeys([self._settings.contracts, self._head.contracts])
+        folders = dict.fromkeys([self._settings.base.contracts, self._contracts])
         paths: list[Path] = [path for folder in folders for path in self._revision.files(folder)]
         read = partial(self._revision.read, limit=limits.YAML_BYTES)
         return register_of({path: partial(read, path) for path in paths if is_contract_file(path)})
 
     def _removed(self, base: Register, head: Register, today: date) -> Iterator[Violation]:
-        """A contract may be tidied away once it has ended, and not before."""
+        """A contract may be tidied away once it has ended, and not before. It is never rolled back."""
         lineage = {digest for record in head.records for digest in record.digests}
         for record in base.records:
             contract = record.contract
-            is_running = not record.faults and contract.ends_on is not None and today < contract.ends_on
-            if is_running and contract.digest not in lineage:
+            if record.faults or contract.digest in lineage:
+                continue
+            is_running = contract.ends_on is not None and today < contract.ends_on
+            is_rolled_back = any(_has_version(record, other) for other in head.records)
+            # A branch that left the base before the version came never had it.
+            if (is_running or is_rolled_back) and self._revision.fork_point().files(record.path):
                 yield _invalid(
                     contract, f"version {contract.version} on {self._revision.ref} was removed or replaced"
                 )
@@ -156,7 +105,9 @@ class BaseBranch:
         teams = {party.name: party.team for party in contract.reports if party.team in by_agents}
         reports = [party.name for party in contract.reports if party.kind == "report"]
         then: Sequence[Project] = [project_on(self._revision, project), *filter(None, [deployed])]
-        for need in dict.fromkeys(need for each in then for need in needs_of(reports, each, self._settings)):
+        for need in dict.fromkeys(
+            need for each in then for need in needs_of(reports, each, self._settings.base)
+        ):
             if need.name in teams:
                 day = signed_on(contract) or by_agents[teams[need.name]].signed_on
                 wanted = shortfalls(contract.terms, need, day)
@@ -172,6 +123,11 @@ class BaseBranch:
         if day and day < self._revision.committed_on() <= today:
             return "it is dated before that ref's last commit"
         return ""
+
+
+def _has_version(record: Record, other: Record) -> bool:
+    """An edited file still states its old digest, so there only the same values count."""
+    return record.contract == other.contract or (not other.faults and other.contract.digest in record.digests)
 
 
 def _invalid(contract: Contract, problem: str) -> Violation:

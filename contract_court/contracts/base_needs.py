@@ -14,6 +14,9 @@ from contract_court.files.yaml import parse_yaml
 from contract_court.negotiation.needs import NEED_KEYS
 from contract_court.project.graph import Exposure, Model, Project
 
+# A report that changes hands takes on the needs of another team.
+_TEAM = r"""owner["' ]*:|(owner|group) *= *["']|\+group *:"""
+
 Metas = dict[str, dict[str, Any]]
 PartyT = TypeVar("PartyT", Model, Exposure)
 
@@ -37,7 +40,7 @@ def needs_out_of_sight(base: Revision, project: Project) -> list[Path]:
     """Edited files that may state needs in a way that only dbt can work out."""
     if base.files(project.manifest):
         return []
-    edited = base.edited(project.root, "|".join(NEED_KEYS))
+    edited = base.edited(project.root, "|".join((*NEED_KEYS, _TEAM)))
     jinja = {project.root / model.path for model in project.models.values()} | {
         project.root / "dbt_project.yml"
     }

@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from contract_court.contracts.gate import judge
+from contract_court.contracts.inquest import measured_apart, with_blame_narrowed
 from contract_court.contracts.results import Judgement, Rule, Violation
 from contract_court.contracts.store import Record, Register
 from contract_court.contracts.successors import Witness
@@ -63,17 +64,24 @@ class Checker:
         each = [self._together([path]) for path in paths]
         if len(paths) == 1 or any(judgement.measurement is None for judgement in each):
             return each
-        return [*each, _news(self._together(paths), each)]
+        parts = [judgement.measurement for judgement in each if judgement.measurement]
+        return [*each, _news(self._together(paths, parts), each)]
 
-    def weigh(self, measurement: Measurement, changes: Sequence[Change]) -> Judgement:
+    def weigh(
+        self, measurement: Measurement, changes: Sequence[Change], parts: Sequence[Measurement] = ()
+    ) -> Judgement:
+        """`parts` are the changes' own measurements, where those are at hand."""
         evidence = self._witness.evidence(measurement, changes, self._records)
-        return judge(measurement, self._records, evidence, self._today)
+        if self._records and len(changes) > 1 and measurement.affected_reports:
+            parts = parts or list(measured_apart(changes, self._simulator))
+        narrowed = with_blame_narrowed(measurement, self._simulator, parts)
+        return replace(judge(narrowed, self._records, evidence, self._today), measurement=measurement)
 
-    def _together(self, paths: Sequence[Path]) -> Judgement:
+    def _together(self, paths: Sequence[Path], parts: Sequence[Measurement] = ()) -> Judgement:
         name = change_name(paths[0]) if len(paths) == 1 else SEQUENCE
         try:
             changes = [self._simulator.read(path) for path in paths]
-            judgement = self.weigh(self._simulator.measure(*changes), changes)
+            judgement = self.weigh(self._simulator.measure(*changes), changes, parts)
             return judgement if len(paths) == 1 else replace(judgement, change=name, file="")
         except MigrationError as error:
             file = self._shown(error.file or paths[0])

@@ -1,14 +1,16 @@
 """The clerk opens the talks on a measurement and files what comes of them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
 from contract_court.contracts import signatures, standing, store
-from contract_court.contracts.clauses import are_alike, clause_of, describe, harmful, is_reversible, promises
+from contract_court.contracts.blame import harmful
+from contract_court.contracts.clauses import clause_of, describe, is_reversible, promises
 from contract_court.contracts.document import Clause, Contract, Plan
+from contract_court.contracts.inquest import with_blame_narrowed
 from contract_court.contracts.plan import script, steps_for
 from contract_court.contracts.proof import prove
 from contract_court.contracts.results import Settlement, TalksOutcome
@@ -20,7 +22,7 @@ from contract_court.migrations.change import Change
 from contract_court.negotiation.needs import limits_for, needs_of, unused_settings
 from contract_court.negotiation.referee import accepts
 from contract_court.negotiation.talks import Brief, hold_talks
-from contract_court.negotiation.terms import Terms
+from contract_court.negotiation.terms import Terms, listed
 from contract_court.negotiation.transcript import Escalation, Talks
 from contract_court.settings.talks import LanguageModelSettings, OwnerSettings
 from contract_court.simulation.results import Measurement, Status
@@ -52,6 +54,7 @@ class Clerk:
         self, measurement: Measurement, change: Change, flags: OwnerSettings, pull_request: str = ""
     ) -> Brief:
         project = self._simulator.project
+        measurement = with_blame_narrowed(measurement, self._simulator)
         limits = limits_for(measurement, project, self._settings, flags)
         if not is_reversible(harmful(measurement)):
             limits = replace(limits, max_view_days=0)
@@ -78,9 +81,10 @@ class Clerk:
     def settle(self, measurement: Measurement, change: Change, talks: Talks) -> Settlement:
         if talks.terms is None:
             return Settlement(TalksOutcome.ESCALATED if talks.escalation else TalksOutcome.NO_IMPACT)
+        measurement = with_blame_narrowed(measurement, self._simulator)
         precedent = self._precedent(measurement)
         if record := self._standing(precedent, talks):
-            filed = self._file(record, _with_moving(record.contract, measurement))
+            filed = self._file(record, _with_moving(record.contract, _moving(measurement)))
         elif accepts(talks.terms, talks.parties, talks.limits, self._today):
             draft, beside = self._draft(precedent, measurement, change, talks, talks.terms)
             filed = self._file(precedent.record, signatures.signed_by_agents(draft, self._today), beside)
@@ -93,11 +97,14 @@ class Clerk:
 
     def rule(self, brief: Brief, change: Change, terms: Terms | None, by: str, reason: str) -> Settlement:
         """Impose `terms`, or reject the change if there are none."""
+        precedent = self._precedent(brief.measurement)
+        if precedent.record and precedent.binds:
+            # The contract protects its column even after every report has moved off it.
+            brief = replace(brief, needs=standing.with_absent(brief.needs, precedent.record.contract))
         if not brief.needs:
             raise CourtError(
                 "No report was seen to be affected, so there is nothing to rule on", file=change.path
             )
-        precedent = self._precedent(brief.measurement)
         draft, beside = self._draft(precedent, brief.measurement, change, hold_talks(brief, _NO_MODEL), terms)
         draft = signatures.ruled(draft, "impose" if terms else "reject", by, reason, self._today)
         if precedent.record and signatures.repeats_ruling(draft, precedent.record.contract):
@@ -119,7 +126,7 @@ class Clerk:
 
     def _precedent(self, measurement: Measurement) -> _Precedent:
         clauses = tuple(clause_of(effect, measurement.sql) for effect in harmful(measurement))
-        if not clauses:
+        if measurement.affected_reports and not clauses:
             raise CourtError(
                 "The reports are affected by edits to the models, not by the migration",
                 remedy="A contract binds changes to the source. Review those edits on their own.",
@@ -127,14 +134,14 @@ class Clerk:
         records = store.read_register(self._folder).readable()
         if not records:
             return _Precedent(clauses, records)
-        retired = standing.retired_by(clauses, records, self._witness.expects_successor)
-        record = retired or standing.about(
-            clauses, measurement.change, records, self._witness.history.applied
-        )
+        measured = [clause_of(effect, measurement.sql) for effect in measurement.effects]
+        retired = standing.retired_by(clauses, measured, records, self._witness.expects_successor)
+        unspent = [record for record in records if not self._witness.spent(record.contract)]
+        record = retired or standing.about(clauses, measured, measurement.change, unspent)
         if record is None:
             return _Precedent(clauses, records)
         record.require_intact()
-        binds = record is retired or are_alike(clauses, record.contract.effects)
+        binds = record is retired or standing.binds(record.contract, clauses, measured)
         return _Precedent(clauses, records, record, binds, is_retire_step=record is retired)
 
     def _standing(self, precedent: _Precedent, talks: Talks) -> Record | None:
@@ -169,17 +176,21 @@ class Clerk:
             change=measurement.change,
             owner=talks.limits.owner,
             effects=precedent.clauses,
+            repeats=self._witness.runs_of(precedent.clauses),
             reports=signatures.parties_of(talks.parties, _moving(measurement)),
             terms=terms or Terms(0, 0),
             deadline=talks.limits.deadline,
             transcript=transcript,
-            acceptances=earlier.acceptances if earlier and precedent.binds else (),
         )
-        if earlier and precedent.is_retire_step:
+        if earlier and precedent.binds:
+            moved = [party.name for party in earlier.reports if party.numbers_move]
             kept = replace(
-                draft, change=earlier.change, effects=earlier.effects, successors=earlier.successors
+                draft, effects=earlier.effects, repeats=earlier.repeats, acceptances=earlier.acceptances
             )
-            return replace(kept, plan=earlier.plan), beside
+            draft = _with_moving(kept, moved)
+        if earlier and precedent.is_retire_step:
+            kept = replace(draft, change=earlier.change, successors=earlier.successors, plan=earlier.plan)
+            return kept, beside
         if terms is None:
             return draft, beside
         if earlier and precedent.binds and _keeps_plan(earlier, terms):
@@ -193,9 +204,9 @@ class Clerk:
         self, draft: Contract, measurement: Measurement, change: Change
     ) -> tuple[Contract, dict[str, str]]:
         effects = harmful(measurement)
-        steps = steps_for(change, measurement, effects, draft.successors, draft.terms.view)
         original = self._witness.with_earlier(measurement, [change])
-        proof = prove(steps, draft.successors, measurement, original, self._simulator)
+        steps = steps_for(original[-1], measurement, effects, draft.successors, draft.terms.view)
+        proof = prove(steps, draft, measurement, original, self._simulator)
         summary = proof.summary
         others = [clause_of(e, measurement.sql) for e in measurement.effects if e not in effects]
         if steps.expand and others:
@@ -203,9 +214,8 @@ class Clerk:
                 f" The migration also {describe(others)}: that affects no report, and is left to ship apart."
             )
 
-        expand, retire = (
-            store.file_name(draft.name, draft.version, f"{s}.sql") for s in ("expand", "retire")
-        )
+        endings = ("expand.sql", "retire.sql", "remedy.diff")
+        expand, retire, remedy = (store.file_name(draft.name, draft.version, ending) for ending in endings)
         remarks = [
             f"Retire step of the contract {draft.name}. The gate allows it from the contract's ends_on."
         ]
@@ -216,6 +226,11 @@ class Clerk:
         plan = Plan(
             retire, expand if steps.expand else None, change.dialect, steps.in_step, proof.holds, summary
         )
+        if proof.remedy:
+            scripts[remedy] = proof.remedy
+            names = listed([promise.successor for promise in draft.successors])
+            how = f"Once that step has shipped, `git apply` {remedy} to read {names} and keep the numbers."
+            plan = replace(plan, remedy=remedy, proof=f"{summary} {how}")
         # The gate would hold a mended expand step to the wrong expression, so none is promised.
         successors = [replace(p, expression=None) if p in proof.unlike else p for p in draft.successors]
         return replace(draft, plan=plan, successors=tuple(successors)), scripts
@@ -271,9 +286,8 @@ def _moving(measurement: Measurement) -> list[str]:
     return [report.name for report in measurement.reports if report.has(Status.CHANGED)]
 
 
-def _with_moving(contract: Contract, measurement: Measurement) -> Contract:
+def _with_moving(contract: Contract, moving: Collection[str]) -> Contract:
     """Numbers that have begun to move are put on record, so that a person can accept them."""
-    moving = _moving(measurement)
     reports = [
         replace(party, numbers_move=True) if party.kind == "report" and party.name in moving else party
         for party in contract.reports

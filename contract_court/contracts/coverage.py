@@ -2,15 +2,8 @@
 
 from collections.abc import Sequence
 
-from contract_court.contracts.clauses import (
-    VALUE_CHANGES,
-    are_alike,
-    causes,
-    clause_of,
-    is_bound,
-    is_edited,
-    same,
-)
+from contract_court.contracts.blame import is_edited, movers
+from contract_court.contracts.clauses import VALUE_CHANGES, are_alike, clause_of, is_bound, same
 from contract_court.contracts.document import Promise
 from contract_court.contracts.evidence import Evidence
 from contract_court.contracts.store import Record
@@ -23,17 +16,16 @@ def is_party(report: Finding, record: Record) -> bool:
 
 def covers(record: Record, effect: Effect, measurement: Measurement, evidence: Evidence) -> bool:
     contract = record.contract
-    # Once its own migration has run, a contract must not let another divide the same column again.
-    is_spent = contract.change in evidence.applied
-    bound = not is_spent and is_bound(clause_of(effect, measurement.sql), contract.effects)
-    return bound or _retires(record, effect, evidence)
+    # Once it has been carried out, a contract must not let another migration divide the column again.
+    unspent = [clause for clause in contract.effects if (contract.name, clause) not in evidence.spent]
+    return is_bound(clause_of(effect, measurement.sql), unspent) or _retires(record, effect, evidence)
 
 
 def is_accepted(
     report: Finding, consents: Sequence[Record], measurement: Measurement, evidence: Evidence
 ) -> bool:
     """Consent holds for all that was to happen to a column: half of it gives other numbers."""
-    effects = causes(report, measurement)
+    effects = movers(report, measurement)
     if not effects or is_edited(report, measurement):
         moves = evidence.moves.get(report.name, ())
         if not moves or not all(any(_moves_values(r, promise) for r in consents) for promise in moves):

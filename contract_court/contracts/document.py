@@ -18,7 +18,7 @@ FORMAT = 1
 class Clause:
     """An effect, less all that a data refresh can move.
 
-    Where the kind alone doesn't say what happens to the data, `statements` is a digest of the SQL.
+    For changes to values and rows, `statements` is a digest of the SQL.
     """
 
     kind: EffectKind
@@ -103,7 +103,8 @@ class Ruling:
 class Plan:
     """The migrations that carry a contract out, as names of files beside it.
 
-    `proof` says what the simulation showed, or why it is not `proven`.
+    `proof` says what the simulation showed, or why it is not `proven`. `remedy` is a patch that moves the
+    models to a successor that the plan had to name otherwise than the migration does.
     """
 
     retire: str
@@ -112,6 +113,7 @@ class Plan:
     in_step: str = ""
     proven: bool = False
     proof: str = ""
+    remedy: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +121,7 @@ class Contract:
     """One version. `digest` is over all the rest, and the next version names it as its `parent`.
 
     `starts_on` and `ends_on` are set by the last signature. `change` is only where the talks began.
+    `repeats` names the migrations that had run the same SQL before the talks.
     """
 
     format: int = FORMAT
@@ -128,6 +131,7 @@ class Contract:
     change: str
     owner: str
     effects: tuple[Clause, ...]
+    repeats: tuple[str, ...] = ()
     successors: tuple[Promise, ...] = ()
     reports: tuple[Party, ...]
     terms: Terms

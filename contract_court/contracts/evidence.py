@@ -10,7 +10,7 @@ from contract_court.contracts.clauses import (
     VALUE_CHANGES,
     same,
 )
-from contract_court.contracts.document import Promise
+from contract_court.contracts.document import Clause, Promise
 from contract_court.contracts.results import Drift
 from contract_court.simulation.results import Effect, EffectKind, Measurement
 
@@ -22,12 +22,13 @@ class Evidence:
     `successors` are those in the source, with the day on which each came where the history records it.
     `drifts` compare a successor with its column: before a change that removes the column, or else after
     the change. `moves` name, for each report, the promised columns that its models' edits move away from.
+    `spent` are the clauses that an applied migration has carried out, each with its contract's name.
     """
 
     successors: Mapping[Promise, date | None] = field(default_factory=dict)
     drifts: Mapping[Promise, Drift] = field(default_factory=dict)
     moves: Mapping[str, tuple[Promise, ...]] = field(default_factory=dict)
-    applied: frozenset[str] = frozenset()
+    spent: frozenset[tuple[str, Clause]] = frozenset()
 
 
 def removes(measurement: Measurement, promise: Promise) -> bool:

@@ -55,7 +55,7 @@ def parse_contract(text: str, origin: str) -> Contract:
             remedy="Upgrade contract-court.",
         )
     contract = validated(Contract, data, origin, text)
-    steps = (contract.plan.expand, contract.plan.retire) if contract.plan else ()
+    steps = (contract.plan.expand, contract.plan.retire, contract.plan.remedy) if contract.plan else ()
     for name in (contract.name, contract.transcript, *steps):
         if name is not None and not _FILE_NAME.fullmatch(name):
             raise CourtError(

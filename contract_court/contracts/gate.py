@@ -4,22 +4,17 @@ import shlex
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 
-from contract_court.contracts.clauses import (
-    TABLE_REMOVALS,
-    causes,
-    clause_of,
-    describe,
-    same,
-)
+from contract_court.contracts.blame import causes, movers
+from contract_court.contracts.clauses import TABLE_REMOVALS, clause_of, describe, same
 from contract_court.contracts.coverage import covers, is_accepted, is_party
 from contract_court.contracts.document import Clause
 from contract_court.contracts.evidence import Evidence, falls_on, fills, removes, spoils
 from contract_court.contracts.results import Drift, Judgement, Rule, Violation
-from contract_court.contracts.signatures import accepted, awaiting
+from contract_court.contracts.signatures import accepted, awaiting, unaccepted
 from contract_court.contracts.store import Record
 from contract_court.negotiation.talks import stranded
 from contract_court.negotiation.terms import days, listed
-from contract_court.simulation.results import Effect, EffectKind, Measurement, Status
+from contract_court.simulation.results import Effect, EffectKind, Finding, Measurement, Status
 
 _NAMES_SHOWN = 8
 
@@ -197,25 +192,31 @@ def _no_contract(
 def _silent_change(
     measurement: Measurement, in_force: Sequence[Record], evidence: Evidence
 ) -> Iterator[Violation]:
-    by_team: dict[str, list[str]] = {}
+    by_team: dict[str, list[Finding]] = {}
     for report in measurement.reports:
         consents = [record for record in in_force if (report.team, report.name) in accepted(record.contract)]
         if report.has(Status.CHANGED) and not is_accepted(report, consents, measurement, evidence):
-            by_team.setdefault(report.team, []).append(report.name)
+            by_team.setdefault(report.team, []).append(report)
     for team, reports in by_team.items():
+        names = [report.name for report in reports]
+        way = _way_to_accept(reports[0], measurement, in_force, evidence)
         yield Violation(
             Rule.SILENT_CHANGE,
-            f"The numbers of {_names(reports)} move, and no person of {team} has accepted that.",
-            f"Mend the models and check with --state, or {_way_to_accept(team, measurement, in_force)}",
-            reports=tuple(reports),
+            f"The numbers of {_names(names)} move, and no person of {team} has accepted that.",
+            f"Mend the models and check with --state, or {way}",
+            reports=tuple(names),
         )
 
 
-def _way_to_accept(team: str, measurement: Measurement, in_force: Sequence[Record]) -> str:
-    for contract in (record.contract for record in in_force):
-        if contract.change == measurement.change:
-            options = f"--team {shlex.quote(team)} --by NAME --accept-numbers"
-            return f"run: contract-court sign {contract.name} {options}"
+def _way_to_accept(
+    report: Finding, measurement: Measurement, in_force: Sequence[Record], evidence: Evidence
+) -> str:
+    effects = movers(report, measurement)
+    for record in in_force:
+        is_open = report.name in (party.name for party in unaccepted(record.contract))
+        if is_open and any(covers(record, effect, measurement, evidence) for effect in effects):
+            options = f"--team {shlex.quote(report.team)} --by NAME --accept-numbers"
+            return f"run: contract-court sign {record.contract.name} {options}"
     return "negotiate a contract and sign it with --accept-numbers."
 
 

@@ -15,8 +15,8 @@ class Revision:
 
     def __init__(self, ref: str, inside: Path) -> None:
         self.ref = ref
-        self._root = inside
-        self._root = Path(self._git("rev-parse", "--show-toplevel").decode().strip()).resolve()
+        self.root = inside
+        self.root = Path(self._git("rev-parse", "--show-toplevel").decode().strip()).resolve()
         self._commit = (
             self._git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
         )
@@ -26,18 +26,36 @@ class Revision:
             self._git("log", "-1", "--no-show-signature", "--format=%cs", self._commit).decode().strip()
         )
 
+    def fork_point(self) -> "Revision":
+        """Where the checkout branched off. The ref itself, if the clone is too shallow to tell."""
+        try:
+            return Revision(self._git("merge-base", self._commit, "HEAD").decode().strip(), self.root)
+        except CourtError:
+            return self
+
+    def holds(self, path: Path) -> bool:
+        return path.is_relative_to(self.root) or path.resolve().is_relative_to(self.root)
+
     def files(self, under: Path) -> list[Path]:
         """Those at or below a path; none if that lies outside the repository."""
-        if not (under.is_relative_to(self._root) or under.resolve().is_relative_to(self._root)):
+        if not self.holds(under):
             return []
         return self._paths("ls-tree", "-r", "-z", "--name-only", self._commit, "--", self._relative(under))
 
-    def edited(self, under: Path, touching: str = ".") -> list[Path]:
+    def edited(self, under: Path, touching: str = ".", untracked: bool = True) -> list[Path]:
         """The files that now differ on a line that matches a pattern, and those that git doesn't track."""
+        if not self.holds(under):
+            return []
         place = self._relative(under)
         options = ("-z", "--name-only", "--no-renames", "--no-ext-diff", "--text", f"-G{touching}")
         tracked = self._paths("diff", *options, self._commit, "--", place)
-        return tracked + self._paths("ls-files", "-z", "--others", "--exclude-standard", "--", place)
+        others = ("ls-files", "-z", "--others", "--exclude-standard", "--", place)
+        return tracked + (self._paths(*others) if untracked else [])
+
+    def is_same(self, then: Path, now: Path) -> bool:
+        """Whether a file of the ref and one on disk hold the same, line ends aside if git converts them."""
+        blob = f"{self._commit}:{self._relative(then)}"
+        return self._git("rev-parse", blob) == self._git("hash-object", "--", str(now))
 
     def read(self, path: Path, limit: int) -> str:
         blob, origin = f"{self._commit}:{self._relative(path)}", f"{path} on {self.ref}"
@@ -47,16 +65,14 @@ class Revision:
 
     def _relative(self, path: Path) -> str:
         # As git spelt it where possible: a link that only the work tree has must not redirect the ref's path.
-        return (
-            (path if path.is_relative_to(self._root) else path.resolve()).relative_to(self._root).as_posix()
-        )
+        return (path if path.is_relative_to(self.root) else path.resolve()).relative_to(self.root).as_posix()
 
     def _paths(self, *arguments: str) -> list[Path]:
         names = self._git(*arguments).decode(errors="surrogateescape").split("\0")
-        return [self._root / name for name in names if name]
+        return [self.root / name for name in names if name]
 
     def _git(self, *arguments: str) -> bytes:
-        command = ["git", "--literal-pathspecs", "-C", str(self._root), *arguments]
+        command = ["git", "--literal-pathspecs", "-C", str(self.root), *arguments]
         try:
             done = subprocess.run(command, capture_output=True, timeout=_SECONDS, check=False)
         except (OSError, ValueError, subprocess.TimeoutExpired) as error:

@@ -9,7 +9,7 @@ from contract_court.contracts.document import Promise
 from contract_court.contracts.spelling import Spelling, cast
 from contract_court.engines.relations import quote
 from contract_court.migrations.change import Change
-from contract_court.negotiation.sql_words import statements
+from contract_court.negotiation.sql_words import assigned, statements
 from contract_court.simulation.results import Effect, EffectKind, Measurement
 
 _BEHIND_VIEW = "_next"
@@ -47,11 +47,13 @@ def steps_for(
     rest = [effect for effect in effects if not any(same(effect.subject, p.subject) for p in promises)]
     dropped = [(p.table, p.column) for p in promises]
     dropped += [(e.table, e.column) for e in rest if e.kind is EffectKind.DROPPED and e.column]
+    filled = {name.lower() for p in promises for name in (p.column, p.successor)}
     needed = {
         words
         for effect in rest
         if effect.kind is not EffectKind.DROPPED
         for words in statements_behind(effect, measurement.sql)
+        if not assigned(words) or not assigned(words) <= filled  # The expand step has done those.
     }
     pairs = ", ".join(f"{p.successor} = {_value(spelling, p)}" for p in promises)
     return Steps(

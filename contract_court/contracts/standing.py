@@ -1,9 +1,9 @@
 """Whether a case has a contract already, and whether that contract still stands."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 
-from contract_court.contracts.clauses import are_alike, is_bound, same
+from contract_court.contracts.clauses import is_bound, same
 from contract_court.contracts.document import Clause, Contract, Promise
 from contract_court.contracts.signatures import need_of, signed_on
 from contract_court.contracts.store import Record
@@ -13,28 +13,39 @@ from contract_court.simulation.results import EffectKind
 
 
 def retired_by(
-    clauses: Sequence[Clause], records: Sequence[Record], expects: Callable[[Promise], bool]
+    clauses: Sequence[Clause],
+    measured: Sequence[Clause],
+    records: Sequence[Record],
+    expects: Callable[[Promise], bool],
 ) -> Record | None:
-    """The contract whose retire step these clauses are. `expects` says whether a successor has come."""
+    """The contract whose retire step this is. `expects` says whether a successor has come.
+
+    `clauses` are those of the `measured` ones that affect a report.
+    """
     for record in records:
         contract = record.contract
-        retiring = [p for p in contract.successors if any(_drops(clause, p) for clause in clauses)]
+        retiring = [p for p in contract.successors if any(_drops(clause, p) for clause in measured)]
         others = [clause for clause in clauses if not any(_drops(clause, p) for p in retiring)]
         if retiring and all(is_bound(c, contract.effects) for c in others) and all(map(expects, retiring)):
             return record
     return None
 
 
+def binds(contract: Contract, clauses: Sequence[Clause], measured: Sequence[Clause]) -> bool:
+    """Whether the change is still the one agreed on, though part of it may have stopped doing harm."""
+    agreed = contract.effects
+    return all(is_bound(c, agreed) for c in clauses) and all(is_bound(c, measured) for c in agreed)
+
+
 def about(
-    clauses: Sequence[Clause], change: str, records: Sequence[Record], applied: Collection[str]
+    clauses: Sequence[Clause], measured: Sequence[Clause], change: str, records: Sequence[Record]
 ) -> Record | None:
     """The contract on these effects, under any file name; else the one on this file before an edit."""
-    unspent = [record for record in records if record.contract.change not in applied]
     subjects = {clause.subject.casefold() for clause in clauses}
-    alike = [record for record in unspent if are_alike(clauses, record.contract.effects)]
+    alike = [record for record in records if binds(record.contract, clauses, measured)]
     edited = [
         record
-        for record in unspent
+        for record in records
         if record.contract.change == change and subjects & {s.casefold() for s in record.contract.subjects}
     ]
     return next(iter(alike + edited), None)

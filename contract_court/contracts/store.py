@@ -22,7 +22,7 @@ from contract_court.negotiation.transcript import Talks
 
 _NAME_LENGTH = 80
 _VERSION_ENDING = re.compile(r"\.v\d+\.ya?ml$")
-_SIDE_FILES = ("expand.sql", "retire.sql", "transcript.json")
+_SIDE_FILES = ("expand.sql", "retire.sql", "remedy.diff", "transcript.json")
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,13 @@
-"""What the source, the migration history and the models show about each promised successor."""
+"""What the source, the migration history and the models show about each contract and its successors."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from datetime import date
 from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 
-from contract_court.contracts.clauses import same
-from contract_court.contracts.document import Promise
+from contract_court.contracts.clauses import is_carried_out, same
+from contract_court.contracts.document import Clause, Contract, Promise
 from contract_court.contracts.evidence import Evidence, fills, removes
 from contract_court.contracts.results import Drift
 from contract_court.contracts.spelling import cast
@@ -30,6 +29,7 @@ class Witness:
 
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
+        self._texts: dict[Path, str] = {}
 
     @cached_property
     def history(self) -> History:
@@ -53,8 +53,27 @@ class Witness:
                     continue
                 if drift := self.drift(record, promise, after):
                     drifts[promise] = drift
-        applied = frozenset(self.history.applied if records else ())
-        return Evidence(successors, drifts, self.moves(records), applied)
+        spent = {(r.contract.name, clause) for r in records for clause in self.spent(r.contract)}
+        return Evidence(successors, drifts, self.moves(records), frozenset(spent))
+
+    def spent(self, contract: Contract) -> tuple[Clause, ...]:
+        """The clauses that have been carried out: by the contract's own migration, or under another name."""
+        own = [self._paths[contract.change]] if contract.change in self.history.applied else []
+        if own and not any(any(self._expands(promise, own)) for promise in contract.successors):
+            return contract.effects
+        return tuple(
+            clause for clause in contract.effects if set(self.runs_of([clause])) - {*contract.repeats}
+        )
+
+    def runs_of(self, clauses: Sequence[Clause]) -> tuple[str, ...]:
+        """The applied migrations that hold the SQL behind one of these clauses."""
+        if not any(clause.statements for clause in clauses):
+            return ()
+        return tuple(
+            name
+            for name in self.history.applied
+            if any(is_carried_out(clause, self._sql(self._paths[name])) for clause in clauses)
+        )
 
     def drift(self, record: Record, promise: Promise, after: Sequence[Change] = ()) -> Drift | None:
         """None where there is nothing to compare: outside the overlap, or with no values promised."""
@@ -89,7 +108,9 @@ class Witness:
         return moves
 
     def with_earlier(self, measurement: Measurement, changes: Sequence[Change]) -> list[Change]:
-        return [*(self._simulator.read(self._paths[name]) for name in measurement.after), *changes]
+        """What the measurement ran: with the pending changes that it needed, less applied changesets."""
+        earlier = [self._simulator.read(self._paths[name]) for name in measurement.after]
+        return [self.history.remaining(change) for change in (*earlier, *changes)]
 
     @cached_property
     def _paths(self) -> Mapping[str, Path]:
@@ -107,11 +128,15 @@ class Witness:
         return applied[change_name(latest)] if latest else None
 
     def _expands(self, promise: Promise, paths: Sequence[Path]) -> Iterator[Path]:
-        for path in paths:
-            # An old file that we can't read leaves the date unknown, as a tool that records none does.
-            with suppress(CourtError):
-                if any(_brings(promise, passage.text) for passage in self._simulator.read(path).up):
-                    yield path
+        return (path for path in paths if _brings(promise, self._sql(path)))
+
+    def _sql(self, path: Path) -> str:
+        if path not in self._texts:
+            try:
+                self._texts[path] = "\n;".join(passage.text for passage in self._simulator.read(path).up)
+            except CourtError:
+                self._texts[path] = ""  # An old file that we can't read shows nothing.
+        return self._texts[path]
 
 
 def _brings(promise: Promise, sql: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 _TOKEN = re.compile(
     r"""(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))
@@ -30,6 +31,21 @@ def statements(sql: str) -> list[Words]:
 
 def mentions(sql: str, name: str) -> int:
     return sum(words.count(name.lower()) for words in statements(sql))
+
+
+def assigned(words: Words) -> set[str]:
+    """The columns that an UPDATE sets, and perhaps more. Empty for other statements, and for `SET (a, b)`."""
+    if words[0] != "update" or "set" not in words:
+        return set()
+    names, depth, awaited = set(), 0, True
+    for before, word in pairwise(words[words.index("set") :]):
+        depth += (word == "(") - (word == ")")
+        if not depth and word == ",":
+            awaited = True
+        elif not depth and word == "=" and awaited:
+            names.add(before)
+            awaited = False
+    return names if all(name.isidentifier() for name in names) else set()
 
 
 def without_values(sql: str, names: Collection[str]) -> str:

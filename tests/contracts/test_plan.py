@@ -1,9 +1,11 @@
+import subprocess
+
 import pytest
 
 from contract_court.contracts.plan import script
 from contract_court.contracts.spelling import Spelling
 from contract_court.migrations.read import read_change
-from tests.support.cases import DROP_CENTS, METAS, MODELS, TO_DOLLARS, court_on, rules, shop
+from tests.support.cases import DROP_CENTS, METAS, MODELS, PURE_RENAME, TO_DOLLARS, court_on, rules, shop
 from tests.support.projects import compile_models, make_project, run_sql, write_migration
 
 BY_REGION = {"by_region": "select region, count(*) as plans from {{ ref('stg_plans') }} group by 1"}
@@ -46,6 +48,46 @@ def test_a_change_in_place_goes_on_under_another_name(tmp_path):
     root = shop(tmp_path)
     carry_out(root, planned(root, "UPDATE raw.plans SET cents = cents + 1 WHERE id = 1"))
     assert run_sql(root, "SELECT cents_v2 FROM raw.plans") == [(2000,), (4950,), (None,)]
+
+
+def test_the_remedy_for_a_change_in_place_reads_the_plans_successor(tmp_path):
+    root = shop(tmp_path)
+    compile_models(root, MODELS | BY_REGION, nodes=METAS)
+    case = court_on(root).negotiate(write_migration(root, "UPDATE raw.plans SET cents = cents * 10"))
+    plan = case.settlement.contract.plan
+    assert (case.measurement.remedy, plan.remedy in plan.proof) == (None, True)
+    assert "retire step also affects by_region" in plan.proof
+
+    run_sql(root, case.settlement.expand.read_text())
+    subprocess.run(["git", "apply", f"contracts/{plan.remedy}"], cwd=root, check=True)
+    staging = (root / "models/stg_plans.sql").read_text().replace("{{ source('raw', 'plans') }}", "raw.plans")
+    run_sql(root, case.settlement.retire.read_text())
+    assert run_sql(root, f"SELECT dollars FROM ({staging})") == [(19.99,), (49.5,), (None,)]
+
+
+def test_the_retire_step_is_covered_when_the_expand_step_took_over_the_migrations_file(tmp_path):
+    root = shop(tmp_path)
+    first = planned(root, f"{PURE_RENAME}; ALTER TABLE raw.plans DROP COLUMN region")
+    run_sql(root, write_migration(root, first.expand.read_text()).read_text())
+    moved = {"stg_plans": MODELS["stg_plans"].replace("cents", "price")}
+    compile_models(root, MODELS | moved, nodes=METAS)
+    retire = write_migration(root, first.retire.read_text(), "002_retire")
+    court = court_on(root, 35, applied_through="001_change")
+    assert court.check().violations == ()
+    assert court.negotiate(retire).settlement.contract == first.contract
+
+
+@pytest.mark.parametrize(("condition", "proven"), [("id = 1", True), ("price > 40000", False)])
+def test_the_retire_step_deletes_the_rows_and_does_not_rescale_again(tmp_path, condition, proven):
+    sql = f"{PURE_RENAME}; UPDATE raw.plans SET price = price * 10; DELETE FROM raw.plans WHERE {condition}"
+    settlement = planned(shop(tmp_path), sql)
+    steps = [passage.text.split()[0] for passage in read_change(settlement.retire).up]
+    assert (steps, settlement.contract.plan.proven) == (["DELETE", "ALTER"], proven)
+
+
+def test_a_column_of_a_table_that_is_renamed_has_no_successor(tmp_path):
+    settlement = planned(shop(tmp_path), f"{TO_DOLLARS} ALTER TABLE raw.plans RENAME TO tiers")
+    assert (settlement.expand, "tiers" in settlement.retire.read_text()) == (None, True)
 
 
 def test_several_columns_share_one_plan_and_what_needs_no_contract_is_named(tmp_path):
