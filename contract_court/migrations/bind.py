@@ -62,6 +62,7 @@ def _bind_change(change: Change, passages: Sequence[Passage], down: bool, draft:
             draft.line = passage.line
             bind_statement(passage, draft)
         draft.enforce_rules()
+        draft.names.require_none_mistaken()
         tables.drop_temporary(draft)
     except MigrationError as error:
         line = error.line or draft.line

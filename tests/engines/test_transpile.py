@@ -85,3 +85,8 @@ def test_arithmetic_on_text_fails_on_spark_as_it_does_in_duckdb(run, value):
 def test_databricks_sql_reaches_spark_untouched():
     sql = "select /* as written */ a:b from `main`.`raw`.`t`"
     assert transpile(sql, "databricks", "spark", SCHEMAS) == sql
+
+
+@pytest.mark.parametrize("condition", [r"'a_b' like '%\_%' and s not like '%\_%'", "s similar to 'a_c%'"])
+def test_a_postgres_pattern_keeps_its_wildcards_and_escapes(run, condition):
+    assert run(f"select i from raw.t where {condition}", "postgres").fetchall() == [(199,)]

@@ -7,6 +7,8 @@ from typing import Any
 from sqlglot import exp, parse_one
 from sqlglot.errors import UnsupportedError
 
+from contract_court.engines.dialects.text import TEXT_NODES, text_meaning
+
 Rules = dict[type[exp.Expr], Callable[[Any], exp.Expr | None]]
 Type = exp.DataType.Type
 
@@ -35,8 +37,10 @@ def stages(read: str, write: str) -> list[Rules]:
         exp.TryCast: partial(_cast, read, write),
     }
     if read == "postgres":
-        types[exp.Extract] = _numeric_extract
+        types[exp.Extract] = numeric_extract
         operands[exp.Sum] = _numeric_sum
+    if write == "duckdb":
+        types |= dict.fromkeys(TEXT_NODES, partial(text_meaning, read))
     if write == "spark":
         operators[exp.IntDiv] = partial(_spark_integer_division, read)
         operands[exp.Sub] = _spark_days_between
@@ -71,7 +75,7 @@ def _type(read: str, write: str, node: exp.DataType) -> exp.Expr | None:
     return None
 
 
-def _numeric_extract(node: exp.Extract) -> exp.Expr:
+def numeric_extract(node: exp.Extract) -> exp.Expr:
     """In Postgres `extract(year from d) / 10` has a fraction."""
     if node.name.lower() == "second":
         node.set("this", exp.var("microseconds"))

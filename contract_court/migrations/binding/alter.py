@@ -13,20 +13,22 @@ from contract_court.migrations.binding.definitions import (
     constraint,
 )
 from contract_court.migrations.binding.draft import Draft
-from contract_court.migrations.binding.passing import pass_over
+from contract_court.migrations.binding.passing import pass_over, pass_over_row_security
 from contract_court.migrations.binding.tracked import TrackedColumn, TrackedTable
 
 _TABLE_OPTION = (
     r"OWNER TO|COMMENT ([='\"].*)|(ALGORITHM|LOCK|ENGINE|AUTO_INCREMENT|ROW_FORMAT) =|(DEFAULT )?CHARSET ="
+    r"|ALGORITHM (INSTANT|INPLACE|COPY)$|LOCK (NONE|SHARED|EXCLUSIVE)$|ENGINE INNODB$|FORCE$"
     r"|(SET|UNSET|RESET) (\(|TBLPROPERTIES|OPTIONS|TAGS?|COMMENT|TABLESPACE|LOGGED|UNLOGGED)"
     r"|SET (CHANGE_TRACKING|DATA_RETENTION_TIME_IN_DAYS)|CLUSTER (BY|ON)|DROP CLUSTERING KEY|REPLICA IDENTITY"
     r"|(ENABLE|DISABLE) (TRIGGER|KEYS)|RENAME (CONSTRAINT|INDEX|KEY) \S+ TO"
     r"|ALTER (INDEX|CONSTRAINT) \S+ (?!TYPE)\w+"
-    r"|(CONVERT TO|DEFAULT) CHARACTER SET|ALTER (COMPOUND )?(SORTKEY|DISTKEY|DISTSTYLE)"
+    r"|(CONVERT TO |DEFAULT )?CHARACTER SET|ALTER (COMPOUND )?(SORTKEY|DISTKEY|DISTSTYLE)"
 )
 _COLUMN_OPTION = (
-    r"(SET |UNSET )?COMMENT|SET (STATISTICS|STORAGE|COMPRESSION|OPTIONS|TAGS?)|DROP IDENTITY|RESTART"
+    r"(SET |UNSET )?COMMENT|SET (STATISTICS|STORAGE|COMPRESSION|OPTIONS|TAGS?|\()|DROP IDENTITY|RESTART"
 )
+_ROW_SECURITY = r"(ENABLE|DISABLE|(NO )?FORCE) ROW LEVEL SECURITY$"
 _ASIDE = "__renaming"
 _VERBS = ("ADD", "DROP", "ALTER", "MODIFY", "CHANGE", "RENAME", "SET SCHEMA", "SWAP WITH", "VALIDATE")
 
@@ -35,7 +37,7 @@ def alter_table(cursor: Cursor, draft: Draft, is_view: bool = False) -> None:
     optional = cursor.accept("IF EXISTS")
     cursor.accept("ONLY")
     name = cursor.dotted()
-    table = draft.names.find(name) if optional else draft.names.table(name)
+    table = draft.names.if_exists(name, draft.line) if optional else draft.names.table(name)
     if table is None:
         draft.note(f"the source has no table {'.'.join(name)}, so IF EXISTS leaves this statement out.")
         return
@@ -47,6 +49,9 @@ def alter_table(cursor: Cursor, draft: Draft, is_view: bool = False) -> None:
     for action in actions:
         if action.matches(_TABLE_OPTION):
             pass_over(action, draft)
+            continue
+        if action.matches(_ROW_SECURITY):
+            pass_over_row_security(action, draft, table)
             continue
         # Snowflake and T-SQL don't repeat the verb: DROP COLUMN a, b.
         repeats = verb in ("ADD", "DROP", "ALTER", "MODIFY") and not action.at(*_VERBS)

@@ -8,10 +8,12 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
+from contract_court.engines.dialects.meaning import numeric_extract
 from contract_court.migrations.binding.datatypes import Type, is_integer, scale_of
 from contract_court.migrations.dialects import INTEGER_DIVISION
 
 _TRUNCATES_ON_CAST = frozenset({"tsql", "databricks"})
+_ROUNDS_FLOATS_UP = frozenset({"snowflake", "bigquery"})
 _MICROSECOND_DIGITS = 6
 _FROM_MICROSECONDS = {
     Type.TIMESTAMP: "make_timestamp",
@@ -51,7 +53,7 @@ def narrowed(value: exp.Expr, target: exp.DataType, dialect: str, types: Types) 
     divides = value.find(exp.Div, exp.IntDiv) is not None
     if is_integer(target) and dialect in _TRUNCATES_ON_CAST and _is_fractional(value, types):
         return exp.Trunc(this=value.copy())
-    if is_integer(target) and divides and _is_fractional(value, types):
+    if is_integer(target) and (divides or dialect in _ROUNDS_FLOATS_UP) and _is_fractional(value, types):
         return exp.Round(this=value.copy())
     if target.this == Type.DECIMAL and divides and not _lands_exactly(value, target, types):
         # A double's text is the shortest decimal that it could stand for.
@@ -59,10 +61,23 @@ def narrowed(value: exp.Expr, target: exp.DataType, dialect: str, types: Types) 
     return value
 
 
+def rounding_exactly(node: exp.Round | exp.Floor | exp.Ceil | exp.Trunc, types: Types) -> None:
+    """As a double, 19.99 / 0.01 is just under 1999 and 1005 / 1000.0 just under 1.005."""
+    quotient = node.this.unnest()
+    if not isinstance(quotient, exp.Div | exp.IntDiv):
+        return
+    places = node.args.get("decimals")
+    digits = 0 if places is None else int(places.name) if places.is_int and places.name.isdecimal() else -1
+    divisor = quotient.right.to_py() if quotient.right.is_number else None
+    is_whole = is_integer(type_of(quotient.left, types)) and divisor is not None and divisor % 1 == 0
+    if not (is_whole and (digits == 0 or divisor in (10**n for n in range(min(digits, 18) + 1)))):
+        node.set("this", exp.cast(node.this, "DECIMAL(38, 12)"))
+
+
 def postgres_numeric(node: exp.Extract | exp.Sum, types: Types) -> exp.Expr:
     """These are NUMERIC in Postgres and integers in DuckDB, which matters once they are divided."""
     if isinstance(node, exp.Extract):
-        return node if node.name.lower() == "epoch" else exp.cast(node.copy(), "DECIMAL(18, 0)")
+        return numeric_extract(node)
     if type_of(node.this, types).this == Type.BIGINT:
         node.set("this", exp.cast(node.this, "DECIMAL(19, 0)"))
     return node

@@ -31,7 +31,7 @@ def declare(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> str
         return f"{declaration} DEFAULT {sequences.for_identity(draft, table, column)}"
     if not written.default:
         return declaration
-    default = expressions.value(written.default, draft)
+    default = _default(draft, column, written.default)
     column.derivation = Derivation(expression=default)
     return f"{declaration} DEFAULT {spell(default)}"
 
@@ -103,6 +103,8 @@ def retype(draft: Draft, table: TrackedTable, column: TrackedColumn, written: Co
     value = arithmetic.narrowed(value, target, draft.dialect, expressions.column_types(table))
     if datatypes.family_of(column.type) == "time":
         value = arithmetic.rounded_time(value, target, datatypes.second_digits(written.type, draft.dialect))
+    if (places := datatypes.float_places(written.type)) is not None:
+        value = exp.Round(this=exp.cast(value, "DOUBLE"), decimals=exp.Literal.number(places))
     collate = _collate(draft, written)
     if collate or target != column.type or value != column.reference():
         convert(draft, table, column, target, value, collate)
@@ -138,7 +140,7 @@ def set_not_null(draft: Draft, table: TrackedTable, column: TrackedColumn, requi
 
 
 def set_default(draft: Draft, table: TrackedTable, column: TrackedColumn, sql: str) -> None:
-    action = f"SET DEFAULT {spell(expressions.value(sql, draft))}" if sql else "DROP DEFAULT"
+    action = f"SET DEFAULT {spell(_default(draft, column, sql))}" if sql else "DROP DEFAULT"
     draft.alter(table, f"ALTER COLUMN {quote(column.name)} {action}")
 
 
@@ -162,6 +164,10 @@ def regenerate(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None
         column.derivation = stored_as(table.derive(column.generated.current()), column.type)
 
 
+def _default(draft: Draft, column: TrackedColumn, sql: str) -> exp.Expr:
+    return expressions.stored_value(expressions.value(sql, draft), column.type, draft.dialect)
+
+
 def _resolved(written: exp.DataType, draft: Draft) -> exp.DataType:
     holder = exp.Tuple(expressions=[written.copy()])
     translated: exp.DataType = expressions.translate(holder, draft).expressions[0].pop()
@@ -183,6 +189,8 @@ def _stands_for(held: exp.DataType, declared: exp.DataType, dialect: str) -> boo
         return False
     if dialect == "mysql" and declared.this == datatypes.Type.TINYINT:
         return bool(held.this == datatypes.Type.BOOLEAN)
+    if dialect == "mysql" and declared.this == datatypes.Type.BOOLEAN:
+        return datatypes.is_integer(held)
     return declared.this == datatypes.Type.ENUM and datatypes.is_text(held)
 
 

@@ -44,7 +44,8 @@ class Cursor:
 
     def matches(self, pattern: str) -> bool:
         """Whether the next few tokens, in capitals and with single spaces, begin with the pattern."""
-        outline = " ".join(token.key for token in self._next(_OUTLINE_TOKENS))
+        # A quoted name with a space in it is still one token.
+        outline = " ".join("_".join(token.key.split()) for token in self._next(_OUTLINE_TOKENS))
         return re.match(f"(?:{pattern})(?!\\w)", outline) is not None
 
     def at(self, *phrases: str) -> str:

@@ -22,9 +22,9 @@ _EVERYWHERE = {
     Type.MONEY: "DECIMAL(19, 2)",
     Type.SUPER: "JSON",
     Type.OBJECT: "JSON",
-    Type.INET: "TEXT",
-    Type.XML: "TEXT",
-    Type.SET: "TEXT",
+    **dict.fromkeys((Type.INET, Type.XML, Type.SET, Type.HSTORE, Type.VECTOR), "TEXT"),
+    **dict.fromkeys((Type.POINT, Type.GEOMETRY, Type.GEOGRAPHY, Type.INT4RANGE, Type.INT8RANGE), "TEXT"),
+    **dict.fromkeys((Type.NUMRANGE, Type.DATERANGE, Type.TSRANGE, Type.TSTZRANGE), "TEXT"),
     Type.TIMESTAMPNTZ: "TIMESTAMP",
     Type.DATETIME: "TIMESTAMP",
     Type.DATETIME2: "TIMESTAMP",
@@ -79,6 +79,8 @@ def for_duckdb(written: exp.DataType, dialect: str) -> exp.DataType:
         spelling = {**_EVERYWHERE, **_BY_DIALECT.get(dialect, {})}[kind]
     elif kind in (Type.FLOAT, Type.DOUBLE) and len(sizes) == 1:
         spelling = "REAL" if sizes[0] <= _WIDEST_REAL else "DOUBLE"
+    elif kind == Type.ARRAY and not written.expressions:
+        spelling = "JSON"
     elif kind in _TEXT:
         spelling = "TEXT"
     elif kind == Type.BIT and sizes in ([], [1]):
@@ -93,6 +95,12 @@ def length_limit(written: exp.DataType, dialect: str) -> int | None:
     """The n of VARCHAR(n), which every dialect but DuckDB enforces."""
     sizes = _sizes(written)
     return sizes[0] if dialect != "duckdb" and written.this in _TEXT and sizes else None
+
+
+def float_places(written: exp.DataType) -> int | None:
+    """The d of MySQL's DOUBLE(m, d), to which it rounds."""
+    sizes = _sizes(written)
+    return sizes[1] if written.this in (Type.FLOAT, Type.DOUBLE) and sizes[1:] else None
 
 
 def second_digits(written: exp.DataType, dialect: str) -> int | None:

@@ -9,9 +9,10 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 
+from contract_court.engines.dialects.text import text_meaning
 from contract_court.engines.relations import Relation, matching
 from contract_court.errors import MigrationError
-from contract_court.migrations.binding import arithmetic, sequences
+from contract_court.migrations.binding import arithmetic, collation, sequences
 from contract_court.migrations.binding.datatypes import (
     for_duckdb,
     is_text,
@@ -92,6 +93,9 @@ def translate(tree: exp.Expr, draft: Draft, table: TrackedTable | None = None) -
     for node in reversed(nodes[1:]):
         if (replacement := _meaning(node, draft, types)) is not node:
             node.replace(replacement)
+    # Nothing else writes to the sandbox, so a batch has no rows to lock or to skip.
+    for select in tree.find_all(exp.Select):
+        select.set("locks", None)
     return tree
 
 
@@ -99,9 +103,21 @@ def spell(tree: exp.Expr) -> str:
     try:
         return tree.sql("duckdb", comments=False, unsupported_level=ErrorLevel.RAISE)
     except (SqlglotError, ValueError, TypeError, AttributeError, IndexError) as error:
-        raise MigrationError(
-            f"The statement has no equivalent in the sandbox: {error}", remedy="Write it in plainer SQL."
-        ) from error
+        raise _no_equivalent(error) from error
+
+
+def stored_value(value: exp.Expr, target: exp.DataType, dialect: str) -> exp.Expr:
+    """Postgres writes an array as the text '{a,b}', and DuckDB as '[a,b]'."""
+    is_array = dialect in POSTGRES_FAMILY and target.this == exp.DataType.Type.ARRAY
+    if is_array and value.is_string and value.name.startswith("{") and value.name.endswith("}"):
+        return exp.Literal.string(f"[{value.name[1:-1]}]")
+    return value
+
+
+def _no_equivalent(error: Exception) -> MigrationError:
+    return MigrationError(
+        f"The statement has no equivalent in the sandbox: {error}", remedy="Write it in plainer SQL."
+    )
 
 
 def tracked(node: exp.Expr | None, draft: Draft) -> TrackedTable | None:
@@ -190,12 +206,31 @@ def _meaning(node: exp.Expr, draft: Draft, types: Mapping[str, exp.DataType]) ->
         case exp.Cast() if is_text(node.to) and "length" in node.meta:
             return exp.Left(this=node.copy(), expression=exp.Literal.number(node.meta["length"]))
         case exp.Cast():
-            node.set("this", arithmetic.narrowed(node.this, node.to, draft.dialect, types))
+            operand = stored_value(node.this, node.to, draft.dialect)
+            node.set("this", arithmetic.narrowed(operand, node.to, draft.dialect, types))
+        case exp.Round() | exp.Floor() | exp.Ceil() | exp.Trunc() if draft.dialect != "duckdb":
+            arithmetic.rounding_exactly(node, types)
+        case exp.TimestampDiff() if draft.dialect == "mysql":
+            # MySQL counts whole units, where date_diff counts the boundaries between them.
+            times = [exp.cast(time, "TIMESTAMP") for time in (node.expression, node.this)]
+            return exp.Anonymous(this="date_sub", expressions=[exp.Literal.string(node.text("unit")), *times])
         case exp.Extract() | exp.Sum() if draft.dialect == "postgres":
             return arithmetic.postgres_numeric(node, types)
         case exp.Div() | exp.IntDiv():
             return arithmetic.division(node, draft.dialect, types)
-    return node
+    return _text_meaning(node, draft.dialect, types)
+
+
+def _text_meaning(node: exp.Expr, dialect: str, types: Mapping[str, exp.DataType]) -> exp.Expr:
+    has_escape = isinstance(node.parent, exp.Escape)
+    if dialect in collation.IGNORES_CASE and isinstance(node, collation.COMPARISONS):
+        node = collation.ignoring_case(node, types)
+        if has_escape:
+            return node
+    try:
+        return text_meaning(dialect, node) or node
+    except SqlglotError as error:
+        raise _no_equivalent(error) from error
 
 
 def _column(node: exp.Column, draft: Draft) -> exp.Expr:
@@ -221,5 +256,9 @@ def _function(node: exp.Anonymous, draft: Draft) -> exp.Expr:
     name = node.name.lower()
     if name == "nextval" and (written := node.find(exp.Literal)):
         return sequences.next_value(draft, written.name)
+    if name == "json_unquote" and len(node.expressions) == 1:
+        return exp.Anonymous(
+            this="json_extract_string", expressions=[*node.expressions, exp.Literal.string("$")]
+        )
     node.set("this", _DUCKDB_NAMES.get(name, node.this))
     return node

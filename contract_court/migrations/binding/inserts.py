@@ -49,7 +49,9 @@ def _query(tree: exp.Insert) -> exp.Expr:
     if not (ctes := tree.args.get("with_")):
         return query
     if not isinstance(query, exp.Select) or query.args.get("with_"):
-        query = exp.select("*").from_(exp.Subquery(this=query, alias="inserted"))
+        query = exp.select("*").from_(
+            exp.Subquery(this=query, alias=exp.TableAlias(this=exp.to_identifier("inserted")))
+        )
     query.set("with_", ctes)
     return query
 

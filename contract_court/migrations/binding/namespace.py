@@ -40,6 +40,7 @@ class Namespace:
         self._search_path: list[str] = []
         self._spellings: dict[tuple[Relation, int], str] = {}
         self._working = source.home
+        self._missed: list[tuple[str, list[str], int]] = []
         # A source table's columns are fetched only when a statement names it.
         self._tables: dict[Relation, TrackedTable | None] = dict.fromkeys(source.catalog)
 
@@ -87,6 +88,27 @@ class Namespace:
         self._require_one_spelling(found[0], parts)
         self.named.add(found[0])
         return self.at(found[0])
+
+    def if_exists(self, parts: Sequence[str], line: int) -> TrackedTable | None:
+        """As `find`, for a statement that goes ahead without the table."""
+        found = self.find(parts)
+        if found is None:
+            local = self._local(parts)
+            local = local if local[1:] else [*self._search_path[:1], *local]
+            is_placed = len(local) > 1 and self._has_schema(local[-2])
+            self._missed.append((".".join(parts), local[-2:] if is_placed else local[-1:], line))
+        return found
+
+    def require_none_mistaken(self) -> None:
+        """A table that was taken to be absent must not be one that the models read under another name."""
+        missed, self._missed = self._missed, []
+        for written, local, line in missed:
+            for relation in matching(local, self.source.preferred - self.named):
+                raise MigrationError(
+                    f"The source has no table {written}, but dbt reads {relation}, which this may mean",
+                    line=line,
+                    remedy="Check the name, and that --source is right.",
+                )
 
     def at(self, relation: Relation) -> TrackedTable:
         table = self._tables[relation]

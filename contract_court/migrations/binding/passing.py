@@ -3,6 +3,7 @@
 from contract_court.errors import MigrationError
 from contract_court.migrations.binding.cursor import Cursor
 from contract_court.migrations.binding.draft import Draft
+from contract_court.migrations.binding.tracked import TrackedTable
 from contract_court.migrations.history import HISTORY_TABLES
 
 _TRANSACTION = (
@@ -16,16 +17,21 @@ _HARMLESS_SETTINGS = (
     *("STANDARD_CONFORMING_STRINGS (=|TO) '?ON'?", "ROW_SECURITY", "DEFAULT_TABLESPACE", "WORK_MEM"),
     *("DEFAULT_TABLE_ACCESS_METHOD", "MAINTENANCE_WORK_MEM", "NAMES", "FOREIGN_KEY_CHECKS", "UNIQUE_CHECKS"),
     *("AUTOCOMMIT", "SQL_SAFE_UPDATES", "NOCOUNT", "XACT_ABORT", "ANSI_NULLS ON", "QUOTED_IDENTIFIER ON"),
-    *("IDENTITY_INSERT", "TRANSACTION", "CONSTRAINTS", "ROLE"),
+    *("IDENTITY_INSERT", "TRANSACTION", "CONSTRAINTS", "ROLE", "SESSION_REPLICATION_ROLE"),
+    *("SYNCHRONOUS_COMMIT", "APPLICATION_NAME", r"MAX_PARALLEL_\w+", r"@ OLD_\w+ = @ @ \w+"),
+    # The sandbox is as strict as these, and the old mode is put back when a script ends.
+    r"SQL_MODE = (@ OLD_SQL_MODE|'(TRADITIONAL|ONLY_FULL_GROUP_BY,STRICT_TRANS_TABLES)[\w,]*')",
 )
 _HARMLESS = (
-    r"GRANT|REVOKE|COMMENT ON|ANALYZE|VACUUM|CHECKPOINT|REINDEX|OPTIMIZE"
+    r"GRANT|REVOKE|COMMENT ON|ANALYZE|VACUUM|(FORCE )?CHECKPOINT|REINDEX|OPTIMIZE|CLUSTER|NOTIFY"
+    r"|(REORG|REFRESH) TABLE|ALTER SESSION (UN)?SET QUERY_TAG|(CREATE|ALTER|DROP) PUBLICATION"
+    r"|DROP EXTENSION (?!.*CASCADE)\S+|ALTER SCHEMA .* SET OPTIONS"
     r"|LOCK|UNLOCK TABLES|PRINT|USE (ROLE|WAREHOUSE)"
     r"|CREATE (CLUSTERED |NONCLUSTERED |FULLTEXT |SPATIAL )?INDEX|ALTER (INDEX|SEQUENCE|DEFAULT PRIVILEGES)"
     r"|DROP SEQUENCE|CREATE (EXTENSION|ROLE|STATISTICS)|ALTER (SCHEMA|TYPE|FUNCTION) .* OWNER TO"
-    r"|SELECT (PG_CATALOG \. )?(SETVAL|PG_ADVISORY_\w+) \("
+    r"|SELECT (PG_CATALOG \. )?(SETVAL|PG_SLEEP|PG_ADVISORY_\w+) \("
     r"|SELECT (PG_CATALOG \. )?SET_CONFIG \( 'SEARCH_PATH' , '' , FALSE \)$"  # pg_dump's preamble
-    rf"|SET (LOCAL |SESSION )?({'|'.join(_HARMLESS_SETTINGS)})"
+    rf"|(RE)?SET (LOCAL |SESSION )?({'|'.join(_HARMLESS_SETTINGS)})"
 )
 _BOOKKEEPING = (
     r"(INSERT INTO|UPDATE|DELETE FROM|CREATE TABLE( IF NOT EXISTS)?|DROP TABLE) (\S+ \. )*"
@@ -87,11 +93,24 @@ def pass_over(cursor: Cursor, draft: Draft, title: str = "") -> None:
     cursor.until()
 
 
+def pass_over_row_security(cursor: Cursor, draft: Draft, table: TrackedTable) -> None:
+    """No model reads a table yet that the script creates."""
+    if table.source or table.relation in draft.names.source.catalog:
+        raise MigrationError(
+            f"Row security on {table.relation} may hide rows from dbt's role, which can't be simulated",
+            remedy="Move it out of the migration.",
+        )
+    pass_over(cursor, draft, "Row security on a new table")
+
+
 def require_one_statement(cursor: Cursor) -> None:
     """A missing semicolon must not hide a real change in a part of a statement that is passed over."""
     if cursor.matches(r"CREATE (OR \w+ )?(CONSTRAINT )?TRIGGER"):
         # Only Postgres's triggers end in a call. The others have statements as their body.
         cursor.until("EXECUTE FUNCTION", "EXECUTE PROCEDURE")
+    elif cursor.at("CREATE POLICY"):
+        cursor.until("FOR UPDATE", "USING")
+        cursor.accept("FOR")
     elif cursor.at("GRANT", "REVOKE"):
         cursor.until("ON", "TO", "FROM")
     cursor.accept("EXEC", "EXECUTE")

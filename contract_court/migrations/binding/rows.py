@@ -128,6 +128,7 @@ def assignments(
             raise MigrationError(f"{column.name} is assigned twice", remedy="Keep one assignment.")
         if in_turn and draft.dialect == "mysql":
             value = _after(values, value, table)
+        value = expressions.stored_value(value, column.type, draft.dialect)
         values[column] = arithmetic.narrowed(value, column.type, draft.dialect, types)
     if not values:
         raise MigrationError("This UPDATE sets nothing", remedy="Mend the statement.")

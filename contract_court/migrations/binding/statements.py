@@ -9,6 +9,7 @@ from sqlglot import exp
 from contract_court.errors import MigrationError
 from contract_court.migrations.binding import (
     alter,
+    blocks,
     constraints,
     enums,
     expressions,
@@ -28,6 +29,7 @@ from contract_court.migrations.tokens import tokenize
 
 _BEFORE_A_TABLE = frozenset({"TABLE", "FROM", "INTO", "UPDATE", "ONLY", "EXISTS", "LIKE", "JOIN"})
 _ROW_STATEMENTS = ("INSERT", "REPLACE INTO", "UPDATE", "DELETE", "MERGE", "WITH", "SELECT")
+_OVERRIDING = re.compile(r"^(INSERT\s[^']*?)\bOVERRIDING\s+SYSTEM\s+VALUE\b", re.IGNORECASE)
 _TEMPORARY = ("TEMPORARY", "TEMP", "LOCAL TEMPORARY", "GLOBAL TEMPORARY")
 
 
@@ -37,6 +39,11 @@ def bind_statement(passage: Passage, draft: Draft) -> None:
     if not cursor.at("INSERT"):
         draft.enforce_rules()
     if cursor.done or passing.passes(cursor, draft):
+        return
+    if cursor.at("DO") and (inner := blocks.unwrapped(cursor.restarted())) is not None:
+        for statement in inner:
+            draft.line = statement.line
+            bind_statement(statement, draft)
         return
     if cursor.at(*_ROW_STATEMENTS):
         _bind_rows(passage.text, draft)
@@ -59,7 +66,8 @@ def unqualified_names(passages: Sequence[Passage], dialect: str) -> Iterator[str
 
 
 def _bind_rows(sql: str, draft: Draft) -> None:
-    tree = expressions.parse(re.sub(r"(?i)^REPLACE\b", "INSERT OR REPLACE", sql), draft.dialect)
+    sql = _OVERRIDING.sub(r"\1", re.sub(r"(?i)^REPLACE\b", "INSERT OR REPLACE", sql))
+    tree = expressions.parse(sql, draft.dialect)
     if isinstance(tree, exp.Insert):
         inserts.insert(tree, draft)
     elif isinstance(tree, exp.Update):
@@ -81,7 +89,12 @@ def _bind_rows(sql: str, draft: Draft) -> None:
 def _create(cursor: Cursor, draft: Draft) -> None:
     replace = bool(cursor.accept("OR REPLACE", "OR ALTER"))
     temporary = bool(cursor.accept(*_TEMPORARY))
-    cursor.accept("UNLOGGED", "TRANSIENT", "SECURE", "CONSTRAINT")
+    cursor.accept("UNLOGGED", "TRANSIENT", "SECURE", "CONSTRAINT", "SNAPSHOT")
+    if cursor.at("ALGORITHM", "DEFINER", "SQL SECURITY"):
+        cursor.until("VIEW", "TRIGGER", "FUNCTION", "PROCEDURE", "EVENT")
+    if replace and cursor.at("SCHEMA"):
+        tables.replace_schema(cursor, draft)
+        return
     if kind := cursor.accept("TABLE", "VIEW", "MATERIALIZED VIEW"):
         tables.create(cursor, draft, replace=replace, temporary=temporary, is_view=kind == "VIEW")
     elif phrase := cursor.accept(*_CREATORS):
@@ -97,6 +110,12 @@ def _drop_index(cursor: Cursor, draft: Draft) -> None:
     passing.pass_over(cursor, draft, "DROP INDEX")
     for table in draft.names.tracked:
         constraints.lift(table, name)
+
+
+def _create_policy(cursor: Cursor, draft: Draft) -> None:
+    cursor.until("ON", skip=1)
+    cursor.expect("ON")
+    passing.pass_over_row_security(cursor, draft, draft.names.table(cursor.dotted()))
 
 
 def _use(cursor: Cursor, draft: Draft, names_schemas: bool) -> None:
@@ -131,6 +150,7 @@ _CREATORS: Mapping[str, Handler] = {
     "TYPE": enums.create_type,
     "DOMAIN": enums.create_type,
     "SEQUENCE": sequences.create,
+    "POLICY": _create_policy,
     "TRIGGER": routines.create_trigger,
     "FUNCTION": routines.create_function,
 }

@@ -15,7 +15,7 @@ from contract_court.migrations.binding.definitions import (
     constraint,
 )
 from contract_court.migrations.binding.draft import Draft
-from contract_court.migrations.binding.namespace import TEMPORARY_SCHEMA
+from contract_court.migrations.binding.namespace import DEFAULT_SCHEMAS, TEMPORARY_SCHEMA
 from contract_court.migrations.binding.rules import Reference
 from contract_court.migrations.binding.tracked import EMPTY, TrackedColumn, TrackedTable
 
@@ -26,7 +26,7 @@ _SHARES_ROWS = ("INHERITS", "PARTITION OF", "LOCATION")
 def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_view: bool) -> None:
     optional, name = cursor.accept("IF NOT EXISTS"), cursor.dotted()
     relation = draft.names.place([TEMPORARY_SCHEMA, name[-1]] if temporary else name)
-    existing = draft.names.find(name) if (optional or replace) and not temporary else None
+    existing = draft.names.if_exists(name, draft.line) if (optional or replace) and not temporary else None
     if optional and (existing or relation in draft.names.relations):
         return
     table = TrackedTable(existing.relation if existing else relation, [], is_view=is_view)
@@ -45,7 +45,11 @@ def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_v
     cursor.accept("AS")
     query = expressions.query(cursor.until("WITH NO DATA", "WITH DATA", "WITH NO SCHEMA").text(), draft)
     if cursor.accept("WITH NO DATA", "WITH DATA", "WITH NO SCHEMA BINDING") == "WITH NO DATA":
-        query = exp.select("*").from_(exp.Subquery(this=query, alias="empty")).limit(0)
+        query = (
+            exp.select("*")
+            .from_(exp.Subquery(this=query, alias=exp.TableAlias(this=exp.to_identifier("empty"))))
+            .limit(0)
+        )
     cursor.finish()
     if listed and len(listed[0].ahead) > 1 and not is_view:
         _create_empty(draft, table, listed, replace)
@@ -72,7 +76,7 @@ def drop_listed(cursor: Cursor, draft: Draft, is_view: bool) -> None:
         name = item.dotted()
         item.accept("CASCADE", "RESTRICT", "PURGE")
         item.finish()
-        if table := draft.names.find(name) if optional else draft.names.table(name):
+        if table := draft.names.if_exists(name, draft.line) if optional else draft.names.table(name):
             table.is_view |= is_view
             drop(draft, table)
         else:
@@ -111,22 +115,35 @@ def swap(draft: Draft, one: TrackedTable, other: TrackedTable) -> None:
 
 
 def drop_schema(cursor: Cursor, draft: Draft) -> None:
-    cursor.accept("IF EXISTS")
-    schema = cursor.dotted()[-1]
+    optional = cursor.accept("IF EXISTS")
+    name = cursor.dotted()
     cascades = cursor.accept("CASCADE", "RESTRICT") == "CASCADE" or draft.dialect in ("mysql", "snowflake")
     cursor.finish()
-    for table in _tables_in(draft, schema):
+    for table in _tables_in(draft, name, required=cascades and not optional):
         if not cascades:
-            raise MigrationError(f"The schema {schema} still holds {table.relation}", remedy="Drop it first.")
+            raise MigrationError(
+                f"The schema {name[-1]} still holds {table.relation}", remedy="Drop it first."
+            )
         drop(draft, table)
 
 
+def replace_schema(cursor: Cursor, draft: Draft) -> None:
+    """CREATE OR REPLACE SCHEMA drops all that the old one held."""
+    cursor.expect("SCHEMA")
+    name = cursor.dotted()
+    cursor.finish()
+    for table in _tables_in(draft, name, required=False):
+        drop(draft, table)
+    draft.names.new_schemas.add(name[-1].lower())
+
+
 def rename_schema(cursor: Cursor, draft: Draft) -> None:
-    schema = cursor.dotted()[-1]
+    optional = cursor.accept("IF EXISTS")
+    old = cursor.dotted()
     cursor.expect("RENAME TO")
     name = cursor.dotted()[-1]
     cursor.finish()
-    for table in _tables_in(draft, schema):
+    for table in _tables_in(draft, old, required=not optional):
         rename(draft, table, [name, table.relation.name])
 
 
@@ -213,7 +230,17 @@ def _forget(draft: Draft, table: TrackedTable) -> None:
         ]
 
 
-def _tables_in(draft: Draft, schema: str) -> list[TrackedTable]:
-    place = draft.names.place([schema, "_"])
-    inside = [relation for relation in draft.names.relations if relation.key[:2] == place.key[:2]]
-    return [draft.names.at(relation) for relation in inside]
+def _tables_in(draft: Draft, name: Sequence[str], required: bool) -> list[TrackedTable]:
+    """A schema that the source lacks may be production's name for one that it has."""
+    names, schema = draft.names, name[-1].lower()
+    if schema not in names.new_schemas and all(
+        relation.key[1] != schema for relation in names.source.catalog
+    ):
+        if required or schema in DEFAULT_SCHEMAS:
+            raise MigrationError(
+                f"The source has no schema {name[-1]}", remedy="Check that --source is right."
+            )
+        draft.note(f"the source has no tables in a schema {name[-1]}.")
+    inside = [relation for relation in names.relations if relation.key[1] == schema]
+    database = names.place([*name, "_"]).key[0]
+    return [names.at(relation) for relation in [r for r in inside if r.key[0] == database] or inside]

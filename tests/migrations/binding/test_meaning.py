@@ -133,3 +133,62 @@ def test_a_collation_is_applied_in_duckdb_and_otherwise_noted():
     sql = "ALTER TABLE payments ALTER status TYPE TEXT COLLATE nocase"
     assert migrate(sql).values("status = 'PAID'") == [True, False, True]
     assert "not simulated" in migrate(sql, "postgres").script.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "condition", "ids"),
+    [
+        ("postgres", r"status LIKE '%\_%'", [1]),
+        ("snowflake", r"status LIKE '%^_%' ESCAPE '^'", [1]),
+        ("mysql", r"status LIKE 'A\_%'", [1]),
+        ("postgres", "status SIMILAR TO '%(oi|a.)_'", [2]),
+        ("postgres", "status = 'PAID'", []),
+        ("mysql", "status = 'PAID'", [3]),
+        ("tsql", "status NOT IN ('PAID', 'A_B')", [2]),
+        ("mysql", "CASE status WHEN 'Void' THEN true END", [2]),
+        ("mysql", "status REGEXP '^P'", [3]),
+        ("mysql", "status = BINARY 'PAID'", []),
+    ],
+)
+def test_a_condition_on_text_finds_the_rows_that_the_dialect_finds(dialect, condition, ids):
+    sql = f"UPDATE payments SET status = 'x' WHERE {condition}"
+    result = migrate(sql, dialect, "update raw.payments set status = 'a_b' where id = 1")
+    assert [id_ for id_, status in result.rows("id, status") if status == "x"] == ids
+
+
+@pytest.mark.parametrize(
+    ("dialect", "expression", "type_", "first"),
+    [
+        ("postgres", "round((cents - 994) / 1000.0, 2)", "numeric(9, 2)", Decimal("1.01")),
+        ("mysql", "FLOOR(19.99 / 0.01)", "INT", 1999),
+        ("bigquery", "CAST(CAST(2.5 AS FLOAT64) AS INT64)", "INT64", 3),
+        ("postgres", "extract(second FROM timestamp '2026-01-01 00:00:01.5') * 10", "int", 15),
+        ("mysql", "TIMESTAMPDIFF(MONTH, '2026-01-31', '2026-03-01')", "INT", 1),
+        ("postgres", "format('%s-%s!', id, status)", "text", "1-paid!"),
+        ("postgres", "substring(status FROM 'a(.)')", "text", "i"),
+        ("postgres", "substring(status FROM 'x')", "text", None),
+        ("mysql", """JSON_UNQUOTE(JSON_EXTRACT('{"a": "b"}', '$.a'))""", "TEXT", "b"),
+        ("postgres", """'{a,"b c"}'""", "text[]", ["a", "b c"]),
+    ],
+)
+def test_a_value_is_the_one_that_the_dialect_computes(dialect, expression, type_, first):
+    assert computed(expression, dialect, type_)[0] == first
+
+
+def test_mysql_rounds_to_the_places_of_a_double_and_keeps_the_numbers_in_a_boolean():
+    sql = "ALTER TABLE payments MODIFY rate DOUBLE(8, 1), MODIFY customer_id BOOLEAN"
+    result = migrate(sql, "mysql", "alter table raw.payments add rate double default 1.26")
+    assert result.rows("rate, customer_id")[0] == (1.3, 10)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "definition", "value"),
+    [
+        ("postgres", "text[] NOT NULL DEFAULT '{}'::text[]", []),
+        ("postgres", "int[] DEFAULT '{1,2}'", [1, 2]),
+        ("postgres", "daterange", None),
+        ("snowflake", "ARRAY", None),
+    ],
+)
+def test_arrays_and_types_that_duckdb_lacks_can_be_added(dialect, definition, value):
+    assert migrate(f"ALTER TABLE payments ADD x {definition}", dialect).values("x")[0] == value

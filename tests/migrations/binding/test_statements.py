@@ -29,6 +29,14 @@ def bound(sql):
         "SET LOCAL lock_timeout = '5s'",
         "LOCK TABLE payments IN ACCESS EXCLUSIVE MODE",
         "ANALYZE payments",
+        "RESET lock_timeout",
+        "SET session_replication_role = replica",
+        "SET @OLD_UNIQUE_CHECKS=@@UNIQUE_CHECKS, UNIQUE_CHECKS=0",
+        "ALTER SESSION SET QUERY_TAG = 'migration'",
+        "SELECT pg_sleep(0.1)",
+        "NOTIFY pgrst, 'reload schema'",
+        "REORG TABLE payments APPLY (PURGE)",
+        "ALTER TABLE payments ALGORITHM INSTANT",
         "SELECT pg_catalog.set_config('search_path', '', false)",
         "CREATE EXTENSION IF NOT EXISTS pgcrypto",
         "ALTER TABLE payments OWNER TO billing",
@@ -65,12 +73,17 @@ def test_what_cannot_change_data_is_noted_and_passed_over(sql):
         ("SET TIME ZONE 'Asia/Tokyo'", "changes a setting"),
         ("PRAGMA threads = 1", "changes a setting"),
         ("CALL backfill()", "procedural code"),
-        ("DO $$ BEGIN DELETE FROM payments; END $$", "procedural code"),
+        ("DO $$ BEGIN IF true THEN DELETE FROM payments; END IF; END $$", "procedural code"),
+        ("DO $$ DECLARE n int; BEGIN DELETE FROM payments; END $$", "procedural code"),
+        ("DO $$ BEGIN DELETE FROM payments; EXCEPTION WHEN others THEN null; END $$", "procedural code"),
+        ("DO $$ BEGIN COPY payments TO 'out.csv'; END $$", "procedural code"),
+        ("DROP EXTENSION hstore CASCADE", "DROP EXTENSION is not"),
+        ("ALTER TABLE payments ENABLE ROW LEVEL SECURITY", "may hide rows"),
         ("BEGIN DELETE FROM payments", "procedural code"),
         ("CREATE MACRO m(a) AS a", "CREATE MACRO is not a statement that can be simulated"),
         ("CREATE OR REPLACE FUNCTION m(a) AS a", "models may call it"),
         ("DROP FUNCTION m", "models may call it"),
-        ("CREATE POLICY p ON payments USING (false)", "CREATE POLICY is not"),
+        ("CREATE POLICY p ON payments USING (false)", "may hide rows"),
         ("CREATE TABLE n PARTITION OF payments DEFAULT", "holds rows from elsewhere"),
         ("ROLLBACK", "rolls itself back"),
         ("TRUNCATE payments CASCADE", "empties other tables"),
@@ -94,6 +107,8 @@ def test_anything_else_is_refused_with_its_file_and_line(sql, message):
         "ALTER TABLE payments OWNER TO billing",
         "CREATE SEQUENCE s",
         "CREATE SCHEMA s",
+        "CREATE TABLE n (a INT); CREATE POLICY p ON n FOR UPDATE USING (true)",
+        "DO $$ BEGIN END $$",
         "CREATE TABLE n (a INT)",
         "CREATE TABLE IF NOT EXISTS payments (a INT)",
         "CREATE UNIQUE INDEX i ON payments (id)",
@@ -144,3 +159,41 @@ def test_a_statement_that_would_make_the_parser_backtrack_for_ever_is_refused():
 def test_a_column_of_the_source_can_be_made_to_count(action):
     sql = f"ALTER TABLE customers ALTER id {action}; INSERT INTO customers (region) VALUES ('west')"
     assert migrate(sql, "postgres").values("id", "raw.customers") == [10, 11, 1]
+
+
+def test_a_do_block_of_plain_statements_is_run_with_its_own_lines():
+    sql = """DO $$ BEGIN CREATE TYPE s AS ENUM ('paid', 'void');
+    EXCEPTION WHEN duplicate_object THEN null; END $$;
+    DO $body$ BEGIN
+        ALTER TABLE payments ALTER status TYPE s USING status::s;
+        UPDATE payments SET {} = 0;
+    END; $body$ LANGUAGE plpgsql"""
+    assert migrate(sql.format("cents"), "postgres").values("cents") == [0, 0, 0]
+    with pytest.raises(MigrationError, match=r"change\.sql:5: .*no column cent\b"):
+        migrate(sql.format("cent"), "postgres")
+
+
+def test_row_security_on_a_new_table_is_passed_over():
+    sql = """CREATE TABLE n (id int); ALTER TABLE n ENABLE ROW LEVEL SECURITY;
+             CREATE POLICY "Own rows" ON n FOR UPDATE USING (id IN (SELECT 1 FROM n JOIN n m USING (id)))"""
+    assert migrate(sql, "postgres").tables() == {"raw.payments", "raw.customers", "main.n"}
+
+
+@pytest.mark.parametrize(
+    ("sql", "cents"),
+    [
+        ("UPDATE payments SET cents = 0 WHERE id IN (SELECT 1 FOR UPDATE SKIP LOCKED)", [0, 250, -750]),
+        ("INSERT INTO payments (cents) OVERRIDING SYSTEM VALUE VALUES (5)", [1999, 250, -750, 5]),
+        (
+            "CREATE TABLE n AS SELECT * FROM payments WITH NO DATA; "
+            "DROP TABLE payments; ALTER TABLE n RENAME TO payments",
+            [],
+        ),
+        (
+            'ALTER TABLE payments RENAME id TO "a b"; ALTER TABLE payments RENAME "a b" TO id',
+            [1999, 250, -750],
+        ),
+    ],
+)
+def test_the_spellings_of_batches_and_dumps_are_run(sql, cents):
+    assert migrate(sql, "postgres").values("cents") == cents

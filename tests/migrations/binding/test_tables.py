@@ -158,3 +158,36 @@ def test_two_tables_of_production_are_never_taken_for_one(sql):
 def test_or_replace_finds_its_table_as_other_statements_do():
     sql = "DELETE FROM log; CREATE OR REPLACE TABLE payments AS SELECT 1"
     assert migrate(sql, source="create table main.log (a int)").rows() == [(1,)]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "ALTER TABLE IF EXISTS app.payments DROP cents",
+        "DROP TABLE IF EXISTS app.payments",
+        "CREATE OR REPLACE TABLE app.payments AS SELECT 1 AS id",
+        "ALTER TABLE IF EXISTS refunds DROP cents",
+    ],
+)
+def test_a_table_that_dbt_reads_is_not_taken_to_be_absent(sql):
+    declared = [PAYMENTS, Relation("db", "raw", "refunds")]
+    with pytest.raises(MigrationError, match=r"change.sql:2: .*but dbt reads raw\.(payments|refunds)"):
+        migrate(f"BEGIN;\n{sql};\nCOMMIT", preferred=declared)
+
+
+def test_a_backup_may_share_the_name_of_the_table_that_it_copies():
+    sql = "DROP TABLE IF EXISTS backup.payments; CREATE TABLE backup.payments AS SELECT * FROM raw.payments"
+    assert migrate(sql, preferred=[PAYMENTS]).values("id", "backup.payments") == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    ["ALTER SCHEMA app RENAME TO old", "DROP SCHEMA app CASCADE", "DROP SCHEMA IF EXISTS public CASCADE"],
+)
+def test_a_change_to_a_whole_schema_that_the_source_lacks_is_not_called_harmless(sql):
+    with pytest.raises(MigrationError, match="has no schema"):
+        migrate(sql, "postgres")
+
+
+def test_a_replaced_schema_loses_its_tables():
+    assert migrate("CREATE OR REPLACE SCHEMA raw", "snowflake").tables() == set()
