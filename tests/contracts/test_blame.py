@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from contract_court.contracts.blame import causes, narrowed
-from contract_court.engines.differences import ColumnDiff, TableDiff
+from contract_court.contracts.blame import causes, harmful, narrowed
+from contract_court.engines.differences import ColumnDiff, Samples, TableDiff
 from contract_court.simulation.results import Outcome, Status
 from tests.support.cases import (
     DROP_CENTS,
@@ -28,8 +28,8 @@ REGION = replace(REWRITE, column="region")
 
 
 def moved_to(total, *effects):
-    diff = TableDiff(1, 1, (ColumnDiff("mrr", 100, total),))
     subjects = tuple(effect.subject for effect in effects)
+    diff = TableDiff(1, 1, (ColumnDiff("mrr", 100, total),), samples=Samples(subjects))
     outcome = Outcome(Status.UNCHANGED if total == 100 else Status.CHANGED, diff=diff, causes=subjects)
     return measured(effects, replace(report(), broken_pass=outcome, patched_pass=outcome))
 
@@ -49,8 +49,7 @@ def test_half_of_what_happens_to_a_column_does_not_clear_it():
 
 
 def test_a_report_that_the_patch_restores_was_harmed_by_the_rename_alone():
-    finding = report(causes=(RENAME.subject, REGION.subject))
-    assert causes(finding, measured([RENAME, REGION], finding)) == [RENAME]
+    assert harmful(measured([RENAME, REGION], report(causes=(RENAME.subject, REGION.subject)))) == [RENAME]
 
 
 def test_an_accepted_rescale_and_another_contracts_rename_pass_in_one_sequence(tmp_path):

@@ -197,6 +197,13 @@ def test_a_report_that_two_columns_affect_needs_cover_and_consent_for_both():
     assert rules(weigh(hurried, accepted(contract()), evidence=two_moves)) == {"silent-change"}
 
 
+def test_the_contract_that_lacks_consent_is_the_one_to_sign():
+    other = replace(RESCALE, column="id")
+    moved = measured([RESCALE, other], report(broken="changed", causes=(RESCALE.subject, other.subject)))
+    found = only(weigh(moved, accepted(contract([RESCALE], ())), contract([other], (), name="id"), on=99))
+    assert "contract-court sign id --team finance" in found.remedy
+
+
 def test_moved_numbers_with_no_contract_of_their_own_are_sent_to_the_talks():
     found = weigh(measured([RESCALE], CHANGED), contract([ELSEWHERE], (), change="002_other")).violations[-1]
     assert "negotiate a contract" in found.remedy
