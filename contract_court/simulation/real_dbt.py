@@ -90,6 +90,8 @@ class DbtWorkshop(Workshop):
         absent = tuple(relation for relation in model.inputs if relation not in inputs)
         order = Order(model.id, model.has_data_hooks, tuple(inputs), absent, self._scratch.path / "delivery")
         with self._one_at_a_time:
+            # A dbt that was killed while it wrote leaves a log, which DuckDB would replay into the next file.
+            order.file.with_suffix(".wal").unlink(missing_ok=True)
             try:
                 self.sandbox.save(
                     {str(index): table for index, table in enumerate(inputs.values())}, order.file

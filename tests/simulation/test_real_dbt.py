@@ -1,10 +1,12 @@
+import sys
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
-from contract_court.engines.dbt.messages import Order, Setup
+from contract_court.engines.dbt.messages import Order, Setup, failure_of
 from contract_court.engines.dbt.process import DbtProcess
+from contract_court.engines.duck.sandbox import DuckSandbox
 from contract_court.errors import CourtError
 from contract_court.migrations.read import change_from_sql
 from contract_court.settings.schema import Settings
@@ -13,6 +15,7 @@ from contract_court.simulation.scope import scope_of
 from contract_court.simulation.simulator import Simulator
 from tests.support.features import built_features
 from tests.support.manifests import load, manifest, model, named
+from tests.support.projects import finding, make_project, simulate
 
 INSTANT = datetime(2026, 6, 1, tzinfo=UTC)
 CHANGE = """
@@ -117,3 +120,80 @@ def test_another_warehouse_and_a_lone_manifest_are_refused(tmp_path):
         handed_to_dbt(replace(project, dialect="postgres"), None, "duckdb")
     with pytest.raises(CourtError, match="--project-dir"):
         handed_to_dbt(project, None, "duckdb")
+
+
+# It stands in for dbt's process: the model is a copy of its input, until the fault strikes.
+FAULTY_DBT = """#!{python}
+import sys, time, duckdb
+from multiprocessing.connection import Connection
+channel = Connection(int(sys.argv[4]))
+channel.recv()
+{at_start}
+channel.send(None)
+while order := channel.recv():
+    with duckdb.connect(order.file) as connection:
+        is_migrated = connection.execute('FROM "0"').fetchall() == [(2,)]
+        connection.execute('ALTER TABLE "0" RENAME TO result')
+    if is_migrated:
+        {when_migrated}
+    channel.send(None)
+"""
+
+
+def with_faulty_dbt(tmp_path, monkeypatch, at_start="", when_migrated="pass", seconds=60):
+    script = tmp_path / "dbt"
+    script.write_text(
+        FAULTY_DBT.format(python=sys.executable, at_start=at_start, when_migrated=when_migrated)
+    )
+    script.chmod(0o700)
+    monkeypatch.setattr(sys, "executable", str(script))
+    models, nodes = {"m": "from {{ source('raw', 't') }}"}, {"m": {"language": "python"}}
+    root = make_project(tmp_path / "shop", "CREATE TABLE raw.t AS SELECT 1 AS n", models, nodes=nodes)
+    return finding(simulate(root, "UPDATE raw.t SET n = 2", with_dbt=True, query_seconds=seconds), "m")
+
+
+@pytest.mark.parametrize(
+    ("fault", "seconds", "reason"),
+    [
+        ("time.sleep(60)", 1, "dbt ran longer than 1 s"),
+        ("sys.exit('Killed')", 60, "ended unexpectedly. Killed"),
+        ("order.file.write_text('half a file')", 60, "could not be read back"),
+    ],
+)
+def test_a_dbt_that_hangs_or_dies_leaves_the_model_unmeasured(tmp_path, monkeypatch, fault, seconds, reason):
+    found = with_faulty_dbt(tmp_path, monkeypatch, when_migrated=fault, seconds=seconds)
+    assert statuses(found) == ("unmeasured", "unmeasured")
+    assert reason in found.broken_pass.reason
+
+
+def test_a_dbt_that_dies_as_it_starts_is_an_error_with_its_last_words(tmp_path, monkeypatch):
+    with pytest.raises(CourtError, match=r"dbt did not start: .*No module named dbt"):
+        with_faulty_dbt(tmp_path, monkeypatch, at_start="sys.exit('No module named dbt')")
+
+
+def test_inputs_that_cannot_be_written_leave_the_model_unmeasured(tmp_path, monkeypatch):
+    def full_disk(*_):
+        raise CourtError("No space left on device")
+
+    monkeypatch.setattr(DuckSandbox, "save", full_disk)
+    found = with_faulty_dbt(tmp_path, monkeypatch)
+    assert statuses(found) == ("unmeasured", "unmeasured")
+    assert "No space left" in found.broken_pass.reason
+
+
+@pytest.mark.parametrize(
+    ("message", "kind"),
+    [
+        ('Runtime Error in model m\n  Binder Error: Referenced column "a" not found', "error"),
+        ("Python model failed:\n  KeyError: 'a'", "error"),
+        ("[Errno 28] No space left on device", "limit"),
+        (
+            "TransactionContext Error: Failed to commit: Could not write file: No space left on device",
+            "limit",
+        ),
+        ("FATAL Error: database has been invalidated", "limit"),
+        ("INTERNAL Error: Attempted to access index 0", "unsupported"),
+    ],
+)
+def test_only_the_models_own_error_counts_as_broken(message, kind):
+    assert failure_of(message).kind == kind

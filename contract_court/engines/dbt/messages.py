@@ -1,13 +1,23 @@
 """What the simulation and the dbt process say to each other."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from contract_court.engines.protocol import Failure
 from contract_court.engines.relations import Column, Relation
 
 RESULT = "result"
+
+_CAUSE = re.compile(r"^\s*([\w. ]*(?:Error|Exception): .*)", re.MULTILINE)
+_OUT_OF_REACH = re.compile(
+    r"Permission ?Error|ModuleNotFoundError|HTTP ?Error|ConnectionError|INTERNAL Error"
+)
+_EXHAUSTED = re.compile(
+    r"Out of Memory|MemoryError|IO Error|FATAL Error|INTERRUPT Error|TimeoutError|\[Errno \d+\]|No space left"
+)
 
 
 @dataclass(frozen=True)
@@ -40,3 +50,13 @@ class Order:
     inputs: tuple[Relation, ...]
     absent: tuple[Relation, ...]
     file: Path
+
+
+def failure_of(message: str) -> Failure:
+    """dbt's word on a failed model. Only what the model itself did wrong may count as broken."""
+    # dbt wraps an error in the model's name and path, and a Python model's in a traceback too.
+    causes = _CAUSE.findall(message)
+    cause = causes[-1] if causes else " ".join(message.split())
+    if _OUT_OF_REACH.search(message):
+        return Failure("unsupported", cause)
+    return Failure("limit" if _EXHAUSTED.search(message) else "error", cause)

@@ -40,7 +40,8 @@ class DbtProcess:
         if self._running is None and (failure := self._ask(self._setup, _PARSE_SECONDS)):
             self.close()
             raise CourtError(
-                f"dbt cannot parse the project: {failure.message}",
+                f"dbt {'did not start' if failure.kind == 'limit' else 'cannot parse the project'}: "
+                f"{failure.message}",
                 file=self._setup.root,
                 remedy="Make `dbt parse` work there, or run without --with-dbt.",
             )
@@ -53,7 +54,10 @@ class DbtProcess:
             running[0].wait()
 
     def _ask(self, message: Setup | Order, seconds: float) -> Failure | None:
-        _, channel = self._running = self._running or self._start()
+        try:
+            _, channel = self._running = self._running or self._start()
+        except OSError as error:
+            return Failure("limit", str(error))
         try:
             channel.send(message)
             if channel.poll(seconds):

@@ -14,7 +14,7 @@ from dbt.adapters.duckdb.connections import DuckDBConnectionManager
 from dbt.cli.main import dbtRunner, dbtRunnerResult
 
 from contract_court.engines.dbt import plugin
-from contract_court.engines.dbt.messages import Order, Setup
+from contract_court.engines.dbt.messages import Order, Setup, failure_of
 from contract_court.engines.dbt.warehouse import Warehouse
 from contract_court.engines.protocol import Failure
 
@@ -22,7 +22,6 @@ _PROFILE = "contract_court"
 _RUN_ID = "00000000-0000-4000-8000-000000000000"
 _READS_FILES = ("external_location", "plugin")
 _WRITES_FILES = re.compile(r"\s*(?:copy\s+(?:\(.*\)|\{\{.*?\}\}|\S+)\s+to|export)\b[^;]*;?\s*", re.I | re.S)
-_CAUSE = re.compile(r"^\s*([\w. ]*(?:Error|Exception): .*)", re.MULTILINE)
 
 
 class Builder:
@@ -66,7 +65,7 @@ class Builder:
         if result is None or result.status == "skipped":
             return Failure("unsupported", f"dbt did not get as far as this model: {outcome.exception or ''}")
         if result.status != "success":
-            return _failure(str(result.message))
+            return failure_of(str(result.message))
         self._warehouse.collect(order)
         return None
 
@@ -119,15 +118,6 @@ class Builder:
         """dbt sets `run_started_at` anew for each command, and has no option for it."""
         if tracking.active_user is not None:
             tracking.active_user.run_started_at = self._setup.instant
-
-
-def _failure(message: str) -> Failure:
-    """dbt wraps an error in the model's name and path, and a Python model's in a traceback too."""
-    causes = _CAUSE.findall(message)
-    cause = causes[-1] if causes else " ".join(message.split())
-    if "Permission Error" in cause or "ModuleNotFoundError" in cause:
-        return Failure("unsupported", cause)
-    return Failure("limit" if re.search(r"Out of Memory|MemoryError|IO Error", cause) else "error", cause)
 
 
 def serve(channel: Connection, folder: Path) -> None:

@@ -15,7 +15,7 @@ from sqlglot.errors import SqlglotError
 
 from contract_court.engines.relations import quote
 from contract_court.engines.sources.csv_layout import Layout, find_layout, rows
-from contract_court.engines.sources.csv_spellings import CUSTOMS, MISSING, STANDARD, Spelling
+from contract_court.engines.sources.csv_spellings import CUSTOMS, DECIMAL_COMMA, MISSING, STANDARD, Spelling
 from contract_court.errors import CourtError
 
 # To `dbt seed`, leading zeros don't make a number text, and a whole number is an INTEGER.
@@ -33,7 +33,7 @@ def select_csv(
     """A query for the file's rows. Columns not in `types` get the type that fits all of their values."""
     try:
         layout = find_layout(path)
-        text = _Text(path, connection, _select_text(path, layout, connection), seed)
+        text = _Text(path, connection, _select_text(path, layout, connection), layout.separator, seed)
     except OSError as error:
         raise CourtError(f"The file can't be read: {error.strerror}", file=path) from error
     declared = {name.lower(): type_ for name, type_ in (types or {}).items()}
@@ -89,6 +89,7 @@ class _Text:
     path: Path
     connection: DuckDBPyConnection
     source: str
+    separator: str
     seed: bool
 
     def first(self, field: str, condition: str) -> str | None:
@@ -107,7 +108,7 @@ class _Text:
             return f"try_cast({plain} AS INTEGER)" if self.seed else plain
         standard = self._fitting(field, example, _SEED if self.seed else STANDARD)
         if standard:
-            return standard
+            return self._in_thousands(field, example) or standard
         readings = [reading for custom in CUSTOMS if (reading := self._fitting(field, example, custom))]
         for other in readings[1:]:
             if (value := self.first(field, f"{readings[0]} <> {other}")) is not None:
@@ -120,6 +121,15 @@ class _Text:
             return readings[0]
         self._refuse_totals(field, name)
         return plain
+
+    def _in_thousands(self, field: str, example: str) -> str | None:
+        """1.999 is a whole number in a file that writes its fractions with a comma."""
+        if self.seed or self.separator == "," or self.first(field, f"contains({field}, '.')") is None:
+            return None
+        reading = self._fitting(field, example, DECIMAL_COMMA[:1])
+        has_comma = r"regexp_full_match(trim(COLUMNS(*)), '[-+]?[\d.]+,(\d\d?|\d{4,})')"
+        query = f"SELECT bool_or({has_comma}) FROM {self.source}"
+        return reading if reading and any(self.connection.execute(query).fetchall()[0]) else None
 
     def _refuse_totals(self, field: str, name: str) -> None:
         """A spreadsheet's row of totals would make a column text, and double every sum."""

@@ -67,10 +67,12 @@ STANDARD = (
     Spelling("TIME", _TIME),
 )
 
+DECIMAL_COMMA = _grouped("." + _SPACES, ",")
+
 # Customs compete: a column that two of them read differently is ambiguous.
 CUSTOMS = (
     _grouped("," + _SPACES, "."),
-    _grouped("." + _SPACES, ","),
+    DECIMAL_COMMA,
     _numeric_dates("%d", "%m", "/.-"),
     _numeric_dates("%m", "%d", "/-"),
     _dated(

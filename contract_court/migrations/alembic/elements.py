@@ -1,5 +1,9 @@
 """SQLAlchemy's types, columns and constraints as SQL."""
 
+import re
+from collections.abc import Mapping
+from itertools import takewhile
+
 from sqlglot import exp
 
 from contract_court.migrations.alembic.values import Construct, Imported, items_of, text_of, uncertain
@@ -13,10 +17,11 @@ _GENERIC_TYPES = {
 }
 _SIZE_OPTIONS = {
     **dict.fromkeys(("VARCHAR", "NVARCHAR", "CHAR"), ("length",)),
-    **dict.fromkeys(("NUMERIC", "DECIMAL"), ("precision", "scale")),
+    **dict.fromkeys(("NUMERIC", "DECIMAL", "DOUBLE"), ("precision", "scale")),
     "FLOAT": ("precision",),
 }
 _CONSTANTS = {"true": "TRUE", "false": "FALSE", "null": "NULL", "current_timestamp": "CURRENT_TIMESTAMP"}
+_PARAMETER = re.compile(r"(?<![:\w\\]):(\w+)(?![:\w])")
 ENUMS = ("Enum", "ENUM")
 TEXT_CLAUSES = ("text", "literal_column", "DDL")
 
@@ -42,6 +47,22 @@ class Speller:
             value = value.option("text", 0)
         return text_of(value, "This SQL").replace("\\:", ":")
 
+    def bound(self, clause: Construct, values: Mapping[str, object]) -> Construct:
+        """A `text()` with the values in place of its `:name` parameters."""
+
+        def literal(found: re.Match[str]) -> str:
+            if found[1] not in values or isinstance(values[found[1]], Construct):
+                raise uncertain(f"The parameter {found[0]}")
+            value = self.value(values[found[1]]).replace(":", "\\:")
+            return f"({value})" if value.startswith("-") else value
+
+        return Construct("text", (_PARAMETER.sub(literal, text_of(clause.option("text", 0), "This SQL")),))
+
+    def variant(self, type_: Construct, arguments: list[object]) -> object:
+        """The type that `with_variant` gives in this dialect."""
+        own = {"postgres": "postgresql", "tsql": "mssql"}.get(self._dialect, self._dialect)
+        return arguments[0] if own in arguments[1:] else type_
+
     def value(self, value: object) -> str:
         if value is None or isinstance(value, str | int | float):
             return exp.convert(value).sql(self._dialect)
@@ -64,9 +85,14 @@ class Speller:
         if not name.isupper():
             raise uncertain(f"The type {written.name}")
         if name in ("DATETIME", "TIMESTAMP"):
-            return "TIMESTAMPTZ" if written.option("timezone", 0) else "DATETIME"
-        sizes = [written.option(option, index) for index, option in enumerate(_SIZE_OPTIONS.get(name, ()))]
-        listed = ", ".join(self.value(size) for size in sizes if size is not None)
+            name = "TIMESTAMPTZ" if written.option("timezone", 0) else "DATETIME"
+            sizes = [written.options.get("fsp", written.option("precision", 1))]
+        else:
+            sizes = [
+                written.option(option, index) for index, option in enumerate(_SIZE_OPTIONS.get(name, ()))
+            ]
+        # A scale without a precision is left out, as SQLAlchemy leaves it.
+        listed = ", ".join(map(self.value, takewhile(lambda size: size is not None, sizes)))
         return f"{name}{f'({listed})' if listed else ''}{' UNSIGNED' * bool(written.option('unsigned'))}"
 
     def column(self, value: object, counts: bool = False) -> str:

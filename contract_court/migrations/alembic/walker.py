@@ -39,6 +39,7 @@ _WITHOUT_EFFECT = ("builtins.print", "logging.", "context.autocommit_block")
 class Walker:
     def __init__(self, module: ast.Module, dialect: str) -> None:
         self._dialect = dialect
+        self._spell = Speller(dialect)
         self._operations = Operations(dialect, self._emit)
         self._passages: list[Passage] = []
         self._line = 1
@@ -186,6 +187,10 @@ class Walker:
                 self._enter(definition, arguments, options)
             case Construct(name=name) as enum, "create" | "drop" if name in ENUMS:
                 self._enum_type(enum, method)
+            case Construct(name="text") as clause, "bindparams" if not arguments:
+                return self._spell.bound(clause, options)
+            case Construct() as type_, "with_variant":
+                return self._spell.variant(type_, arguments)
             case dict() as mapping, "items":
                 return [list(pair) for pair in mapping.items()]
             case _:
@@ -199,6 +204,9 @@ class Walker:
         if owner == _OP:
             return perform(self._operations, name, arguments, options)
         if owner == _CONNECTION.path and name in ("execute", "exec_driver_sql"):
+            match arguments:
+                case [Construct(name="text") as clause, dict() as values]:
+                    arguments = [self._spell.bound(clause, values)]
             perform(self._operations, "execute", arguments, options)
             return Unknown("a query's result")
         if path.startswith(("sqlalchemy.", "sqlmodel.")):
@@ -223,9 +231,10 @@ class Walker:
             self._depth -= 1
 
     def _enum_type(self, enum: Construct, method: str) -> None:
-        spell = Speller(self._dialect)
-        name = spell.name(enum.option("name"))
-        self._emit(f"CREATE TYPE {name} AS {spell.type(enum)}" if method == "create" else f"DROP TYPE {name}")
+        name = self._spell.name(enum.option("name"))
+        self._emit(
+            f"CREATE TYPE {name} AS {self._spell.type(enum)}" if method == "create" else f"DROP TYPE {name}"
+        )
 
     def _emit(self, sql: str) -> None:
         self._spend(characters=len(sql))

@@ -128,3 +128,8 @@ def test_text_survives_any_separator(read, values, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("id", "v"), *enumerate(values)])
     assert read(text.getvalue()) == (["id", "v"], list(enumerate(values)))
+
+
+@pytest.mark.parametrize(("price", "row"), [("2,5", (1999, 2.5)), ("2.5", (1.999, 2.5))])
+def test_a_point_groups_thousands_where_fractions_have_a_comma(read, price, row):
+    assert read(f"cents;price\n1.999;{price}\n250;3\n")[1] == [row, (250, 3)]

@@ -182,3 +182,27 @@ def test_a_fault_in_a_statement_points_at_the_python_line(tmp_path):
 def test_a_broken_or_explosive_file_is_refused(tmp_path, body, message):
     with pytest.raises(MigrationError, match=message):
         read_change(revision(tmp_path, body))
+
+
+@pytest.mark.parametrize(
+    ("call", "sql"),
+    [
+        (
+            "op.alter_column('t', 'a', type_=sa.dialects.postgresql.TIMESTAMP(precision=0))",
+            "TYPE DATETIME(0)",
+        ),
+        ("op.alter_column('t', 'a', type_=sa.dialects.mysql.DATETIME(fsp=6))", "TYPE DATETIME(6)"),
+        ("op.alter_column('t', 'a', type_=sa.dialects.mysql.DOUBLE(precision=8, scale=2))", "DOUBLE(8, 2)"),
+        ("op.alter_column('t', 'a', type_=sa.Numeric(scale=2))", "TYPE NUMERIC"),
+        ("op.alter_column('t', 'a', type_=sa.Integer().with_variant(sa.BIGINT(), 'postgresql'))", "BIGINT"),
+        ("op.alter_column('t', 'a', type_=sa.BigInteger().with_variant(sa.Integer(), 'sqlite'))", "BIGINT"),
+        ("op.execute(sa.text('SELECT :s').bindparams(s='a'))", "SELECT 'a'"),
+        (
+            "op.get_bind().execute(sa.text('SELECT 1-:n, a::int, :s'), {'n': -1, 's': ':'})",
+            "(-1), a::int, ':'",
+        ),
+    ],
+)
+def test_sizes_variants_and_bound_values_reach_the_sql(tmp_path, call, sql):
+    [file] = write(tmp_path, {"b2.py": f"{HEADER}    {call}"})
+    assert read_change(file, "postgres").up[0].text.endswith(sql)
