@@ -87,7 +87,9 @@ def with_placeholders_marked(
             file=manifest.path,
             remedy=f"Load the source tables. {BUILD}",
         )
-    doubts = {model.id: doubt for model in looking if (doubt := _may_be_partial(model, manifest))}
+    doubts = {
+        model.id: doubt for model in looking if (doubt := _may_be_partial(model, manifest, is_same_warehouse))
+    }
     if not has_run and ("compiled" in stages or manifest.invocation.command == "compile"):
         doubts |= {
             model.id: f"compiled where {table} may not have existed; dbt build gives a better manifest"
@@ -104,12 +106,14 @@ def with_placeholders_marked(
     return {**models, **doubted}
 
 
-def _may_be_partial(model: Model, manifest: Manifest) -> str:
+def _may_be_partial(model: Model, manifest: Manifest, is_same_warehouse: bool) -> str:
     """A macro that finds no table may leave out a branch or a list of columns, and say nothing."""
     if model.introspects == "values" or not model.sql:
         return ""
     if model.id in manifest.invocation.unbuilt:
         return f"it failed in dbt's last run, so {model.macro} may have found no table"
+    if is_same_warehouse:
+        return ""
     code = code_only(model.sql).lower()
     unread = (t for t in model.inputs if not re.search(rf"(?<!\w){re.escape(t.key[2])}(?!\w)", code))
     return next(

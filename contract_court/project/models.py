@@ -13,6 +13,7 @@ from contract_court.project.graph import DataTest, Introspection, Model
 from contract_court.project.hooks import Hooks, hook_texts, read_hooks
 from contract_court.project.macros import Macros
 from contract_court.project.manifest import COMPILE, Manifest
+from contract_court.project.named_sources import NamedSources
 from contract_court.project.nodes import Node, fails_on_schema_change
 from contract_court.project.queries import query_of
 from contract_court.project.references import References
@@ -20,9 +21,6 @@ from contract_court.project.reports import Reports
 
 _WITH_DBT = "Use --with-dbt."
 _HELD_TO_COLUMNS = "on_schema_change is fail, which holds it to its columns as an enforced contract would"
-_SOURCE_CALL = re.compile(r"""\bsource\(\s*['"]([^'"]+)['"]\s*,\s*['"]([^'"]+)['"]\s*\)""")
-_REF_CALL = re.compile(r"\bref\([^()]*\)")
-_QUOTED_WORD = re.compile(r"""['"]([\w -]+)(?=['"])""")
 _NO_THRESHOLD = {"fail_calc": "count(*)", "error_if": "!= 0"}
 
 
@@ -31,6 +29,7 @@ class Models:
         self._manifest = manifest
         self._macros = Macros(manifest)
         self._sources = [node for node in manifest.nodes.values() if node.kind == "source"]
+        self._named_sources = NamedSources(self._sources)
         tables = (
             node for node in manifest.nodes.values() if node.is_model or node.kind in ("source", "seed")
         )
@@ -79,7 +78,7 @@ class Models:
         introspects, macro = self._introspection(node)
         if introspects != "none" or not sql:
             texts = [text for part in self._with_inlined(node) for text in self._macros.texts(part.raw)]
-            unseen = self._sources_named(texts)
+            unseen = list(self._named_sources.within(texts))
             if introspects != "columns":
                 unseen += [found for text in texts for found in self._references.mentioned(text)]
             inputs = _unique([*inputs, *(found for found in unseen if found != node.relation)])
@@ -125,22 +124,6 @@ class Models:
             return "none", ""
         found = [self._macros.introspection(part) for part in self._with_inlined(node)]
         return max(found, key=lambda each: get_args(Introspection).index(each[0]))
-
-    def _sources_named(self, texts: list[str]) -> list[Relation]:
-        """dbt records no edge for a source that Jinja names only while it executes, as in a statement."""
-        jinja = "\n".join(texts)
-        called = set(_SOURCE_CALL.findall(jinja))
-        # The two names may also reach `source` or `get_relation` through a macro's arguments.
-        words = set(_QUOTED_WORD.findall(_REF_CALL.sub("", _SOURCE_CALL.sub("", jinja))))
-        return [
-            source.relation
-            for source in self._sources
-            if (source.source_name, source.name) in called
-            or (
-                (source.name in words or source.relation.name in words)
-                and (source.source_name in words or source.relation.schema in words)
-            )
-        ]
 
     def _with_inlined(self, node: Node) -> list[Node]:
         """The node, the ephemeral models that dbt writes into its SQL, and the dbt functions it calls."""

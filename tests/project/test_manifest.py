@@ -71,12 +71,13 @@ def test_columns_looked_up_before_the_parent_was_built_are_not_trusted(tmp_path)
     assert named(load(tmp_path, document, which="compile"))["b"].introspects == "columns"
 
 
-def test_a_source_that_a_macro_left_out_of_the_sql_puts_its_values_in_doubt(tmp_path):
+def test_a_source_that_a_macro_left_out_of_the_sql_is_in_doubt_in_another_warehouse(tmp_path):
     raw = "{% if load_relation(source('raw', 'orders')) %}...{% endif %}"
     document = manifest(
         model("left_out", "select 0 as all_orders", raw_code=raw), model("read", raw_code=raw)
     )
-    models = named(load(tmp_path, document, which="build"))
+    assert named(load(tmp_path, document, which="build"))["left_out"].introspects == "columns"
+    models = named(load(tmp_path, document, {"source": "elsewhere.duckdb"}, which="build"))
     assert (models["left_out"].introspects, models["read"].introspects) == ("values", "columns")
 
 
