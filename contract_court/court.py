@@ -8,7 +8,6 @@ What lies beyond the measurement is imported where it is used, so that `simulate
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
@@ -73,7 +72,6 @@ class Court:
         pull_request: str = "",
     ) -> Case:
         """Measure, bargain, and write the contract."""
-        from contract_court.contracts.clauses import is_renamed_by_plan
         from contract_court.contracts.results import Case
 
         self._register().readable()
@@ -81,12 +79,7 @@ class Court:
         talks = self.hold_talks(
             measurement, max_notice=max_notice, max_overlap=max_overlap, pull_request=pull_request
         )
-        settlement = self.settle(measurement, talks)
-        contract = settlement.contract
-        if contract and any(is_renamed_by_plan(promise, contract.effects) for promise in contract.successors):
-            # That remedy reads a column which the plan leaves as it was. The plan comes with its own.
-            measurement = replace(measurement, remedy=None)
-        return Case(measurement, talks, settlement)
+        return Case(measurement, talks, self.settle(measurement, talks))
 
     def hold_talks(
         self,

@@ -93,7 +93,8 @@ def promises(effects: Sequence[Effect], measurement: Measurement) -> tuple[Promi
         expression = _expression(column, by_kind)
         if expression is None and not renamed:
             continue
-        types = {c.name.lower(): c.type for t in measurement.tables if t.name == table for c in t.columns}
+        columns = (c for t in measurement.tables if t.name == table for c in t.columns)
+        types = {c.name.lower(): c.declared_type for c in columns}
         name = _free_name((renamed and renamed.new_name) or column, types)
         type_ = (retyped and retyped.new_type) or types[column.lower()]
         found.append(Promise(table, column, name, type_, expression))

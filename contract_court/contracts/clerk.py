@@ -268,6 +268,7 @@ def _settlement(record: Record) -> Settlement:
         path=record.path,
         expand=_beside(record, plan.expand if plan else None),
         retire=_beside(record, plan.retire if plan else None),
+        remedy=_beside(record, plan.remedy if plan else None),
         awaiting=awaiting,
         unaccepted=tuple(party.name for party in signatures.unaccepted(contract)),
     )

@@ -1,10 +1,11 @@
 """What the talks and the gate come to, as plain values that can be stored and shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
 
+from contract_court.contracts.clauses import is_renamed_by_plan
 from contract_court.contracts.document import Contract
 from contract_court.negotiation.transcript import Talks
 from contract_court.simulation.results import Measurement, Sweep, SweepTrial
@@ -34,6 +35,7 @@ class Settlement:
     written: bool = False
     awaiting: tuple[str, ...] = ()
     unaccepted: tuple[str, ...] = ()
+    remedy: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,12 @@ class Case:
     measurement: Measurement
     talks: Talks
     settlement: Settlement
+
+    def __post_init__(self) -> None:
+        contract = self.settlement.contract
+        if contract and any(is_renamed_by_plan(promise, contract.effects) for promise in contract.successors):
+            # The measurement's remedy reads a column which the plan leaves as it was. The plan has its own.
+            object.__setattr__(self, "measurement", replace(self.measurement, remedy=None))
 
     @property
     def exit_status(self) -> int:

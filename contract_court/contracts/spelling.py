@@ -13,6 +13,7 @@ _RESERVED = sqlglot.Dialect.get_or_raise("duckdb").generator_class.RESERVED_KEYW
     "user",
     "current_user",
 }
+_COLLATE = " COLLATE "
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,12 @@ class Spelling:
         return ".".join(self.name(part) for part in f"{name}{suffix}".split(".", 1))
 
     def type(self, type_: str) -> str:
-        return _parsed(type_, exp.DataType).sql(self.dialect)
+        """A collation is DuckDB's, and means nothing elsewhere."""
+        plain, _, collation = type_.partition(_COLLATE)
+        spelt = _parsed(plain, exp.DataType).sql(self.dialect)
+        if not collation or self.dialect != "duckdb":
+            return spelt
+        return spelt + _COLLATE + ".".join(self.name(part) for part in collation.split("."))
 
     def value(self, expression: str) -> str:
         """Quotes go where they aren't needed: in Snowflake they would turn a name into another."""
@@ -43,7 +49,8 @@ class Spelling:
 
 def cast(expression: str, type_: str) -> str:
     """In DuckDB's spelling. Both parts are parsed, so text from a contract can't reach past the cast."""
-    return exp.Cast(this=_parsed(expression, exp.Condition), to=_parsed(type_, exp.DataType)).sql("duckdb")
+    to = _parsed(type_.partition(_COLLATE)[0], exp.DataType)
+    return exp.Cast(this=_parsed(expression, exp.Condition), to=to).sql("duckdb")
 
 
 def _parsed(sql: str, kind: type[exp.Expr]) -> exp.Expr:

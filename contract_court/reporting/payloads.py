@@ -135,11 +135,14 @@ def settlement_payload(settlement: Settlement) -> Payload:
     terms = None
     if contract and not contract.rejected:
         terms = {**_plain(contract.terms), "starts_on": contract.starts_on, "ends_on": contract.ends_on}
+    plan = {"expand": settlement.expand, "retire": settlement.retire}
+    if settlement.remedy:
+        plan["remedy"] = settlement.remedy
     return {
         "outcome": settlement.outcome,
         "terms": terms,
         "contract": settlement.path,
-        "plan": {"expand": settlement.expand, "retire": settlement.retire} if settlement.retire else None,
+        "plan": plan if settlement.retire else None,
         "version": contract.version if contract else None,
         "written": settlement.written,
         "awaiting": settlement.awaiting,

@@ -1,3 +1,4 @@
+import json
 import subprocess
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from contract_court.contracts.plan import script
 from contract_court.contracts.spelling import Spelling
 from contract_court.migrations.read import read_change
+from contract_court.reporting.render import render
 from tests.support.cases import DROP_CENTS, METAS, MODELS, PURE_RENAME, TO_DOLLARS, court_on, rules, shop
 from tests.support.projects import compile_models, make_project, run_sql, write_migration
 
@@ -50,6 +52,15 @@ def test_a_change_in_place_goes_on_under_another_name(tmp_path):
     assert run_sql(root, "SELECT cents_v2 FROM raw.plans") == [(2000,), (4950,), (None,)]
 
 
+def test_a_successor_has_the_collation_that_its_column_was_to_get(tmp_path):
+    root = shop(tmp_path)
+    shouted = "select count(*) as n from {{ source('raw', 'plans') }} where region = upper(region)"
+    compile_models(root, MODELS | {"shouted": shouted}, nodes=METAS)
+    run_sql(root, "UPDATE raw.plans SET region = 'north'")
+    carry_out(root, planned(root, "ALTER TABLE raw.plans ALTER region TYPE TEXT COLLATE nocase"))
+    assert run_sql(root, "SELECT count(*) FROM raw.plans WHERE region_v2 = 'NORTH'") == [(3,)]
+
+
 def test_the_remedy_for_a_change_in_place_reads_the_plans_successor(tmp_path):
     root = shop(tmp_path)
     compile_models(root, MODELS | BY_REGION, nodes=METAS)
@@ -59,7 +70,7 @@ def test_the_remedy_for_a_change_in_place_reads_the_plans_successor(tmp_path):
     assert "retire step also affects by_region" in plan.proof
 
     run_sql(root, case.settlement.expand.read_text())
-    subprocess.run(["git", "apply", f"contracts/{plan.remedy}"], cwd=root, check=True)
+    subprocess.run(["git", "apply", json.loads(render(case, "json"))["plan"]["remedy"]], cwd=root, check=True)
     staging = (root / "models/stg_plans.sql").read_text().replace("{{ source('raw', 'plans') }}", "raw.plans")
     run_sql(root, case.settlement.retire.read_text())
     assert run_sql(root, f"SELECT dollars FROM ({staging})") == [(19.99,), (49.5,), (None,)]
