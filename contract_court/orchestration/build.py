@@ -13,8 +13,8 @@ from contract_court.orchestration.overview import pending_changes_asset, sweep_a
 from contract_court.orchestration.resources import (
     CourtResource,
     SparkResource,
-    StageIOManager,
     read_only_source,
+    stage_io_manager,
 )
 from contract_court.orchestration.sensors import migration_sensor, overview_sensor
 from contract_court.project.layout import read_layout
@@ -49,7 +49,7 @@ def build_definitions(
     pending = pending_changes_asset(names, upstream, engine)
     resources = {
         names.court: court,
-        names.io_manager: StageIOManager(docket=court),
+        names.io_manager: stage_io_manager(names),
         names.of("contract_court_source"): court.source,
         names.of("contract_court_spark"): court.spark,
     }

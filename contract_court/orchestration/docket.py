@@ -82,7 +82,10 @@ class Docket:
         """Stages that run in one process share a sandbox, so the source is copied and migrated once."""
         self._worked.add((name, stage))
         if name not in self._trials:
-            self.inputs(name)  # Taken first: an edit from now on makes this run's results stale, not current.
+            # Taken first: an edit from now on, to an earlier file too, makes this run's results stale.
+            self.inputs(name)
+            for path in self.files.values():
+                self._content(path)
             simulator = self.court.simulator
             self._trials[name] = self._sandboxes.enter_context(
                 simulator.trial(simulator.read(self.path(name)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import dagster as dg
@@ -44,10 +45,9 @@ class CourtResource(dg.ConfigurableResource[Docket]):
             docket.close_trials()
 
 
-class StageIOManager(dg.ConfigurableIOManager):
-    """Keeps each stage's result as JSON under .court/stages, and refuses one that is stale."""
-
-    docket: dg.ResourceDependency[Docket]
+@dataclass(frozen=True)
+class _Stages(dg.IOManager):
+    docket: Docket
 
     def handle_output(self, context: dg.OutputContext, obj: object) -> None:
         change, stage = context.asset_partition_key, context.asset_key.path[-1]
@@ -68,6 +68,19 @@ class StageIOManager(dg.ConfigurableIOManager):
                 "the settings, the source or a stage before it. Materialise all the stages of this partition."
             )
         return result
+
+
+def stage_io_manager(names: Names) -> dg.IOManagerDefinition:
+    # By key, to get the docket that did the work. A nested resource is a second one, which would read the
+    # files later and could stamp a result with an edit that it never saw.
+    @dg.io_manager(
+        required_resource_keys={names.court},
+        description="Keeps each stage's result as JSON under .court/stages, and refuses one that is stale.",
+    )
+    def stages(context: dg.InitResourceContext) -> dg.IOManager:
+        return _Stages(getattr(context.resources, names.court))
+
+    return stages
 
 
 def read_only_source(database: Path) -> DuckDBResource:

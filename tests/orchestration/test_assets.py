@@ -6,6 +6,7 @@ import dagster as dg
 import pytest
 
 from contract_court.court import Court
+from contract_court.simulation.trial import Trial
 from tests.support.dagster_runs import RENAME, SAFE, SILENT, URGENT, failure, materialised, values
 from tests.support.projects import write_migration
 
@@ -84,6 +85,20 @@ def test_a_stage_from_before_an_edit_is_refused(deployment):
     (deployment.migrations / f"{SAFE}.sql").write_text("alter table raw.plans drop column plan_name")
 
     assert "Materialise all the stages" in failure(deployment.run(SAFE, "negotiation_transcript"))
+
+
+def test_a_stage_during_which_its_file_was_edited_is_refused(tiny, monkeypatch):
+    file = write_migration(tiny.project, "alter table raw.orders add column tier integer")
+    baseline = Trial.baseline
+
+    def edit_meanwhile(trial):
+        file.write_text("alter table raw.orders drop column cents")
+        return baseline(trial)
+
+    monkeypatch.setattr(Trial, "baseline", edit_meanwhile)
+    assert tiny.run("001_change", *MEASURING).success
+
+    assert "Materialise all the stages" in failure(tiny.run("001_change", "negotiation_transcript"))
 
 
 def test_a_new_baseline_discards_the_stages_that_came_from_the_old_one(tiny, orders_csv):

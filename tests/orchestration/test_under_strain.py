@@ -35,7 +35,7 @@ def answers(instance):
 
 
 def test_200_files_that_arrive_at_once_are_each_judged_once_eight_at_a_time(tiny):
-    expected = {f"{number:03}": number % 10 != 9 for number in range(200)}
+    expected = {f"{number:03}": number % 10 != 0 for number in range(200)}
     for name, allowed in expected.items():
         write_migration(tiny.project, harmless(name) if allowed else "update raw.orders set cents = 1", name)
     write_migration(tiny.project, "alter table", "003_typo")
