@@ -26,6 +26,7 @@ def project(root, report):
     ("migration", "report"),
     [
         ("ALTER TABLE raw.t ALTER plain TYPE TEXT COLLATE nocase", "select k, plain = 'a' as hit"),
+        (f"ALTER TABLE raw.t ALTER {LOOSE} TYPE TEXT", f"select count(distinct {LOOSE}) n"),
         (f'ALTER TABLE raw.t ALTER {LOOSE} TYPE TEXT COLLATE "binary"', f"select count(distinct {LOOSE}) n"),
         ("UPDATE raw.t SET waits = [INTERVAL 30 DAY]", "select date '2026-01-01' + waits[1] as due"),
         ('ALTER TABLE raw.t RENAME k TO "K"', "select to_json(s) as document"),

@@ -106,7 +106,9 @@ def retype(draft: Draft, table: TrackedTable, column: TrackedColumn, written: Co
     if (places := datatypes.float_places(written.type)) is not None:
         value = exp.Round(this=exp.cast(value, "DOUBLE"), decimals=exp.Literal.number(places))
     collate = _collate(draft, written)
-    if collate or target != column.type or value != column.reference():
+    # A retype that names no collation takes away the one that the column had.
+    resets_collation = draft.dialect == "duckdb" and datatypes.is_text(target)
+    if collate or resets_collation or target != column.type or value != column.reference():
         convert(draft, table, column, target, value, collate)
     _limit_values(draft, table, column, written.type)
     draft.unverified[table] = draft.line
