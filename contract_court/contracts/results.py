@@ -37,6 +37,12 @@ class Settlement:
     unaccepted: tuple[str, ...] = ()
     remedy: Path | None = None
 
+    @property
+    def plan_files(self) -> dict[str, Path]:
+        """The plan's files that exist, in the order in which they are used."""
+        files = {"expand": self.expand, "remedy": self.remedy, "retire": self.retire}
+        return {label: path for label, path in files.items() if path}
+
 
 @dataclass(frozen=True)
 class Case:

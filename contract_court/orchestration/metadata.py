@@ -109,7 +109,7 @@ def of_talks(talks: Talks) -> Metadata:
 
 def of_settlement(settlement: Settlement, talks: Talks) -> Metadata:
     contract = settlement.contract
-    files = {"file": settlement.path, "expand": settlement.expand, "retire": settlement.retire}
+    files = {"file": settlement.path, **settlement.plan_files}
     text = settlement.path.read_text(encoding="utf-8") if settlement.path else ""
     return _present(
         {

@@ -57,7 +57,8 @@ def test_a_successor_has_the_collation_that_its_column_was_to_get(tmp_path):
     shouted = "select count(*) as n from {{ source('raw', 'plans') }} where region = upper(region)"
     compile_models(root, MODELS | {"shouted": shouted}, nodes=METAS)
     run_sql(root, "UPDATE raw.plans SET region = 'north'")
-    carry_out(root, planned(root, "ALTER TABLE raw.plans ALTER region TYPE TEXT COLLATE nocase"))
+    settlement = planned(root, "ALTER TABLE raw.plans ALTER region TYPE TEXT COLLATE nocase")
+    run_sql(root, settlement.expand.read_text())
     assert run_sql(root, "SELECT count(*) FROM raw.plans WHERE region_v2 = 'NORTH'") == [(3,)]
 
 
@@ -68,6 +69,7 @@ def test_the_remedy_for_a_change_in_place_reads_the_plans_successor(tmp_path):
     plan = case.settlement.contract.plan
     assert (case.measurement.remedy, plan.remedy in plan.proof) == (None, True)
     assert "retire step also affects by_region" in plan.proof
+    assert any(line.split()[:1] == ["remedy"] for line in render(case, "text").splitlines())
 
     run_sql(root, case.settlement.expand.read_text())
     subprocess.run(["git", "apply", json.loads(render(case, "json"))["plan"]["remedy"]], cwd=root, check=True)

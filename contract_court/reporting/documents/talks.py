@@ -67,7 +67,7 @@ def _contract(settlement: Settlement) -> list[Block]:
     contract = settlement.contract
     if contract is None:
         return []
-    files = {"contract": settlement.path, "expand": settlement.expand, "retire": settlement.retire}
+    files = {"contract": settlement.path, **settlement.plan_files}
     facts = [[label, shown_path(path)] for label, path in files.items() if path]
     if contract.starts_on:
         facts.append(["overlap", f"{contract.starts_on} to {contract.ends_on}"])
