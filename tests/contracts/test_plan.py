@@ -1,3 +1,4 @@
+import html
 import json
 import subprocess
 
@@ -70,6 +71,7 @@ def test_the_remedy_for_a_change_in_place_reads_the_plans_successor(tmp_path):
     assert (case.measurement.remedy, plan.remedy in plan.proof) == (None, True)
     assert "retire step also affects by_region" in plan.proof
     assert any(line.split()[:1] == ["remedy"] for line in render(case, "text").splitlines())
+    assert case.settlement.remedy.read_text().strip() in html.unescape(render(case, "html"))
 
     run_sql(root, case.settlement.expand.read_text())
     subprocess.run(["git", "apply", json.loads(render(case, "json"))["plan"]["remedy"]], cwd=root, check=True)

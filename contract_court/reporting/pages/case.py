@@ -120,7 +120,7 @@ def gate_page(result: GateResult) -> str:
     return fill("gate.html", gate=result, stories=stories, warnings=warnings, **_FOR_TEMPLATES)
 
 
-def _plan_sql(path: Path) -> str:
+def _plan_text(path: Path) -> str:
     """A stored result can outlive the plan's files. The page then gives only their names."""
     with suppress(CourtError):
         return read_text(path, limits.MIGRATION_BYTES)
@@ -131,7 +131,7 @@ _FOR_TEMPLATES: dict[str, Any] = {
     "bars": bars,
     "faults": faults,
     "sample_table": sample_table,
-    "plan_sql": _plan_sql,
+    "plan_text": _plan_text,
     "box_height": BOX_HEIGHT,
     "Status": Status,
 }
