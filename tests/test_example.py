@@ -59,7 +59,10 @@ def measure_then_apply(project, story):
     return measurement
 
 
-@pytest.mark.parametrize("story", VERDICTS)
+@pytest.mark.parametrize(
+    "story",
+    [pytest.param(story, marks=() if story.startswith("001") else pytest.mark.slow) for story in VERDICTS],
+)
 def test_each_story_gets_the_statuses_that_real_dbt_gives(story, example, built_example):
     measurement = measure_then_apply(example, story)
 

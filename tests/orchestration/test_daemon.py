@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import dagster as dg
+import pytest
 import yaml
 
 from contract_court.orchestration.server import INSTANCE_SETTINGS, fail_abandoned_runs
@@ -13,6 +14,7 @@ from tests.support.dagster_server import running, wait_until
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_the_daemon_judges_a_dropped_file_once(example, tmp_path):
     waiting = (example / "migrations").rename(tmp_path / "waiting")
     (example / "migrations").mkdir()
