@@ -47,7 +47,12 @@ def dbt_specs(project_dir: Path) -> Sequence[dg.AssetSpec]:
         dg.get_dagster_logger().warning("The dbt project is not shown. %s", error)
         return ()
     manifest = json.loads(path.read_bytes())
-    specs: Sequence[dg.AssetSpec] = build_dbt_asset_specs(
-        manifest=manifest, dagster_dbt_translator=_Translator(manifest)
-    )
+    try:
+        specs: Sequence[dg.AssetSpec] = build_dbt_asset_specs(
+            manifest=manifest, dagster_dbt_translator=_Translator(manifest)
+        )
+    except Exception as error:  # noqa: BLE001
+        # dagster-dbt reads more of a manifest than a simulation does, and the gate must outlive its refusal.
+        dg.get_dagster_logger().warning("The dbt project is not shown. dagster-dbt raised %r", error)
+        return ()
     return specs

@@ -106,6 +106,18 @@ def test_models_that_would_share_a_key_are_both_shown(example):
     }
 
 
+def test_a_manifest_that_dagster_dbt_refuses_leaves_the_gate_working(example):
+    file = example / "target/manifest.json"
+    manifest = json.loads(file.read_text())
+    del manifest["metrics"]
+    file.write_text(json.dumps(manifest))
+
+    models = dbt_specs(example)
+
+    assert not models
+    assert "baseline_warehouse" in parents(build_definitions(example, dbt_assets=models), "broken_pass")
+
+
 def test_the_component_loads_from_defs_yaml(example, tmp_path, monkeypatch):
     folder = tmp_path / "their_location/defs/court"
     folder.mkdir(parents=True)
