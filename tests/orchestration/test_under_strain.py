@@ -12,7 +12,7 @@ import pytest
 from contract_court.orchestration.overview import NOTHING_BLOCKED
 from tests.support.dagster_runs import NAMES, tiny_project
 from tests.support.dagster_server import free_port, running, wait_until
-from tests.support.projects import write_migration
+from tests.support.projects import run_sql, write_migration
 
 pytestmark = pytest.mark.slow
 
@@ -20,8 +20,8 @@ GATE = dg.AssetKey("deploy_gate")
 Status = dg.DagsterRunStatus
 
 
-def harmless(number):
-    return f"alter table raw.orders add column c{number} integer"
+def harmless(number, table="orders"):
+    return f"alter table raw.{table} add column c{number} integer"
 
 
 def answers(instance):
@@ -54,9 +54,11 @@ def test_200_files_that_arrive_at_once_are_each_judged_once_eight_at_a_time(tiny
 
 def test_a_stop_and_a_kill_with_runs_queued_and_under_way_lose_and_repeat_nothing(tmp_path):
     project, log = tiny_project(tmp_path / "tiny"), tmp_path / "ui.log"
+    # A new contract runs the changes to its table again, so the allowed ones have a table of their own.
+    run_sql(project, "create table raw.visits as select 1 as id")
     allowed = ["1_add", "3_add", "4_add", "5_add"]
     for name in allowed:
-        write_migration(project, harmless(name), name)
+        write_migration(project, harmless(name, "visits"), name)
     write_migration(project, "alter table raw.orders drop column cents", "2_drop")
     home = project / ".court/dagster"
 
@@ -84,7 +86,7 @@ def test_a_stop_and_a_kill_with_runs_queued_and_under_way_lose_and_repeat_nothin
     with ui() as (server, instance):
         wait_until(lambda: in_full_swing(instance), server, log)
     with ui() as (server, instance):
-        write_migration(project, harmless(6), "6_add")
+        write_migration(project, harmless(6, "visits"), "6_add")
         wait_until(lambda: in_full_swing(instance), server, log)
         os.killpg(server.pid, signal.SIGKILL)
     with ui() as (server, instance):
