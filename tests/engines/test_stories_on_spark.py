@@ -37,10 +37,10 @@ def project(folder, tmp_path_factory):
     from contract_court.engines.spark.connect import open_spark
 
     project = example_for(tmp_path_factory.mktemp("spark"), type="spark", method="session", host="127.0.0.1")
-    dbt(project, "compile", "--no-populate-cache", "--no-introspect", SPARK_REMOTE=service_url("spark"))
     # Without its seeds' files, the rows can only come from the catalog.
     for seed in (project / "seeds").glob("*.csv"):
         seed.write_text("absent\n")
+    dbt(project, "compile", "--no-populate-cache", "--no-introspect", SPARK_REMOTE=service_url("spark"))
     spark = open_spark(service_url("spark"), None)
     spark.sql("DROP SCHEMA IF EXISTS raw CASCADE")
     spark.sql("CREATE SCHEMA raw")
