@@ -5,6 +5,8 @@ import pytest
 from filelock import FileLock
 
 from contract_court.orchestration.example import build_example, copy_example
+from tests.support.projects import run_sql
+from tests.support.signed import file_of, negotiated_shop
 
 # What a developer's shell or a CI runner sets must not reach the code under test.
 FOREIGN_PREFIXES = ("CONTRACT_COURT_", "DBT_", "DAGSTER_", "OPENAI_", "GITHUB_")
@@ -47,3 +49,14 @@ def example(built_example, tmp_path):
     return shutil.copytree(
         built_example, tmp_path / "example", ignore=shutil.ignore_patterns(".court", "logs")
     )
+
+
+@pytest.fixture
+def signed(tmp_path_factory, tmp_path):
+    return shutil.copytree(negotiated_shop(tmp_path_factory.getbasetemp()), tmp_path / "shop")
+
+
+@pytest.fixture
+def expanded(signed):
+    run_sql(signed, file_of(signed, "expand.sql").read_text())
+    return signed

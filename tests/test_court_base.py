@@ -23,19 +23,8 @@ from tests.support.cases import (
     rules,
     shop,
 )
-from tests.support.projects import INSTANT, compile_models, run_sql, write_migration
-from tests.support.signed import check, deploy, file_of, negotiated_shop
-
-
-@pytest.fixture
-def signed(tmp_path_factory, tmp_path):
-    return shutil.copytree(negotiated_shop(tmp_path_factory.getbasetemp()), tmp_path / "shop")
-
-
-@pytest.fixture
-def expanded(signed):
-    run_sql(signed, file_of(signed, "expand.sql").read_text())
-    return signed
+from tests.support.projects import INSTANT, compile_models, write_migration
+from tests.support.signed import check, deploy, file_of
 
 
 def commit(root, on=0):

@@ -1,7 +1,5 @@
 """Ways to get past the gate, tried on a small project with the real simulation."""
 
-import shutil
-
 import pytest
 
 from contract_court import CourtError
@@ -19,17 +17,6 @@ from tests.support.cases import (
 )
 from tests.support.projects import compile_models, run_sql, write_migration
 from tests.support.signed import check, deploy, file_of, negotiated_shop
-
-
-@pytest.fixture
-def signed(tmp_path_factory, tmp_path):
-    return shutil.copytree(negotiated_shop(tmp_path_factory.getbasetemp()), tmp_path / "shop")
-
-
-@pytest.fixture
-def expanded(signed):
-    run_sql(signed, file_of(signed, "expand.sql").read_text())
-    return signed
 
 
 def edit(path, old, new):
