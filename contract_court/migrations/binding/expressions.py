@@ -106,6 +106,12 @@ def spell(tree: exp.Expr) -> str:
         raise _no_equivalent(error) from error
 
 
+def all_of(query: exp.Expr, alias: str) -> exp.Select:
+    """`SELECT * FROM (query) AS alias`"""
+    named = exp.Subquery(this=query, alias=exp.TableAlias(this=exp.to_identifier(alias)))
+    return exp.select("*").from_(named)
+
+
 def stored_value(value: exp.Expr, target: exp.DataType, dialect: str) -> exp.Expr:
     """Postgres writes an array as the text '{a,b}', and DuckDB as '[a,b]'."""
     is_array = dialect in POSTGRES_FAMILY and target.this == exp.DataType.Type.ARRAY

@@ -49,9 +49,7 @@ def _query(tree: exp.Insert) -> exp.Expr:
     if not (ctes := tree.args.get("with_")):
         return query
     if not isinstance(query, exp.Select) or query.args.get("with_"):
-        query = exp.select("*").from_(
-            exp.Subquery(this=query, alias=exp.TableAlias(this=exp.to_identifier("inserted")))
-        )
+        query = expressions.all_of(query, "inserted")
     query.set("with_", ctes)
     return query
 

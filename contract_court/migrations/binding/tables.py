@@ -45,11 +45,7 @@ def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_v
     cursor.accept("AS")
     query = expressions.query(cursor.until("WITH NO DATA", "WITH DATA", "WITH NO SCHEMA").text(), draft)
     if cursor.accept("WITH NO DATA", "WITH DATA", "WITH NO SCHEMA BINDING") == "WITH NO DATA":
-        query = (
-            exp.select("*")
-            .from_(exp.Subquery(this=query, alias=exp.TableAlias(this=exp.to_identifier("empty"))))
-            .limit(0)
-        )
+        query = expressions.all_of(query, "empty").limit(0)
     cursor.finish()
     if listed and len(listed[0].ahead) > 1 and not is_view:
         _create_empty(draft, table, listed, replace)
