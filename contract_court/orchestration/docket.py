@@ -158,7 +158,8 @@ class Docket:
         writes = [fingerprints.of_last_write(path) for path in (*watched, self.project_dir / PROJECT_FILE)]
         migrations = [(name, self._content(path)) for name, path in self.files.items()]
         # The gate refuses a manifest that is older than the models.
-        folders = (*read_layout(self.project_dir).model_folders, "macros")
+        layout = read_layout(self.project_dir)
+        folders = (*layout.model_folders, *layout.macro_folders)
         models = [fingerprints.of_code_under(self.project_dir / folder) for folder in folders]
         return digest(
             [self.court.today, self._circumstances, migrations, writes, models, self._contract_texts()]

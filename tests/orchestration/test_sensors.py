@@ -223,6 +223,20 @@ def test_the_overview_runs_after_an_edit_to_a_model_or_one_that_is_undone_before
         assert len(tiny.tick(OVERVIEW)) == 1
 
 
+def test_the_overview_runs_after_an_edit_to_a_macro_in_the_folder_that_the_project_names(tiny):
+    with (tiny.project / "dbt_project.yml").open("a") as project_file:
+        project_file.write("macro-paths: [jinja]\n")
+    (tiny.project / "jinja").mkdir()
+    macro = tiny.project / "jinja/cents.sql"
+    macro.write_text("{% macro cents() %}100{% endmacro %}")
+    tiny.tick(OVERVIEW)
+    assert not tiny.tick(OVERVIEW)
+
+    os.utime(macro, (1, 1))
+
+    assert len(tiny.tick(OVERVIEW)) == 1
+
+
 def test_a_bad_setting_is_reported_and_loses_nothing(deployment):
     settings = deployment.project / "court.yml"
     settings.write_text("migrashions: migrations")
