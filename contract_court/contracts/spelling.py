@@ -6,6 +6,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from contract_court.engines.relations import split_collation
 from contract_court.errors import CourtError
 
 # Words that some warehouse reserves and that people still give to columns and tables.
@@ -13,7 +14,6 @@ _RESERVED = sqlglot.Dialect.get_or_raise("duckdb").generator_class.RESERVED_KEYW
     "user",
     "current_user",
 }
-_COLLATE = " COLLATE "
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Spelling:
 
     def type(self, type_: str) -> str:
         """A collation is DuckDB's, and means nothing elsewhere."""
-        plain, _, collation = type_.partition(_COLLATE)
+        plain, collation = split_collation(type_)
         spelt = _parsed(plain, exp.DataType).sql(self.dialect)
         if not collation or self.dialect != "duckdb":
             return spelt
-        return spelt + _COLLATE + ".".join(self.name(part) for part in collation.split("."))
+        return f"{spelt} COLLATE " + ".".join(self.name(part) for part in collation.split("."))
 
     def value(self, expression: str) -> str:
         """Quotes go where they aren't needed: in Snowflake they would turn a name into another."""
@@ -49,7 +49,7 @@ class Spelling:
 
 def cast(expression: str, type_: str) -> str:
     """In DuckDB's spelling. Both parts are parsed, so text from a contract can't reach past the cast."""
-    to = _parsed(type_.partition(_COLLATE)[0], exp.DataType)
+    to = _parsed(split_collation(type_)[0], exp.DataType)
     return exp.Cast(this=_parsed(expression, exp.Condition), to=to).sql("duckdb")
 
 

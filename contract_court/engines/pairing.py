@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from contract_court.engines.differences import ColumnDiff, Retype, TableDiff
-from contract_court.engines.relations import Column, Table
+from contract_court.engines.relations import Column, Table, split_collation
 
 _INTEGER_DIGITS = {
     "TINYINT": 3,
@@ -63,7 +63,7 @@ def strictly(diff: TableDiff) -> TableDiff:
     turned = [
         ColumnDiff(retype.name)
         for retype in diff.retyped
-        if any(side.partition(" COLLATE ")[0] == "VARCHAR" for side in (retype.before, retype.after))
+        if any(split_collation(side)[0] == "VARCHAR" for side in (retype.before, retype.after))
         and any(is_numeric(side) or side in (*_MOMENTS, "BOOLEAN") for side in (retype.before, retype.after))
         and retype.name not in named
     ]

@@ -67,6 +67,12 @@ class Column:
         return f"{self.type} COLLATE {self.collation}" if self.collation else self.type
 
 
+def split_collation(declared_type: str) -> tuple[str, str]:
+    """The type and the collation that make up a column's `declared_type`."""
+    type_, _, collation = declared_type.partition(" COLLATE ")
+    return type_, collation
+
+
 @dataclass(frozen=True)
 class Table:
     """Rows that a sandbox holds. They never change; only that sandbox can read `handle`."""

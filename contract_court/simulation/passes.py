@@ -1,13 +1,12 @@
 """One pass over the migrated source: build what the change reaches, and stop where it stops."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.pairing import strictly
 from contract_court.engines.protocol import Failure
-from contract_court.engines.relations import Column, Relation, Table
+from contract_court.engines.relations import Column, Relation, Table, split_collation
 from contract_court.lineage.patch import follow_renames
 from contract_court.lineage.reads import Reads, reads
 from contract_court.project.graph import Model
@@ -22,7 +21,6 @@ from contract_court.simulation.workshop import Workshop
 
 # These keep a view working when a column beneath it is renamed.
 _VIEWS_FOLLOW_RENAMES = ("postgres", "redshift")
-_DETAIL = re.compile(r"(\(| COLLATE ).*")
 _TIES = (
     "Its inputs hold the same values, and its result depends on the order of rows. "
     "Give its windows, limits and ordered aggregates a full ORDER BY."
@@ -247,11 +245,15 @@ def _failed(model: Model, failure: Failure, doubt: Doubt | None) -> Outcome:
     return Outcome(Status.BROKEN, reason=failure.message)
 
 
+def _bare_type(declared_type: str) -> str:
+    return split_collation(declared_type)[0].partition("(")[0]
+
+
 def _contract_breach(model: Model, diff: TableDiff) -> str:
     """dbt refuses to build a model whose enforced contract no longer fits, sizes and collations aside."""
     if not model.enforced_types:
         return ""
-    retyped = [r.name for r in diff.retyped if _DETAIL.sub("", r.before) != _DETAIL.sub("", r.after)]
+    retyped = [r.name for r in diff.retyped if _bare_type(r.before) != _bare_type(r.after)]
     misfits = [*diff.missing, *diff.added, *retyped]
     return f"Its enforced dbt contract no longer fits: {', '.join(misfits)}." if misfits else ""
 
