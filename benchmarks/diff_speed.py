@@ -12,7 +12,7 @@ from timing import parser, rival, run, side_by_side
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.duck.sandbox import DuckSandbox
 from contract_court.engines.protocol import ExternalTable, Session
-from contract_court.engines.relations import Relation, literal
+from contract_court.sql.relations import Relation, literal
 
 ROWS = f"""
     SELECT i AS id, (hash(i, 1) % 500000)::INT AS account_id, 'region ' || hash(i, 2) % 12 AS region,

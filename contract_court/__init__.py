@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from contract_court.contracts.document import Contract as Contract
+    from contract_court.contracts.format.document import Contract as Contract
     from contract_court.contracts.results import Case as Case
     from contract_court.contracts.results import Drift as Drift
     from contract_court.contracts.results import GateResult as GateResult
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Case": "contracts.results",
-    "Contract": "contracts.document",
+    "Contract": "contracts.format.document",
     "Court": "court",
     "CourtError": "errors",
     "Drift": "contracts.results",

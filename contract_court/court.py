@@ -19,14 +19,14 @@ from contract_court.migrations.folder import change_name, discover
 from contract_court.settings.load import load_settings
 from contract_court.settings.schema import Settings
 from contract_court.settings.talks import OwnerSettings
+from contract_court.simulation.query_runner import silence
 from contract_court.simulation.simulator import Simulator
-from contract_court.simulation.workshop import silence
 
 if TYPE_CHECKING:
-    from contract_court.contracts.clerk import Clerk
-    from contract_court.contracts.document import Contract
+    from contract_court.contracts.drafter import ContractDrafter
+    from contract_court.contracts.format.document import Contract
+    from contract_court.contracts.format.store import Register
     from contract_court.contracts.results import Case, Drift, GateResult, Settlement, Survey
-    from contract_court.contracts.store import Register
     from contract_court.migrations.change import Change
     from contract_court.negotiation.transcript import Talks
     from contract_court.simulation.results import Measurement
@@ -93,19 +93,19 @@ class Court:
         stated = {"max_notice_days": max_notice, "max_overlap_days": max_overlap}
         flags = validated(OwnerSettings, stated, "--max-notice or --max-overlap")
         self.progress("Holding the talks")
-        return self._clerk.talks(
-            self._clerk.brief(measurement, self._change(measurement), flags, pull_request)
+        return self._drafter.talks(
+            self._drafter.brief(measurement, self._change(measurement), flags, pull_request)
         )
 
     def settle(self, measurement: Measurement, talks: Talks) -> Settlement:
         """Write the contract that the talks agreed on, with its proven plan, unless it is on file already."""
-        return self._clerk.settle(measurement, self._change(measurement), talks)
+        return self._drafter.settle(measurement, self._change(measurement), talks)
 
     def sign(
         self, contract: Path | str, *, team: str, by: str, accept_numbers: bool = False, reason: str = ""
     ) -> Settlement:
         """Record a person's signature for a team and, if asked, their consent to its changed numbers."""
-        return self._clerk.sign(contract, team, _stated(by, "--by"), accept_numbers, reason)
+        return self._drafter.sign(contract, team, _stated(by, "--by"), accept_numbers, reason)
 
     def rule(
         self,
@@ -128,8 +128,8 @@ class Court:
         stated = {"notice_days": notice_days, "overlap_days": overlap_days}
         terms = None if reject else validated(Terms, stated, "--notice or --overlap")
         change = self.simulator.read(self._locate(migration))
-        brief = self._clerk.brief(self.simulator.measure(change), change, OwnerSettings())
-        return self._clerk.rule(brief, change, terms, by, reason)
+        brief = self._drafter.brief(self.simulator.measure(change), change, OwnerSettings())
+        return self._drafter.rule(brief, change, terms, by, reason)
 
     def check(
         self,
@@ -143,8 +143,8 @@ class Court:
 
         The contracts and needs of the git ref `base` bind them too. `new_only` leaves out what it has.
         """
-        from contract_court.contracts.base_branch import BaseBranch, Comparison
-        from contract_court.contracts.checking import Checker, on_contracts
+        from contract_court.contracts.base.branch import BaseBranch, Comparison
+        from contract_court.contracts.gate.checking import Checker, on_contracts
         from contract_court.contracts.results import GateResult
 
         branch = None if base is None else BaseBranch(base, self.settings)
@@ -168,7 +168,7 @@ class Court:
 
     def gate(self, measurement: Measurement) -> GateResult:
         """The gate, on a change that has been measured already."""
-        from contract_court.contracts.checking import Checker, on_contracts
+        from contract_court.contracts.gate.checking import Checker, on_contracts
         from contract_court.contracts.results import GateResult
 
         register = self._register()
@@ -178,11 +178,13 @@ class Court:
 
     def drift(self) -> tuple[Drift, ...]:
         """Each protected column against its successor, wherever the source has both."""
-        from contract_court.contracts.successors import Witness
+        from contract_court.contracts.gate.evidence_reader import EvidenceReader
 
-        witness = Witness(self.simulator)
+        evidence_reader = EvidenceReader(self.simulator)
         records = self._register().readable()
-        return tuple(filter(None, (witness.drift(r, promise) for r in records for promise in r.promises)))
+        return tuple(
+            filter(None, (evidence_reader.drift(r, promise) for r in records for promise in r.promises))
+        )
 
     def contracts(self) -> tuple[Contract, ...]:
         """The latest version of each contract."""
@@ -190,13 +192,13 @@ class Court:
 
     def transcript(self, contract: Path | str) -> Talks:
         """The saved talks behind a contract. No language model is called."""
-        from contract_court.contracts.store import read_transcript
+        from contract_court.contracts.format.store import read_transcript
 
         return read_transcript(self._register().find(contract))
 
     def export(self, contract: Path | str | None = None) -> str:
         """One contract, or all, as YAML in the Open Data Contract Standard."""
-        from contract_court.contracts.odcs import to_odcs
+        from contract_court.contracts.format.odcs import to_odcs
 
         register = self._register()
         records = [register.find(contract)] if contract else register.readable()
@@ -213,25 +215,25 @@ class Court:
         """Try each kind of change on every column, and preview the talks for the worst. Nothing is signed."""
         from contract_court.contracts.results import Preview, Survey
         from contract_court.negotiation.talks import hold_talks
-        from contract_court.simulation.sweep import sweep, trial_change
+        from contract_court.simulation.sweep.trials import sweep, trial_change
 
         found = sweep(self.simulator, tables)
         previews = []
         harmful = [trial for trial in found.trials if trial.broken or trial.changed]
         for trial in harmful[: max(0, negotiate_top)]:
             change = trial_change(trial)
-            brief = self._clerk.brief(self.simulator.measure(change, after=()), change, OwnerSettings())
+            brief = self._drafter.brief(self.simulator.measure(change, after=()), change, OwnerSettings())
             previews.append(Preview(trial, hold_talks(brief, self.settings.llm)))
         return Survey(found, tuple(previews))
 
     @cached_property
-    def _clerk(self) -> Clerk:
-        from contract_court.contracts.clerk import Clerk
+    def _drafter(self) -> ContractDrafter:
+        from contract_court.contracts.drafter import ContractDrafter
 
-        return Clerk(self.simulator, self.today)
+        return ContractDrafter(self.simulator, self.today)
 
     def _register(self) -> Register:
-        from contract_court.contracts.store import read_register
+        from contract_court.contracts.format.store import read_register
 
         return read_register(self.settings.contracts)
 

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from contract_court import Court, CourtError
-from contract_court.contracts.base_needs import needs_out_of_sight
-from contract_court.contracts.base_settings import SettingsEdits
-from contract_court.contracts.git import Revision
+from contract_court.contracts.base.git import Revision
+from contract_court.contracts.base.needs import needs_out_of_sight
+from contract_court.contracts.base.settings import SettingsEdits
 from contract_court.settings.load import load_settings
 from tests.support.cases import (
     DROP_CENTS,

@@ -8,8 +8,8 @@ from typer import Option
 
 from contract_court.cli import console
 from contract_court.cli.options import ProjectOptions
-from contract_court.orchestration.discretion import NO_VALUES
 from contract_court.orchestration.example import project_to_serve
+from contract_court.orchestration.redaction import NO_VALUES
 from contract_court.settings.load import PREFIX
 from contract_court.settings.schema import Settings
 
@@ -25,7 +25,7 @@ def ui(
 
     It serves the dbt project that you are in or name, and otherwise the bundled example.
     """
-    from contract_court.orchestration.docket import migrations_folder
+    from contract_court.orchestration.project_state import migrations_folder
     from contract_court.orchestration.server import serve
 
     project_dir = project_to_serve(options.project_dir or (Path.cwd() if options.manifest else None))

@@ -5,8 +5,8 @@ from datetime import date
 from enum import StrEnum
 from pathlib import Path
 
-from contract_court.contracts.clauses import is_renamed_by_plan
-from contract_court.contracts.document import Contract
+from contract_court.contracts.format.clauses import is_renamed_by_plan
+from contract_court.contracts.format.document import Contract
 from contract_court.negotiation.transcript import Talks
 from contract_court.simulation.results import Measurement, Sweep, SweepTrial
 

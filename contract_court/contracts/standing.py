@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from datetime import date
 
-from contract_court.contracts.clauses import is_bound, same
-from contract_court.contracts.document import Clause, Contract, Promise
-from contract_court.contracts.signatures import need_of, signed_on
-from contract_court.contracts.store import Record
+from contract_court.contracts.format.clauses import is_bound, same
+from contract_court.contracts.format.document import Clause, Contract, Promise
+from contract_court.contracts.format.signatures import need_of, signed_on
+from contract_court.contracts.format.store import Record
 from contract_court.negotiation.referee import cheapest, shortfalls
 from contract_court.negotiation.terms import Limits, Need
 from contract_court.simulation.results import EffectKind

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from contract_court.engines.differences import ColumnDiff, Retype, TableDiff
-from contract_court.engines.relations import Column, Table, split_collation
+from contract_court.sql.relations import Column, Table, split_collation
 
 _INTEGER_DIGITS = {
     "TINYINT": 3,

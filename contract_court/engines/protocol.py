@@ -8,8 +8,8 @@ from typing import Literal, Protocol
 
 from contract_court import limits
 from contract_court.engines.differences import TableDiff
-from contract_court.engines.relations import Column, Relation, Table
 from contract_court.engines.sources.reader import Constraints
+from contract_court.sql.relations import Column, Relation, Table
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Literal
 
 from sqlglot import exp
 
-from contract_court.engines.relations import Column, Relation
 from contract_court.lineage.scope import Field, Match, Origin, Rows, Scan, Scope
 from contract_court.lineage.text import Parsed
+from contract_court.sql.relations import Column, Relation
 
 Schemas = Mapping[Relation, Sequence[Column]]
 

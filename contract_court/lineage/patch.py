@@ -9,12 +9,12 @@ With `t.a` renamed to `z`:
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from contract_court.engines.relations import Relation
 from contract_court.lineage.binding import Binding, Schemas
 from contract_court.lineage.queries import bind
 from contract_court.lineage.respell import respell, serve_through, substitute
 from contract_court.lineage.scope import TODAY, Origin, Scan, numbered
 from contract_court.lineage.text import Splice, UnsureError, spell, spliced
+from contract_court.sql.relations import Relation
 
 Renames = Mapping[Relation, Mapping[str, str]]
 

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator
 
 from sqlglot import exp
 
-from contract_court.engines.relations import Relation
 from contract_court.lineage.alignment import Alignment, Stretch, align
 from contract_court.lineage.binding import Binding, Schemas
 from contract_court.lineage.queries import bind
 from contract_court.lineage.template import Step
 from contract_court.lineage.text import Splice, spliced
 from contract_court.project.graph import Model
+from contract_court.sql.relations import Relation
 
 
 def lines_reading(model: Model, dialect: str, schemas: Schemas, relation: Relation, column: str) -> list[int]:

@@ -9,7 +9,6 @@ from functools import lru_cache
 
 from sqlglot import exp
 
-from contract_court.engines.relations import Relation
 from contract_court.lineage.binding import Binding, Pairing, Schemas, Walk
 from contract_court.lineage.expressions import (
     bind_column,
@@ -21,6 +20,7 @@ from contract_court.lineage.expressions import (
 from contract_court.lineage.scope import TODAY, Field, Precedence, Rows, Scope, Source
 from contract_court.lineage.tables import bind_from, bind_lateral_view, bind_pivot, with_column_names
 from contract_court.lineage.text import UnsureError, parse
+from contract_court.sql.relations import Relation
 
 _NOT_FOLLOWED = ("match", "connect", "exclude", "pivots", "into")
 _NOT_EXPRESSIONS = ("with_", "from_", "joins", "laterals", "expressions", "hint", "alias")

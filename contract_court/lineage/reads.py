@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from contract_court.engines.relations import Relation
 from contract_court.lineage.binding import Binding, Schemas
 from contract_court.lineage.queries import bind
+from contract_court.sql.relations import Relation
 
 
 @dataclass(frozen=True)

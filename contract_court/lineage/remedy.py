@@ -19,7 +19,6 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
-from contract_court.engines.relations import Column, Relation
 from contract_court.lineage.binding import Binding, Reference, Schemas
 from contract_court.lineage.places import edit_file, named_in_idle_branch
 from contract_court.lineage.queries import bind
@@ -28,6 +27,7 @@ from contract_court.lineage.scope import Origin
 from contract_court.lineage.template import INJECTED_PREFIX
 from contract_court.lineage.text import Parsed, Splice, UnsureError, span, spell, spliced
 from contract_court.project.graph import Model
+from contract_court.sql.relations import Column, Relation
 
 
 @dataclass(frozen=True)

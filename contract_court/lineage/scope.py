@@ -7,7 +7,7 @@ from typing import Literal
 
 from sqlglot import exp
 
-from contract_court.engines.relations import Relation
+from contract_court.sql.relations import Relation
 
 Precedence = Literal["columns", "aliases", "either"]
 

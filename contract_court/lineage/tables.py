@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from contract_court.engines.relations import matching
 from contract_court.lineage.binding import JoinKey, Pairing, Role, UsingJoin, Walk
 from contract_court.lineage.expressions import bind_column, bind_expression
 from contract_court.lineage.scope import TODAY, Field, Origin, Rows, Scan, Scope, Source, numbered
 from contract_court.lineage.text import UnsureError
+from contract_court.sql.relations import matching
 
 # Any other function that sqlglot does not know may be a macro or query_table(), which read what they like.
 _READS_ONLY_ARGUMENTS = re.compile(

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from contract_court.blind_spots import BlindSpot, Caution
 from contract_court.engines.protocol import Statement
-from contract_court.engines.relations import Relation
+from contract_court.sql.relations import Relation
 
 
 @dataclass(frozen=True)
-class Passage:
+class OriginalStatement:
     """One statement as its author wrote it. `changeset` is Liquibase's `author:id`."""
 
     text: str
@@ -28,8 +29,8 @@ class Change:
     name: str
     path: Path
     dialect: str
-    up: tuple[Passage, ...]
-    down: tuple[Passage, ...] = ()
+    up: tuple[OriginalStatement, ...]
+    down: tuple[OriginalStatement, ...] = ()
     tool: str = "plain"
     version: str = ""
     comments: str = ""
@@ -67,6 +68,34 @@ class Widening:
 
 
 @dataclass(frozen=True)
+class Untranslated:
+    """A part of a migration that was left out or approximated, and what it may touch.
+
+    `tables` stands for all their rows and columns. `columns` go by their names before the script.
+    `functions` are lower-case names without a schema, and touch the models that call them. With
+    `everything`, nothing is known about its reach.
+    """
+
+    blind_spot: BlindSpot
+    tables: frozenset[Relation] = frozenset()
+    columns: frozenset[tuple[Relation, str]] = frozenset()
+    functions: frozenset[str] = frozenset()
+    everything: bool = False
+
+
+@dataclass(frozen=True)
+class FutureRisk:
+    """A caution, with the table and columns whose readers it concerns. No columns means every reader.
+
+    The names are those before the script.
+    """
+
+    caution: Caution
+    table: Relation
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Script:
     """Changes bound to a catalog. `reads` and `writes` hold every relation named, new ones too."""
 
@@ -77,3 +106,5 @@ class Script:
     table_renames: Mapping[Relation, Relation] = field(default_factory=dict)
     widenings: tuple[Widening, ...] = ()
     notes: tuple[str, ...] = ()
+    untranslated: tuple[Untranslated, ...] = ()
+    future_risks: tuple[FutureRisk, ...] = ()

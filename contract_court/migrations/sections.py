@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from contract_court.errors import MigrationError
-from contract_court.migrations.change import Passage
+from contract_court.migrations.change import OriginalStatement
 from contract_court.migrations.tokens import Token, tokenize
 
 # Each pattern is matched against a comment's text and captures the direction.
@@ -29,8 +29,8 @@ _TSQL_OPENERS = frozenset({"UPDATE", "INSERT", "DELETE", "EXEC", "EXECUTE", "CRE
 class Sections:
     """`tool` is empty unless the file's markers show it."""
 
-    up: tuple[Passage, ...]
-    down: tuple[Passage, ...] = ()
+    up: tuple[OriginalStatement, ...]
+    down: tuple[OriginalStatement, ...] = ()
     comments: str = ""
     tool: str = ""
     notes: tuple[str, ...] = ()
@@ -53,9 +53,9 @@ class _Splitter:
     open_blocks: int = 0
     open_brackets: int = 0
     statement: list[Token] = field(default_factory=list)
-    up: list[Passage] = field(default_factory=list)
-    down: list[Passage] = field(default_factory=list)
-    rollbacks: dict[str, list[Passage]] = field(default_factory=dict)
+    up: list[OriginalStatement] = field(default_factory=list)
+    down: list[OriginalStatement] = field(default_factory=list)
+    rollbacks: dict[str, list[OriginalStatement]] = field(default_factory=dict)
     comments: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -128,7 +128,7 @@ class _Splitter:
             first, last = self.statement[0], self.statement[-1]
             if self.open_blocks and last.key != "END":
                 raise MigrationError("This routine's BEGIN has no END", line=first.line, remedy="Close it.")
-            passage = Passage(self.sql[first.start : last.end], first.line, self.changeset)
+            passage = OriginalStatement(self.sql[first.start : last.end], first.line, self.changeset)
             (self.down if self.section == "down" else self.up).append(passage)
         self.statement = []
         self.open_blocks = self.open_brackets = 0
@@ -183,14 +183,14 @@ class _Splitter:
             if re.search(r"\b(dbms|context\w*|labels|ignore):", found[3], re.IGNORECASE):
                 self.notes.append(f"Changeset {self.changeset} is conditional, and is taken to run.")
         elif self.changeset and (found := _ROLLBACK.fullmatch(token.text)):
-            self.rollbacks.setdefault(self.changeset, []).append(Passage(found[1], token.line))
+            self.rollbacks.setdefault(self.changeset, []).append(OriginalStatement(found[1], token.line))
         elif self.changeset and words.lower().startswith("precondition-"):
             self.notes.append(f"The precondition of changeset {self.changeset} is taken to hold.")
         else:
             return False
         return True
 
-    def _rollback(self, changeset: str, lines: list[Passage]) -> list[Passage]:
+    def _rollback(self, changeset: str, lines: list[OriginalStatement]) -> list[OriginalStatement]:
         sql = "\n".join(line.text for line in lines)
         if sql.strip(" ;\n").lower() in ("empty", "not required"):
             return []
@@ -198,5 +198,5 @@ class _Splitter:
             passages = split(sql, self.dialect, lines[0].line).up
         except MigrationError:
             # Only a replay needs the rollback; it will meet the same fault there.
-            passages = (Passage(sql, lines[0].line),)
-        return [Passage(passage.text, passage.line, changeset) for passage in passages]
+            passages = (OriginalStatement(sql, lines[0].line),)
+        return [OriginalStatement(passage.text, passage.line, changeset) for passage in passages]

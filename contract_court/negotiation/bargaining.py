@@ -11,7 +11,7 @@ from contract_court.negotiation.transcript import Action, Escalation, Turn
 
 
 @dataclass(frozen=True)
-class Docket:
+class Positions:
     """What the talks are about. `goal` is the cheapest deal, if there is one."""
 
     needs: tuple[Need, ...]
@@ -37,10 +37,10 @@ class Docket:
 
 
 class Spokesman(Protocol):
-    def offer(self, turn: Turn, docket: Docket, previous: Terms | None, is_last: bool) -> Turn:
-        """The owner's turn, with other terms only if `docket.refusal` has nothing against them."""
+    def offer(self, turn: Turn, positions: Positions, previous: Terms | None, is_last: bool) -> Turn:
+        """The owner's turn, with other terms only if `positions.refusal` has nothing against them."""
 
-    def answer(self, turn: Turn, docket: Docket, need: Need) -> Turn:
+    def answer(self, turn: Turn, positions: Positions, need: Need) -> Turn:
         """An agent's turn, with nothing altered but its words."""
 
 
@@ -53,20 +53,20 @@ class Rounds:
 
 def bargain(needs: Sequence[Need], limits: Limits, day: date, spokesman: Spokesman | None = None) -> Rounds:
     """The owner concedes step by step until the referee accepts, or until there is no more to give."""
-    docket = Docket(tuple(needs), limits, day, referee.cheapest(needs, limits, day))
-    steps = _concessions(docket)
+    positions = Positions(tuple(needs), limits, day, referee.cheapest(needs, limits, day))
+    steps = _concessions(positions)
     turns: list[Turn] = []
     offer = None
     number = 0
     for step in steps:
-        if offer and step != steps[-1] and docket.refusal(step, offer, is_last=False):
+        if offer and step != steps[-1] and positions.refusal(step, offer, is_last=False):
             continue  # A spokesman has already gone this far.
         number += 1
         turn = Turn(number, "owner", limits.owner, limits.owner, "offer", _offer_line(step, offer, day), step)
         if spokesman:
-            turn = spokesman.offer(turn, docket, offer, is_last=step == steps[-1])
+            turn = spokesman.offer(turn, positions, offer, is_last=step == steps[-1])
         offer = turn.terms or step
-        turns += [turn, *_answers(number, offer, docket, spokesman)]
+        turns += [turn, *_answers(number, offer, positions, spokesman)]
         if referee.accepts(offer, needs, limits, day):
             line = f"Accepted: {offer}. That meets every need at the least cost to {limits.owner}."
             return Rounds((*turns, _ruling(number, "accept", line, offer)), terms=offer)
@@ -75,28 +75,30 @@ def bargain(needs: Sequence[Need], limits: Limits, day: date, spokesman: Spokesm
     return Rounds((*turns, _ruling(max(number, 1), "escalate", line, None)), escalation=escalation)
 
 
-def _concessions(docket: Docket) -> list[Terms]:
+def _concessions(positions: Positions) -> list[Terms]:
     """A day of each at first; then a later start, a longer overlap and, if it comes to that, a view."""
-    final = docket.goal or _utmost(docket)
+    final = positions.goal or _utmost(positions)
     if final is None:
         return []
     least_overlap = min(1, final.overlap_days)
     steps = [
         Terms(min(1, final.notice_days), least_overlap),
         Terms(final.notice_days, least_overlap),
-        Terms(final.notice_days, min(final.overlap_days, docket.limits.max_overlap_days)),
+        Terms(final.notice_days, min(final.overlap_days, positions.limits.max_overlap_days)),
         final,
     ]
-    return [step for step in dict.fromkeys(steps) if referee.within_limits(step, docket.limits, docket.day)]
+    return [
+        step for step in dict.fromkeys(steps) if referee.within_limits(step, positions.limits, positions.day)
+    ]
 
 
-def _utmost(docket: Docket) -> Terms | None:
+def _utmost(positions: Positions) -> Terms | None:
     """How far the owner can go towards the needs when no deal exists; None if the deadline has passed."""
-    limits = docket.limits
-    notice = min(limits.max_notice_days, max(need.notice_days for need in docket.needs))
-    overlap = min(limits.max_overlap_days, max(need.overlap_days for need in docket.needs))
+    limits = positions.limits
+    notice = min(limits.max_notice_days, max(need.notice_days for need in positions.needs))
+    overlap = min(limits.max_overlap_days, max(need.overlap_days for need in positions.needs))
     if limits.deadline:
-        left = (limits.deadline - docket.day).days
+        left = (limits.deadline - positions.day).days
         if left < 0:
             return None
         notice = min(notice, left)
@@ -104,15 +106,15 @@ def _utmost(docket: Docket) -> Terms | None:
     return Terms(notice, overlap)
 
 
-def _answers(number: int, offer: Terms, docket: Docket, spokesman: Spokesman | None) -> Iterator[Turn]:
-    for need in docket.needs:
+def _answers(number: int, offer: Terms, positions: Positions, spokesman: Spokesman | None) -> Iterator[Turn]:
+    for need in positions.needs:
         turn = Turn(number, "agent", need.name, need.team, "sign", _consent_line(offer, need), offer)
-        if wanted := referee.shortfalls(offer, need, docket.day):
+        if wanted := referee.shortfalls(offer, need, positions.day):
             counter = Terms(
                 max(offer.notice_days, need.notice_days), max(offer.overlap_days, need.overlap_days)
             )
             turn = replace(turn, action="counter", line=f"We need {' and '.join(wanted)}.", terms=counter)
-        yield spokesman.answer(turn, docket, need) if spokesman else turn
+        yield spokesman.answer(turn, positions, need) if spokesman else turn
 
 
 def _ruling(number: int, action: Action, line: str, terms: Terms | None) -> Turn:

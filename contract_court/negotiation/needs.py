@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import Any, TypeVar
 
-from contract_court.engines.relations import Relation
 from contract_court.errors import CourtError
 from contract_court.files.validation import suggestion, validated
 from contract_court.negotiation.terms import Limits, Need, days, listed
@@ -15,6 +14,7 @@ from contract_court.project.graph import Exposure, Model, Project
 from contract_court.settings.schema import Settings
 from contract_court.settings.talks import MOST_DAYS, NeedSettings, OwnerSettings
 from contract_court.simulation.results import Measurement
+from contract_court.sql.relations import Relation
 
 NEED_KEYS = ("refresh_days", *(field.name for field in fields(NeedSettings)))
 _LIMIT_KEYS = tuple(field.name for field in fields(OwnerSettings) if field.name != "name")

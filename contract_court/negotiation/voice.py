@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from contract_court.negotiation.bargaining import Docket
+from contract_court.negotiation.bargaining import Positions
 from contract_court.negotiation.endpoint import NoReply
 from contract_court.negotiation.fact_check import LINE_LENGTH, Facts, misstatement
 from contract_court.negotiation.terms import Need, Terms
@@ -79,12 +79,12 @@ class ModelVoice:
             return replace(by_rules, voice="fallback", fallback_reason=str(reason))
         return Intent(summary, by_rules.keeps_values or reading.keeps_values, voice="model")
 
-    def offer(self, turn: Turn, docket: Docket, previous: Terms | None, is_last: bool) -> Turn:
+    def offer(self, turn: Turn, positions: Positions, previous: Terms | None, is_last: bool) -> Turn:
         suggested = turn.terms or Terms(0, 0)
         facts = {
             "owner": turn.speaker,
-            "limits": _days(Terms(docket.limits.max_notice_days, docket.limits.max_overlap_days)),
-            "readers_need": _days(docket.goal or suggested),
+            "limits": _days(Terms(positions.limits.max_notice_days, positions.limits.max_overlap_days)),
+            "readers_need": _days(positions.goal or suggested),
             "previous_offer": previous and _days(previous),
             "suggested": _days(suggested),
         }
@@ -93,22 +93,24 @@ class ModelVoice:
             if not (0 <= offer.notice_days <= MOST_DAYS and 0 <= offer.overlap_days <= MOST_DAYS):
                 raise NoReply("the offer's days are out of range")
             terms = Terms(offer.notice_days, offer.overlap_days, suggested.view)
-            if terms != suggested and (refusal := docket.refusal(terms, previous, is_last)):
+            if terms != suggested and (refusal := positions.refusal(terms, previous, is_last)):
                 raise NoReply(refusal)
-            return _spoken(replace(turn, terms=terms), offer.line, Facts(terms, docket.day, [turn.speaker]))
+            return _spoken(
+                replace(turn, terms=terms), offer.line, Facts(terms, positions.day, [turn.speaker])
+            )
         except NoReply as reason:
             return _fallback(turn, reason)
 
-    def answer(self, turn: Turn, docket: Docket, need: Need) -> Turn:
+    def answer(self, turn: Turn, positions: Positions, need: Need) -> Turn:
         terms = turn.terms or Terms(0, 0)
         facts = {"team": need.team, "report": need.name, "stance": turn.action, "draft": turn.line}
-        names = [need.team, need.name, docket.limits.owner]
+        names = [need.team, need.name, positions.limits.owner]
         try:
             answer = self._endpoint.ask(_ANSWER, facts, Answer)
             if answer.stance != turn.action:
                 raise NoReply("the reply takes another stance than the team's needs allow")
             freezes = [str(freeze) for freeze in need.freezes]
-            return _spoken(turn, answer.line, Facts(terms, docket.day, names, freezes))
+            return _spoken(turn, answer.line, Facts(terms, positions.day, names, freezes))
         except NoReply as reason:
             return _fallback(turn, reason)
 

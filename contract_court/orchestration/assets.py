@@ -11,12 +11,12 @@ from contract_court.contracts.results import GateResult, Settlement
 from contract_court.errors import CourtError, MigrationError
 from contract_court.negotiation.transcript import Talks
 from contract_court.orchestration import launchpad, metadata, pages
-from contract_court.orchestration.discretion import shown, told
 from contract_court.orchestration.launchpad import TalksConfig
 from contract_court.orchestration.names import Names
-from contract_court.orchestration.resources import docket_of, explained
+from contract_court.orchestration.redaction import shown, told
+from contract_court.orchestration.resources import explained, project_state_of
 from contract_court.simulation.results import Baseline, Measurement, PassResult
-from contract_court.simulation.trial import Trial
+from contract_court.simulation.run import SimulationRun
 
 Context = dg.AssetExecutionContext
 Decorator = Callable[[Callable[..., Any]], dg.AssetsDefinition]
@@ -56,9 +56,9 @@ def simulation_assets(
         """The verdict: which reports crash, which numbers move, and the remedy that restores them."""
         with _trial(context, names) as trial:
             measurement = trial.judge(baseline_warehouse, broken_pass, patched_pass)
-            docket = docket_of(context, names)
-            docket.close_trials()
-            page = pages.write_case(docket, measurement)
+            project = project_state_of(context, names)
+            project.close_trials()
+            page = pages.write_case(project, measurement)
         return dg.Output(measurement, metadata=metadata.of_measurement(shown(measurement), page))
 
     return [baseline_warehouse, broken_pass, patched_pass, mart_diff]
@@ -75,7 +75,7 @@ def contract_assets(names: Names) -> list[dg.AssetsDefinition]:
         `teams: {finance: {overlap_days: 55}}` or `max_notice_days: 10`.
         """
         with explained():
-            talks = launchpad.hold_talks(docket_of(context, names).court, mart_diff, config)
+            talks = launchpad.hold_talks(project_state_of(context, names).court, mart_diff, config)
         return dg.Output(talks, metadata=metadata.of_talks(shown(talks)))
 
     @_stage(names, "signed_contract", {"yaml"}, ["mart_diff", "negotiation_transcript"])
@@ -87,7 +87,7 @@ def contract_assets(names: Names) -> list[dg.AssetsDefinition]:
         Nothing is written when no report is affected, the case is escalated, or the contract already stands.
         """
         with explained():
-            court = docket_of(context, names).court
+            court = project_state_of(context, names).court
             _require_current(negotiation_transcript, court.today)
             launchpad.require_standing_needs(court, negotiation_transcript)
             settlement = court.settle(mart_diff, negotiation_transcript)
@@ -100,8 +100,8 @@ def contract_assets(names: Names) -> list[dg.AssetsDefinition]:
         """Materialises only if the migration may ship today. Make your deploy depend on this."""
         # A blocking check guards only its own run, so this measures afresh and trusts no earlier stage.
         with explained():
-            docket = docket_of(context, names)
-            answer = docket.court.check([docket.path(context.partition_key)])
+            project = project_state_of(context, names)
+            answer = project.court.check([project.path(context.partition_key)])
         if not answer.allowed:
             raise dg.Failure(metadata.gate_summary(shown(answer)), metadata=metadata.of_gate(shown(answer)))
         return dg.Output(answer, metadata=metadata.of_gate(shown(answer)))
@@ -129,13 +129,13 @@ def _stage(
 
 
 @contextmanager
-def _trial(context: Context, names: Names) -> Iterator[Trial]:
-    docket = docket_of(context, names)
+def _trial(context: Context, names: Names) -> Iterator[SimulationRun]:
+    project = project_state_of(context, names)
     with explained():
         try:
-            yield docket.trial(context.partition_key, context.asset_key.path[-1])
+            yield project.trial(context.partition_key, context.asset_key.path[-1])
         except MigrationError as error:
-            docket.record_refusal(context.partition_key, context.run.run_id)
+            project.record_refusal(context.partition_key, context.run.run_id)
             raise dg.Failure(
                 f"Blocked as unchecked. {told(error)}", metadata={"rules": "unchecked"}
             ) from None

@@ -7,9 +7,9 @@ import dagster as dg
 from contract_court.contracts.results import Settlement
 from contract_court.negotiation.transcript import Talks
 from contract_court.orchestration import metadata, pages
-from contract_court.orchestration.discretion import shown
 from contract_court.orchestration.names import Names
-from contract_court.orchestration.resources import docket_of, explained
+from contract_court.orchestration.redaction import shown
+from contract_court.orchestration.resources import explained, project_state_of
 from contract_court.simulation.results import Measurement
 
 
@@ -18,10 +18,10 @@ def contract_check(names: Names) -> dg.AssetChecksDefinition:
         context: dg.AssetCheckExecutionContext, settlement: Settlement, measurement: Measurement, talks: Talks
     ) -> dg.AssetCheckResult:
         with explained():
-            docket = docket_of(context, names)
-            answer = docket.answer(context.partition_key, measurement)
-            page = pages.write_case(docket, measurement, talks, settlement, answer)
-            docket.record_answer(context.partition_key, context.run.run_id, measurement, answer)
+            project = project_state_of(context, names)
+            answer = project.answer(context.partition_key, measurement)
+            page = pages.write_case(project, measurement, talks, settlement, answer)
+            project.record_answer(context.partition_key, context.run.run_id, measurement, answer)
         return dg.AssetCheckResult(
             passed=answer.allowed,
             description=metadata.gate_summary(shown(answer)),

@@ -9,7 +9,7 @@ import dagster as dg
 
 from contract_court.contracts.results import Drift, GateResult, Settlement, Survey
 from contract_court.negotiation.transcript import Talks
-from contract_court.orchestration.discretion import shown
+from contract_court.orchestration.redaction import shown
 from contract_court.reporting import answers, wording
 from contract_court.reporting.blocks import Block, Code
 from contract_court.reporting.markdown import to_markdown

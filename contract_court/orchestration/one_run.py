@@ -9,8 +9,8 @@ import dagster as dg
 from contract_court.contracts.results import Case, GateResult
 from contract_court.errors import CourtError
 from contract_court.orchestration.build import build_definitions
-from contract_court.orchestration.docket import Docket
 from contract_court.orchestration.names import Names
+from contract_court.orchestration.project_state import ProjectState
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -45,13 +45,13 @@ def judge_change(project_dir: Path, change: str, on_stage: Callable[[str], None]
         errors = [event.step_failure_data.error_display_string for event in result.get_step_failure_events()]
         raise CourtError(f"The pipeline stopped before the gate. {' '.join(errors)}")
     case = Case(*map(result.output_for_node, ("mart_diff", "negotiation_transcript", "signed_contract")))
-    docket = Docket(project_dir)
+    project = ProjectState(project_dir)
     return Run(
         case,
-        docket.court.gate(case.measurement),
+        project.court.gate(case.measurement),
         tuple(
             event.asset_key.path[-1] for event in result.get_asset_materialization_events() if event.asset_key
         ),
         tuple(check.check_name for check in checks if not check.passed),
-        docket.stages.case_page(change),
+        project.stages.case_page(change),
     )

@@ -7,11 +7,11 @@ import dagster as dg
 from contract_court.court import Court
 from contract_court.errors import CourtError
 from contract_court.orchestration import metadata, pages
-from contract_court.orchestration.discretion import shown, told
-from contract_court.orchestration.docket import Docket
 from contract_court.orchestration.launchpad import SweepConfig
 from contract_court.orchestration.names import Names
-from contract_court.orchestration.resources import docket_of, explained
+from contract_court.orchestration.project_state import ProjectState
+from contract_court.orchestration.redaction import shown, told
+from contract_court.orchestration.resources import explained, project_state_of
 
 NOTHING_BLOCKED = "no_pending_change_is_blocked"
 IN_STEP = "overlapping_columns_agree"
@@ -42,9 +42,11 @@ def pending_changes_asset(names: Names, upstream: list[dg.AssetKey], engine: str
     )
     def pending_changes(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
         """Every migration that is not applied yet, and whether it may ship today."""
-        docket = docket_of(context, names)
-        gate = _judge_pending(docket)
-        yield dg.MaterializeResult(metadata=gate.metadata, check_results=[gate, _compare_columns(docket)])
+        project_state = project_state_of(context, names)
+        gate = _judge_pending(project_state)
+        yield dg.MaterializeResult(
+            metadata=gate.metadata, check_results=[gate, _compare_columns(project_state)]
+        )
 
     return pending_changes
 
@@ -63,18 +65,18 @@ def sweep_asset(names: Names, upstream: list[dg.AssetKey], engine: str) -> dg.As
         It runs only when asked, and resumes where an interrupted run stopped.
         """
         with explained():
-            docket = docket_of(context, names)
-            court = Court(docket.court.settings, progress=context.log.debug)
+            project_state = project_state_of(context, names)
+            court = Court(project_state.court.settings, progress=context.log.debug)
             survey = court.sweep(config.tables, negotiate_top=config.negotiate_top)
-            page = pages.write_sweep(docket, survey)
+            page = pages.write_sweep(project_state, survey)
         return dg.MaterializeResult(metadata=metadata.of_survey(shown(survey), page))
 
     return sweep
 
 
-def _judge_pending(docket: Docket) -> dg.AssetCheckResult:
+def _judge_pending(project_state: ProjectState) -> dg.AssetCheckResult:
     try:
-        answer = shown(docket.court.check())
+        answer = shown(project_state.court.check())
     except CourtError as error:
         return _undecided(NOTHING_BLOCKED, error)
     return dg.AssetCheckResult(
@@ -85,9 +87,9 @@ def _judge_pending(docket: Docket) -> dg.AssetCheckResult:
     )
 
 
-def _compare_columns(docket: Docket) -> dg.AssetCheckResult:
+def _compare_columns(project_state: ProjectState) -> dg.AssetCheckResult:
     try:
-        pairs = shown(docket.court.drift())
+        pairs = shown(project_state.court.drift())
     except CourtError as error:
         return _undecided(IN_STEP, error)
     return dg.AssetCheckResult(

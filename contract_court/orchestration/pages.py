@@ -5,8 +5,8 @@ from pathlib import Path
 from contract_court.contracts.results import GateResult, Settlement, Survey
 from contract_court.files.atomic import write_atomic
 from contract_court.negotiation.transcript import Talks
-from contract_court.orchestration.discretion import shown
-from contract_court.orchestration.docket import Docket
+from contract_court.orchestration.project_state import ProjectState
+from contract_court.orchestration.redaction import shown
 from contract_court.orchestration.state import state_dir
 from contract_court.reporting.pages.case import case_page
 from contract_court.reporting.pages.sweep import sweep_page
@@ -14,18 +14,18 @@ from contract_court.simulation.results import Measurement
 
 
 def write_case(
-    docket: Docket,
+    project: ProjectState,
     measurement: Measurement,
     talks: Talks | None = None,
     settlement: Settlement | None = None,
     answer: GateResult | None = None,
 ) -> Path:
-    path = docket.stages.case_page(measurement.change)
+    path = project.stages.case_page(measurement.change)
     write_atomic(path, case_page(shown(measurement), shown(talks), shown(settlement), shown(answer)))
     return path
 
 
-def write_sweep(docket: Docket, survey: Survey) -> Path:
-    path = state_dir(docket.project_dir) / "sweep.html"
+def write_sweep(project: ProjectState, survey: Survey) -> Path:
+    path = state_dir(project.project_dir) / "sweep.html"
     write_atomic(path, sweep_page(shown(survey)))
     return path

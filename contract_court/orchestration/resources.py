@@ -11,9 +11,9 @@ from dagster_duckdb import DuckDBResource
 from pydantic import Field
 
 from contract_court.errors import CourtError
-from contract_court.orchestration.discretion import told
-from contract_court.orchestration.docket import Docket
 from contract_court.orchestration.names import Names
+from contract_court.orchestration.project_state import ProjectState
+from contract_court.orchestration.redaction import told
 
 
 class SparkResource(dg.ConfigurableResource["SparkResource"]):
@@ -26,7 +26,7 @@ class SparkResource(dg.ConfigurableResource["SparkResource"]):
     )
 
 
-class CourtResource(dg.ConfigurableResource[Docket]):
+class CourtResource(dg.ConfigurableResource[ProjectState]):
     """One dbt project. Its other settings come from court.yml and CONTRACT_COURT_* variables."""
 
     project_dir: str = Field(description="The folder that holds dbt_project.yml.")
@@ -34,34 +34,36 @@ class CourtResource(dg.ConfigurableResource[Docket]):
     spark: SparkResource | None = None
 
     @contextmanager
-    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Docket]:
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[ProjectState]:
         if self.source and context.run and Path(self.source.database).is_file():
             _wait_for_writers(self.source)
         flags = {"engine": "spark", "spark_remote": self.spark.remote} if self.spark else {}
-        docket = Docket(Path(self.project_dir), Path(self.source.database) if self.source else None, flags)
+        project = ProjectState(
+            Path(self.project_dir), Path(self.source.database) if self.source else None, flags
+        )
         try:
-            yield docket
+            yield project
         finally:
-            docket.close_trials()
+            project.close_trials()
 
 
 @dataclass(frozen=True)
 class _Stages(dg.IOManager):
-    docket: Docket
+    project: ProjectState
 
     def handle_output(self, context: dg.OutputContext, obj: object) -> None:
         change, stage = context.asset_partition_key, context.asset_key.path[-1]
         with explained():
-            self.docket.stages.save(change, stage, self.docket.inputs(change), obj)
+            self.project.stages.save(change, stage, self.project.inputs(change), obj)
         context.add_output_metadata(
-            {"stored at": dg.MetadataValue.path(self.docket.stages.path(change, stage))}
+            {"stored at": dg.MetadataValue.path(self.project.stages.path(change, stage))}
         )
 
     def load_input(self, context: dg.InputContext) -> object:
         change, stage = context.asset_partition_key, context.asset_key.path[-1]
         with explained():
-            inputs = self.docket.inputs(change)
-            result = self.docket.stages.load(change, stage, inputs, context.dagster_type.typing_type)
+            inputs = self.project.inputs(change)
+            result = self.project.stages.load(change, stage, inputs, context.dagster_type.typing_type)
         if result is None:
             raise dg.Failure(
                 f"{stage} is missing for {change}, or is older than the migration, the manifest, "
@@ -88,10 +90,12 @@ def read_only_source(database: Path) -> DuckDBResource:
     return DuckDBResource(database=str(database), connection_config={"access_mode": "READ_ONLY"})
 
 
-def docket_of(context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, names: Names) -> Docket:
+def project_state_of(
+    context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, names: Names
+) -> ProjectState:
     """The resource's key depends on the prefix, so it can't be a parameter's name."""
-    docket: Docket = getattr(context.resources, names.court)
-    return docket
+    project: ProjectState = getattr(context.resources, names.court)
+    return project
 
 
 def _wait_for_writers(source: DuckDBResource) -> None:

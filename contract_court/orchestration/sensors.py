@@ -7,10 +7,10 @@ import dagster as dg
 from pydantic import TypeAdapter, ValidationError
 
 from contract_court.errors import CourtError
-from contract_court.orchestration.discretion import told
-from contract_court.orchestration.docket import Docket, Hearing
 from contract_court.orchestration.fingerprints import digest
 from contract_court.orchestration.names import Names
+from contract_court.orchestration.project_state import ProjectState, RecordedAnswer
+from contract_court.orchestration.redaction import told
 from contract_court.orchestration.resources import CourtResource
 from contract_court.orchestration.watch import MOST_ATTEMPTS, Cursor, plan_runs
 from contract_court.reporting.phrases import count
@@ -40,7 +40,7 @@ class _Runs:
             return True
         return self.context.instance.get_runs_count(dg.RunsFilter(tags={REQUEST_TAG: request})) > 0
 
-    def delivered(self, hearing: Hearing) -> bool:
+    def delivered(self, hearing: RecordedAnswer) -> bool:
         instance, events = self.context.instance, dg.DagsterEventType
         run = instance.get_run_by_id(hearing.run_id)
         if run is None or hearing.answer == "allowed":
@@ -61,9 +61,9 @@ def migration_sensor(names: Names, court: CourtResource, most_runs: int) -> dg.S
         "answer changes.",
     )
     def watch_migrations(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
-        with court.process_config_and_initialize_cm() as docket:
+        with court.process_config_and_initialize_cm() as project:
             try:
-                return _launch_changes(context, docket, names, most_runs)
+                return _launch_changes(context, project, names, most_runs)
             except CourtError as error:
                 # The cursor stays as it is, so nothing is lost. The overview's check shows the fault in red.
                 return dg.SkipReason(told(error))
@@ -81,9 +81,9 @@ def overview_sensor(names: Names, court: CourtResource) -> dg.SensorDefinition:
         "a model, the manifest, the settings or the source file changes.",
     )
     def watch_project(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
-        with court.process_config_and_initialize_cm() as docket:
+        with court.process_config_and_initialize_cm() as project:
             try:
-                world = docket.world
+                world = project.world
             except CourtError as error:
                 world = digest([str(error)])
         return _launch_overview(context, world, names)
@@ -92,21 +92,21 @@ def overview_sensor(names: Names, court: CourtResource) -> dg.SensorDefinition:
 
 
 def _launch_changes(
-    context: dg.SensorEvaluationContext, docket: Docket, names: Names, most_runs: int
+    context: dg.SensorEvaluationContext, project: ProjectState, names: Names, most_runs: int
 ) -> dg.SensorResult | dg.SkipReason:
     cursor = _read_cursor(context.cursor)
-    if cursor.settled == docket.world:
+    if cursor.settled == project.world:
         return dg.SkipReason("Every pending change has been judged.")
     instance = context.instance
     # A person's run counts too: a second one on its partition would undo their edits in the Launchpad.
     unfinished = instance.get_runs(dg.RunsFilter(statuses=(dg.DagsterRunStatus.QUEUED, *UNDER_WAY)))
-    busy = {run.tags.get(_PARTITION_TAG, "") for run in unfinished} & set(docket.files)
-    plan = plan_runs(docket, cursor, busy, _Runs(context), most_runs)
+    busy = {run.tags.get(_PARTITION_TAG, "") for run in unfinished} & set(project.files)
+    plan = plan_runs(project, cursor, busy, _Runs(context), most_runs)
     known = set(instance.get_dynamic_partitions(names.partition_set))
     new = [name for name in plan.requests if name not in known]
-    gone = sorted((known | set(cursor.changes)) - set(docket.files))
+    gone = sorted((known | set(cursor.changes)) - set(project.files))
     for name in set(gone) & set(cursor.changes):
-        docket.stages.forget(name)
+        project.stages.forget(name)
     progress = f"{count(len(busy), 'change')} being judged, {plan.waiting:,} waiting."
     return dg.SensorResult(
         run_requests=[

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from contract_court.orchestration.docket import Docket, Hearing
+from contract_court.orchestration.project_state import ProjectState, RecordedAnswer
 
 MOST_ATTEMPTS = 3
 
@@ -13,7 +13,7 @@ class Runs(Protocol):
     def is_over(self, request: str) -> bool:
         """Whether nothing more will come of a request for a change that is not busy."""
 
-    def delivered(self, hearing: Hearing) -> bool:
+    def delivered(self, hearing: RecordedAnswer) -> bool:
         """Whether its run lived to show the answer."""
 
 
@@ -50,52 +50,54 @@ class Plan:
     waiting: int
 
 
-def plan_runs(docket: Docket, cursor: Cursor, busy: Collection[str], runs: Runs, most_runs: int) -> Plan:
+def plan_runs(
+    project: ProjectState, cursor: Cursor, busy: Collection[str], runs: Runs, most_runs: int
+) -> Plan:
     """`busy` changes have a run queued or under way, and are looked at again once it has ended."""
     serial, waiting = cursor.serial, 0
     requests: dict[str, str] = {}
-    pending = docket.pending()
+    pending = project.pending()
     changes = {name: cursor.changes[name] for name in pending if name in cursor.changes}
     # The longest wait goes first, or a source that keeps changing would keep the first few files running.
     for name in sorted(pending, key=lambda name: changes[name].serial if name in changes else 0):
         if name in busy:
             continue
-        attempt = _next_attempt(docket, name, changes.get(name), runs)
+        attempt = _next_attempt(project, name, changes.get(name), runs)
         if attempt is None:
-            changes[name] = _up_to_date(docket, name, changes[name], runs)
+            changes[name] = _up_to_date(project, name, changes[name], runs)
         elif len(busy) + len(requests) < most_runs:
             serial += 1
-            requests[name] = f"{name}:{docket.inputs(name)}:{serial}"
-            changes[name] = Watched(docket.inputs(name), docket.contracts, requests[name], serial, attempt)
+            requests[name] = f"{name}:{project.inputs(name)}:{serial}"
+            changes[name] = Watched(project.inputs(name), project.contracts, requests[name], serial, attempt)
         else:
             waiting += 1
-    settled = "" if busy or requests or waiting else docket.world
+    settled = "" if busy or requests or waiting else project.world
     return Plan(Cursor(serial, settled, changes), requests, waiting)
 
 
-def _next_attempt(docket: Docket, name: str, watched: Watched | None, runs: Runs) -> int | None:
+def _next_attempt(project: ProjectState, name: str, watched: Watched | None, runs: Runs) -> int | None:
     """The number of the attempt that is due, or None."""
-    if watched is None or watched.inputs != docket.inputs(name):
+    if watched is None or watched.inputs != project.inputs(name):
         return 1
-    if watched.checked == docket.world:
+    if watched.checked == project.world:
         return None
-    hearing = _delivered(docket, name, runs)
-    if hearing and docket.upholds(name, hearing):
+    hearing = _delivered(project, name, runs)
+    if hearing and project.upholds(name, hearing):
         return None
-    if watched.contracts != docket.contracts:
+    if watched.contracts != project.contracts:
         return 1
     # The answer has moved with the date, or else the run was cut short, as by a restart.
     overtaken = hearing is not None or (watched.attempts > 0 and runs.is_over(watched.request))
     return watched.attempts + 1 if overtaken and watched.attempts < MOST_ATTEMPTS else None
 
 
-def _up_to_date(docket: Docket, name: str, watched: Watched, runs: Runs) -> Watched:
-    if watched.checked == docket.world:
+def _up_to_date(project: ProjectState, name: str, watched: Watched, runs: Runs) -> Watched:
+    if watched.checked == project.world:
         return watched
-    attempts = 0 if _delivered(docket, name, runs) else watched.attempts
-    return replace(watched, contracts=docket.contracts, attempts=attempts, checked=docket.world)
+    attempts = 0 if _delivered(project, name, runs) else watched.attempts
+    return replace(watched, contracts=project.contracts, attempts=attempts, checked=project.world)
 
 
-def _delivered(docket: Docket, name: str, runs: Runs) -> Hearing | None:
-    hearing = docket.hearing(name)
+def _delivered(project: ProjectState, name: str, runs: Runs) -> RecordedAnswer | None:
+    hearing = project.hearing(name)
     return hearing if hearing and runs.delivered(hearing) else None

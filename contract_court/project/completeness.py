@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from contract_court.engines.relations import Relation
 from contract_court.errors import CourtError
 from contract_court.project.graph import Model
 from contract_court.project.manifest import BUILD, COMPILE, Manifest
 from contract_court.project.names import code_only
 from contract_court.project.nodes import Node
 from contract_court.project.queries import is_microbatch
+from contract_court.sql.relations import Relation
 
 _NULL_COLUMN = r"cast\(\s*null\s+as\s[^()]*(?:\([^()]*\)\s*)?\)\s+as\s+[^\s,]+\s*"
 # What packages fall back on when the table that they look at is missing: nothing but NULLs.

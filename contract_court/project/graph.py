@@ -2,15 +2,26 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from contract_court.blind_spots import BlindSpotKind
 from contract_court.engines.protocol import ExternalTable
-from contract_court.engines.relations import Relation
 from contract_court.errors import CourtError
+from contract_court.sql.relations import Relation
 
 Introspection = Literal["none", "columns", "values"]
+
+
+class Build(StrEnum):
+    """How a model's table comes about."""
+
+    SQL = "sql"
+    INCREMENTAL = "incremental"
+    SNAPSHOT = "snapshot"
+    DBT = "dbt"
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,7 @@ class Model:
     team: str = ""
     meta: Mapping[str, Any] = field(default_factory=dict)
     obstacle: str = ""
+    obstacle_kind: BlindSpotKind = BlindSpotKind.UNRUNNABLE_MODEL
     introspects: Introspection = "none"
     macro: str = ""
     notes: tuple[str, ...] = ()
@@ -49,6 +61,17 @@ class Model:
     is_entangled: bool = False
     by_dbt: bool = False
     frozen_sql: str = ""
+
+    @property
+    def build(self) -> Build:
+        if self.by_dbt:
+            return Build.DBT
+        return Build(self.materialized) if self.stores_history else Build.SQL
+
+    @property
+    def stores_history(self) -> bool:
+        """Whether dbt's next run adds to a table that it has stored."""
+        return self.materialized in (Build.INCREMENTAL, Build.SNAPSHOT)
 
 
 @dataclass(frozen=True)

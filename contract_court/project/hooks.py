@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, field
 
-from contract_court.engines.relations import Relation
 from contract_court.project.macros import Macros
 from contract_court.project.names import NAME, code_only, name_parts, statements
 from contract_court.project.nodes import Node
 from contract_court.project.references import References
+from contract_court.sql.relations import Relation
 
 _FLAGS = re.IGNORECASE | re.DOTALL | re.VERBOSE
 _JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from contract_court.engines.protocol import ExternalTable
-from contract_court.engines.relations import Relation, literal
 from contract_court.errors import CourtError
 from contract_court.project.completeness import check_compiled, with_placeholders_marked
 from contract_court.project.graph import Project, SourceTable
@@ -17,6 +16,7 @@ from contract_court.project.profile import Profile, read_profile
 from contract_court.project.reports import Reports
 from contract_court.project.staleness import check_current
 from contract_court.settings.schema import Settings
+from contract_court.sql.relations import Relation, literal
 
 
 def load_project(settings: Settings, manifest: Path | None = None) -> Project:

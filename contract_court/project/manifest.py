@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from contract_court import limits
-from contract_court.engines.relations import Relation
 from contract_court.errors import CourtError
 from contract_court.files.text import read_text
 from contract_court.project.graph import Exposure
 from contract_court.project.nodes import Node, ShapeError, entries, get, items, meta_of, read_node
+from contract_court.sql.relations import Relation
 
 COMPILE = "Run: dbt compile --full-refresh"
 BUILD = "Run: dbt build --full-refresh"

@@ -8,7 +8,6 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import get_args
 
-from contract_court.engines.relations import Relation
 from contract_court.project.graph import DataTest, Introspection, Model
 from contract_court.project.hooks import Hooks, hook_texts, read_hooks
 from contract_court.project.macros import Macros
@@ -18,6 +17,7 @@ from contract_court.project.nodes import Node, fails_on_schema_change
 from contract_court.project.queries import query_of
 from contract_court.project.references import References
 from contract_court.project.reports import Reports
+from contract_court.sql.relations import Relation
 
 _WITH_DBT = "Use --with-dbt."
 _HELD_TO_COLUMNS = "on_schema_change is fail, which holds it to its columns as an enforced contract would"

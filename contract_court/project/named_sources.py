@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import permutations
 
-from contract_court.engines.relations import Relation
 from contract_court.project.nodes import Node
+from contract_court.sql.relations import Relation
 
 _ARGUMENTS = re.compile(r"\(([^(),]*,[^()]*)\)")
 _QUOTED_WORD = re.compile(r"""['"]([\w -]+)['"]""")

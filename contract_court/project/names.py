@@ -2,7 +2,7 @@
 
 import re
 
-from contract_court.engines.relations import Relation
+from contract_court.sql.relations import Relation
 
 PART = r'(?:"(?:[^"]|"")+"|`[^`]+`|[^\W\d][\w$]*+)'
 NAME = rf"{PART}(?:\s*\.\s*{PART})*+"

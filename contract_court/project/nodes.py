@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from contract_court.engines.relations import Relation
 from contract_court.project.names import name_parts, relation_named
+from contract_court.sql.relations import Relation
 
 T = TypeVar("T")
 

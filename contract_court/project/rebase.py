@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from contract_court.engines.relations import Relation
 from contract_court.project.graph import Model
 from contract_court.project.macros import Macros
 from contract_court.project.manifest import Manifest
 from contract_court.project.names import PART, name_parts, relation_named
+from contract_court.sql.relations import Relation
 
 _QUALIFIED = re.compile(rf"(?<![\w\"`]){PART}\.{PART}(?:\.{PART})?")
 _MOMENT = re.compile(

@@ -7,8 +7,8 @@ sends the model to the parser.
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from contract_court.engines.relations import Relation
 from contract_court.project.names import NAME, PART, code_only, name_parts, relation_named
+from contract_court.sql.relations import Relation
 
 # The scan works on lower-case text.
 _CLAUSE = re.compile(r"(?:from|join|pivot|table)\b")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 from itertools import groupby
 
-from contract_court.contracts.document import Contract
+from contract_court.contracts.format.document import Contract
 from contract_court.contracts.results import Case, GateResult, Judgement, Settlement, TalksOutcome, Violation
 from contract_court.negotiation.terms import Need, days
 from contract_court.negotiation.transcript import Talks, Turn

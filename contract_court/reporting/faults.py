@@ -34,9 +34,9 @@ def faults(measurement: Measurement, status: Status) -> list[Fault]:
     found = []
     for root, members in groups.items():
         # A root may build and yet put its readers in doubt, as frozen SQL does. They then give the reason.
-        witness, outcome = next((member for member in members if member[0].name == root), members[0])
+        evidence_reader, outcome = next((member for member in members if member[0].name == root), members[0])
         followers = tuple(finding.name for finding, _ in members if finding.name != root)
-        patched_only = witness.broken_pass.status is not status
+        patched_only = evidence_reader.broken_pass.status is not status
         found.append(Fault(by_name[root], _without_query(outcome.reason), followers, patched_only))
     return found
 

@@ -32,6 +32,7 @@ class Settings:
     target: str | None = None
     source: str | None = field(default=None, repr=False)
     source_version: Annotated[int, Ge(0)] | None = None
+    data: Literal["production", "fixture"] = "production"
     state: Path | None = None
     contracts: Path = Path("contracts")
     today: date | None = None
@@ -39,14 +40,17 @@ class Settings:
     migrations: Path | None = None
     dialect: str | None = None
     applied_through: str | None = None
+    history_table: str | None = None
     placeholders: Mapping[str, str] = field(default_factory=dict)
 
     reports: ReportSettings = ReportSettings()
+    readers: tuple[str, ...] = ()
     default_team: str = "unowned"
 
     engine: Literal["duckdb", "spark"] = "duckdb"
     spark_remote: str | None = field(default=None, repr=False)
     with_dbt: bool = False
+    dbt: str | None = None
     sample: Share | None = None
     what_if_share: Share = 0.1
     memory_limit: str | None = None

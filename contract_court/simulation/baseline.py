@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from contract_court.engines.protocol import Failure
-from contract_court.engines.relations import Relation, Table
 from contract_court.project.graph import Model
 from contract_court.simulation.cache import Cache
+from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Outcome, Status
-from contract_court.simulation.scope import Scope
-from contract_court.simulation.workshop import Workshop
+from contract_court.simulation.selection import Selection
+from contract_court.sql.relations import Relation, Table
 
 
 @dataclass(frozen=True)
-class Warehouse:
+class BaselineTables:
     """`tables` holds sources and models by name; `models` and `faults` are keyed by id."""
 
     tables: Mapping[Relation, Table]
@@ -30,8 +30,8 @@ def unmeasured_by(failure: Failure) -> str:
 
 
 def build_baseline(
-    workshop: Workshop, scope: Scope, sources: Mapping[Relation, Table], cache: Cache | None = None
-) -> Warehouse:
+    runner: QueryRunner, selection: Selection, sources: Mapping[Relation, Table], cache: Cache | None = None
+) -> BaselineTables:
     tables = dict(sources)
     models: dict[str, Table] = {}
     faults: dict[str, Outcome] = {}
@@ -39,17 +39,17 @@ def build_baseline(
         cache.begin(sources)
 
     def attempt(model: Model) -> Table | Outcome:
-        if model.relation in scope.stand_ins:
+        if model.relation in selection.stand_ins:
             return sources[model.relation]
         if model.obstacle and model.materialized != "view":
             return Outcome(Status.UNMEASURED, reason=model.obstacle)
-        for parent in filter(None, map(scope.deployed.producers.get, model.inputs)):
+        for parent in filter(None, map(selection.deployed.producers.get, model.inputs)):
             if fault := faults.get(parent.id):
                 return Outcome(Status.UNMEASURED, reason=fault.reason, upstream=fault.upstream or parent.name)
         if cache and (kept := cache.fetch(model)):
             return kept
         began = time.thread_time()
-        built = workshop.build(model.sql, {r: tables[r] for r in model.inputs if r in tables})
+        built = runner.build_model(model, {r: tables[r] for r in model.inputs if r in tables})
         if isinstance(built, Failure):
             return Outcome(Status.UNMEASURED, reason=_failed_before(model, built))
         if cache:
@@ -64,8 +64,8 @@ def build_baseline(
             tables.pop(model.relation, None)
             faults[model.id] = result
 
-    workshop.in_order(scope.baseline, build)
-    return Warehouse(tables, models, faults)
+    runner.in_order(selection.baseline, build)
+    return BaselineTables(tables, models, faults)
 
 
 def _failed_before(model: Model, failure: Failure) -> str:

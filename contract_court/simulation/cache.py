@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from contract_court.engines.protocol import Sandbox, Session
-from contract_court.engines.relations import Relation, Table
 from contract_court.errors import CourtError
 from contract_court.files.atomic import keep_out_of_git, locked
 from contract_court.project.graph import Model
+from contract_court.sql.relations import Relation, Table
 
 _FORMAT = 1
 _READS_CLOCK = re.compile(

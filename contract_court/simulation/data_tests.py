@@ -4,23 +4,25 @@ from collections.abc import Mapping
 from typing import Literal
 
 from contract_court.engines.protocol import Failure
-from contract_court.engines.relations import Relation, Table
 from contract_court.project.graph import DataTest
-from contract_court.simulation.baseline import Warehouse
+from contract_court.simulation.baseline import BaselineTables
 from contract_court.simulation.passes import Pass
+from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import TestRun
-from contract_court.simulation.scope import Scope
-from contract_court.simulation.workshop import Workshop
+from contract_court.simulation.selection import Selection
+from contract_court.sql.relations import Relation, Table
 
 _Result = Literal["passed", "failed", "already failing", "blocked"]
 
 
-def run_tests(workshop: Workshop, scope: Scope, warehouse: Warehouse, done: Pass) -> TestRun:
+def run_tests(
+    runner: QueryRunner, selection: Selection, baseline_tables: BaselineTables, done: Pass
+) -> TestRun:
     def fails(test: DataTest, tables: Mapping[Relation, Table | Failure | None]) -> bool | None:
         ready = {relation: table for relation, table in tables.items() if isinstance(table, Table)}
         if len(ready) < len(tables):
             return None
-        found = workshop.build(test.sql, ready)
+        found = runner.build(test.sql, ready)
         if isinstance(found, Failure):
             return True if found.kind == "error" else None
         return found.rows > 0
@@ -36,13 +38,17 @@ def run_tests(workshop: Workshop, scope: Scope, warehouse: Warehouse, done: Pass
         if not failing:
             return "blocked" if failing is None else "passed"
         return (
-            "already failing" if fails(test, {r: warehouse.tables.get(r) for r in test.inputs}) else "failed"
+            "already failing"
+            if fails(test, {r: baseline_tables.tables.get(r) for r in test.inputs})
+            else "failed"
         )
 
-    results = list(workshop.map(judge, scope.tests))
+    results = list(runner.map(judge, selection.tests))
 
     def named(wanted: _Result) -> tuple[str, ...]:
-        return tuple(test.name for test, result in zip(scope.tests, results, strict=True) if result == wanted)
+        return tuple(
+            test.name for test, result in zip(selection.tests, results, strict=True) if result == wanted
+        )
 
-    total = len(scope.project.tests) + scope.project.uncompiled_tests
+    total = len(selection.project.tests) + selection.project.uncompiled_tests
     return TestRun(total, len(named("passed")), named("failed"), named("already failing"), named("blocked"))

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from contract_court.engines.differences import TableDiff
-from contract_court.engines.relations import Relation, Table
 from contract_court.lineage.reads import Reads
 from contract_court.simulation.results import Outcome
+from contract_court.sql.relations import Relation, Table
 
 Causes = frozenset[str]
 
@@ -76,7 +76,7 @@ class Doubt:
 
 
 @dataclass(frozen=True)
-class Held:
+class TableState:
     """A relation in a pass. Without a table, `fault` says what became of the model that builds it."""
 
     table: Table | None

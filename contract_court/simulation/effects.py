@@ -6,12 +6,12 @@ from itertools import islice, product
 
 from contract_court.engines.differences import ColumnDiff, TableDiff
 from contract_court.engines.protocol import Failure
-from contract_court.engines.relations import Relation, Table, quote
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import Script, Successor
-from contract_court.simulation.deltas import Causes, Delta, Doubt, Held, delta_of
+from contract_court.simulation.deltas import Causes, Delta, Doubt, TableState, delta_of
+from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Effect, EffectKind
-from contract_court.simulation.workshop import Workshop
+from contract_court.sql.relations import Relation, Table, quote
 
 _MOST_GUESSES = 16
 # In these, "Country" and "country" are two names.
@@ -23,8 +23,8 @@ class Migrated:
     """The tables that the migration wrote to. `moved` holds a renamed table again, under its old name."""
 
     effects: tuple[Effect, ...] = ()
-    held: Mapping[Relation, Held] = field(default_factory=dict)
-    moved: Mapping[Relation, Held] = field(default_factory=dict)
+    held: Mapping[Relation, TableState] = field(default_factory=dict)
+    moved: Mapping[Relation, TableState] = field(default_factory=dict)
     diffs: Mapping[Relation, TableDiff] = field(default_factory=dict)
 
     @property
@@ -33,27 +33,27 @@ class Migrated:
 
 
 def observe(
-    workshop: Workshop, script: Script, before: Mapping[Relation, Table], after: Mapping[Relation, Table]
+    runner: QueryRunner, script: Script, before: Mapping[Relation, Table], after: Mapping[Relation, Table]
 ) -> Migrated:
     effects: list[Effect] = []
-    held: dict[Relation, Held] = {}
-    moved: dict[Relation, Held] = {}
+    held: dict[Relation, TableState] = {}
+    moved: dict[Relation, TableState] = {}
     diffs = {}
     for relation in sorted(script.writes, key=lambda relation: relation.key):
         whole = Delta(rows=frozenset({str(relation)}), order=frozenset({str(relation)}))
         if relation not in before:
             if relation in after:
-                held[relation] = Held(after[relation], whole)
+                held[relation] = TableState(after[relation], whole)
             continue
         now = relation if relation in after else script.table_renames.get(relation)
         if now != relation:
-            held[relation] = Held(None, whole)
+            held[relation] = TableState(None, whole)
         if now is None or now not in after:
             effects.append(Effect(EffectKind.TABLE_DROPPED, str(relation), lossless=False))
             continue
         if now != relation:
             effects.append(Effect(EffectKind.TABLE_RENAMED, str(relation), new_name=str(now)))
-        table = _TableChange(workshop, script, relation, before[relation], after[now])
+        table = _TableChange(runner, script, relation, before[relation], after[now])
         effects += table.effects
         diffs[relation] = table.diff
         (held if now == relation else moved)[relation] = table.held()
@@ -62,9 +62,9 @@ def observe(
 
 class _TableChange:
     def __init__(
-        self, workshop: Workshop, script: Script, relation: Relation, before: Table, after: Table
+        self, runner: QueryRunner, script: Script, relation: Relation, before: Table, after: Table
     ) -> None:
-        self._workshop = workshop
+        self._runner = runner
         self._script = script
         self._relation = relation
         self._before = before
@@ -80,7 +80,7 @@ class _TableChange:
         self.effects = [*self._column_effects(), *self._added(), *self._row_effects()]
 
     def _compare(self, renames: Mapping[str, str]) -> TableDiff:
-        diff = self._workshop.compare(self._before, self._after, renames)
+        diff = self._runner.compare(self._before, self._after, renames)
         if isinstance(diff, Failure):
             raise MigrationError(
                 f"{self._relation} could not be compared with its migrated copy: {diff.message}",
@@ -90,7 +90,7 @@ class _TableChange:
         return diff
 
     def _recased(self) -> dict[str, str]:
-        if self._workshop.dialect not in _CASE_SENSITIVE:
+        if self._runner.dialect not in _CASE_SENSITIVE:
             return {}
         pairs = ((column.name, self._after.column(column.name)) for column in self._before.columns)
         return {name: now.name for name, now in pairs if now and now.name != name}
@@ -164,7 +164,7 @@ class _TableChange:
         """With rows added or removed: whether the smaller table's values are all among the larger one's."""
         sides = [(self._before, old), (self._after, new)]
         (small, few), (large, many) = sorted(sides, key=lambda side: side[0].rows)
-        strays = self._workshop.derive(
+        strays = self._runner.derive(
             lambda a, b: f"SELECT {quote(few)} FROM {a} EXCEPT ALL SELECT {quote(many)} FROM {b}",
             small,
             large,
@@ -196,7 +196,7 @@ class _TableChange:
     def _blame(self, column: str | None) -> Causes:
         return frozenset({f"{self._relation}.{column}" if column else str(self._relation)})
 
-    def held(self) -> Held:
+    def held(self) -> TableState:
         delta = delta_of(self.diff, self._before, self._after, self._blame)
         if delta.rows:
             rewritten = [e.column for e in self.effects if e.kind is EffectKind.REWRITTEN and e.column]
@@ -206,7 +206,9 @@ class _TableChange:
             for name in (old.lower(), new.lower()):
                 shape[name] = shape.get(name, frozenset()) | self._blame(old)
         delta = replace(delta, shape=shape)
-        return Held(self._after if delta else self._before, delta, self.renames, doubt=self._doubt(delta))
+        return TableState(
+            self._after if delta else self._before, delta, self.renames, doubt=self._doubt(delta)
+        )
 
     def _doubt(self, delta: Delta) -> Doubt | None:
         """An empty table can't show what the migration would do to values."""

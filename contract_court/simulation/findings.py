@@ -3,23 +3,23 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from contract_court.engines.relations import Relation
 from contract_court.lineage.places import lines_reading
 from contract_court.project.graph import Model
-from contract_court.simulation.baseline import Warehouse
-from contract_court.simulation.exhibit import Exhibit
+from contract_court.simulation.applied_change import AppliedChange
+from contract_court.simulation.baseline import BaselineTables
 from contract_court.simulation.results import EffectKind, Finding, Outcome, Reference, Status
 from contract_court.simulation.source_views import SOURCE_VIEW
+from contract_court.sql.relations import Relation
 
 
 def findings_of(
-    exhibit: Exhibit,
-    warehouse: Warehouse,
+    applied: AppliedChange,
+    baseline_tables: BaselineTables,
     rows: Mapping[str, int],
     broken: Mapping[str, Outcome],
     patched: Mapping[str, Outcome],
 ) -> tuple[Finding, ...]:
-    project = exhibit.scope.project
+    project = applied.selection.project
     names = {source.id: str(source.relation) for source in project.sources}
     names |= {model.id: model.name for model in project.models.values()}
     exposed: dict[str, list[str]] = {}
@@ -34,7 +34,7 @@ def findings_of(
         if any(outcome.status is not Status.UNCHANGED for outcome in outcomes):
             inherited = (reference for relation in model.inputs for reference in references.get(relation, ()))
             references[model.relation] = tuple(
-                dict.fromkeys((*_references(exhibit, warehouse, model), *inherited))
+                dict.fromkeys((*_references(applied, baseline_tables, model), *inherited))
             )
         if model.materialized == SOURCE_VIEW:
             continue
@@ -59,26 +59,26 @@ def findings_of(
     return tuple(findings)
 
 
-def _references(exhibit: Exhibit, warehouse: Warehouse, model: Model) -> list[Reference]:
+def _references(applied: AppliedChange, baseline_tables: BaselineTables, model: Model) -> list[Reference]:
     changed = {
         (relation, effect.column)
-        for effect in exhibit.migrated.effects
-        for relation in exhibit.migrated.held.keys() & model.inputs
+        for effect in applied.migrated.effects
+        for relation in applied.migrated.held.keys() & model.inputs
         if effect.column
         and effect.kind is not EffectKind.ADDED
         and effect.table.lower() == str(relation).lower()
     }
     if not (changed and model.path):
         return []
-    schemas = {r: warehouse.tables[r].columns for r in model.inputs if r in warehouse.tables}
-    project = exhibit.scope.project
+    schemas = {r: baseline_tables.tables[r].columns for r in model.inputs if r in baseline_tables.tables}
+    project = applied.selection.project
     skipped = _lines_before(project.root / model.path, model.raw_sql)
-    migrated = schemas | {r: exhibit.after[r].columns for r, _ in changed if r in exhibit.after}
+    migrated = schemas | {r: applied.after[r].columns for r, _ in changed if r in applied.after}
 
     def lines(relation: Relation, column: str) -> list[int]:
         found = lines_reading(model, project.dialect, schemas, relation, column)
-        held = exhibit.migrated.held[relation]
-        if not found and model.id in exhibit.scope.edited and column in held.renames:
+        held = applied.migrated.held[relation]
+        if not found and model.id in applied.selection.edited and column in held.renames:
             return lines_reading(model, project.dialect, migrated, relation, held.renames[column])
         return found
 

@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.pairing import strictly
 from contract_court.engines.protocol import Failure
-from contract_court.engines.relations import Column, Relation, Table, split_collation
 from contract_court.lineage.patch import follow_renames
 from contract_court.lineage.reads import Reads, reads
 from contract_court.project.graph import Model
-from contract_court.simulation.baseline import Warehouse, unmeasured_by
-from contract_court.simulation.deltas import Causes, Delta, Doubt, Held, delta_of
+from contract_court.simulation.baseline import BaselineTables, unmeasured_by
+from contract_court.simulation.deltas import Causes, Delta, Doubt, TableState, delta_of
 from contract_court.simulation.effects import Migrated
+from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Outcome, Status
-from contract_court.simulation.scope import Scope
+from contract_court.simulation.selection import Selection
 from contract_court.simulation.source_views import SOURCE_VIEW
 from contract_court.simulation.ties import only_ties_moved
-from contract_court.simulation.workshop import Workshop
+from contract_court.sql.relations import Column, Relation, Table, split_collation
 
 # These keep a view working when a column beneath it is renamed.
 _VIEWS_FOLLOW_RENAMES = ("postgres", "redshift")
@@ -37,46 +37,53 @@ class Pass:
     """With `patched`, references follow the renames. `outcomes` and `patches` are keyed by model name."""
 
     def __init__(
-        self, workshop: Workshop, scope: Scope, warehouse: Warehouse, migrated: Migrated, patched: bool
+        self,
+        runner: QueryRunner,
+        selection: Selection,
+        baseline_tables: BaselineTables,
+        migrated: Migrated,
+        patched: bool,
     ) -> None:
-        self._workshop = workshop
-        self._scope = scope
-        self._warehouse = warehouse
+        self._runner = runner
+        self._selection = selection
+        self._baseline = baseline_tables
         self._patched = patched
         self._held = {**migrated.held, **(migrated.moved if patched else {})}
         self.outcomes: dict[str, Outcome] = {}
         self.patches: dict[str, str] = {}
         self.built: set[str] = set()
-        workshop.in_order(scope.reached, self._visit)
+        runner.in_order(selection.reached, self._visit)
 
-    def held(self, relation: Relation) -> Held:
+    def held(self, relation: Relation) -> TableState:
         if relation in self._held:
             return self._held[relation]
-        model = self._scope.project.producers.get(relation)
-        return Held(self._warehouse.models.get(model.id) if model else self._warehouse.tables.get(relation))
+        model = self._selection.project.producers.get(relation)
+        return TableState(
+            self._baseline.models.get(model.id) if model else self._baseline.tables.get(relation)
+        )
 
-    def under_old_names(self, held: Held) -> Table | Failure | None:
+    def under_old_names(self, held: TableState) -> Table | Failure | None:
         if held.table is None or not self._patched:
             return held.table
-        return self._workshop.renamed(held.table, {new: old for old, new in held.renames.items()})
+        return self._runner.renamed(held.table, {new: old for old, new in held.renames.items()})
 
     def _visit(self, model: Model) -> None:
         outcome, held = self._weigh(model, {relation: self.held(relation) for relation in model.inputs})
         self.outcomes[model.name] = outcome
         self._held[model.relation] = held
 
-    def _weigh(self, model: Model, inputs: Mapping[Relation, Held]) -> tuple[Outcome, Held]:
-        before = self._warehouse.models.get(model.id)
-        edited = model.id in self._scope.edited
+    def _weigh(self, model: Model, inputs: Mapping[Relation, TableState]) -> tuple[Outcome, TableState]:
+        before = self._baseline.models.get(model.id)
+        edited = model.id in self._selection.edited
         causes, doubt = self._reach(model, inputs, edited)
         upstream = self._upstream_fault(inputs)
         if not (causes or doubt or upstream or edited):
-            return Outcome(rows=before.rows if before else None), Held(before)
+            return Outcome(rows=before.rows if before else None), TableState(before)
         blamed = causes.union(doubt.reach.causes if doubt else (), upstream.causes if upstream else ())
         if fault := self._impediment(model, inputs, upstream):
             return _stopped(fault, blamed)
         if not (causes or edited):
-            return _doubted(Outcome(rows=before.rows if before else None), Held(before), doubt, blamed)
+            return _doubted(Outcome(rows=before.rows if before else None), TableState(before), doubt, blamed)
 
         self.built.add(model.name)
         attempt = self._build(model, inputs, edited)
@@ -86,8 +93,8 @@ class Pass:
         causes = causes or frozenset({model.name})
         if before is None:
             outcome = Outcome(rows=after.rows, notes=("It is new, so there is nothing to compare it with.",))
-            return _doubted(outcome, Held(after, Delta(rows=causes)), doubt, blamed)
-        diff = self._workshop.compare(before, after, attempt.renames)
+            return _doubted(outcome, TableState(after, Delta(rows=causes)), doubt, blamed)
+        diff = self._runner.compare(before, after, attempt.renames)
         if isinstance(diff, Failure):
             return _stopped(Outcome(Status.UNMEASURED, reason=unmeasured_by(diff)), blamed)
         diff = replace(
@@ -103,23 +110,25 @@ class Pass:
         status = Status.CHANGED if diff.changed else Status.UNCHANGED
         outcome = Outcome(status, after.rows, diff, causes=tuple(sorted(blamed)))
         # Equal rows in another order could tip a tie further down, so readers get the baseline's own table.
-        return _doubted(outcome, Held(after if delta else before, delta, attempt.renames), doubt, blamed)
+        return _doubted(
+            outcome, TableState(after if delta else before, delta, attempt.renames), doubt, blamed
+        )
 
-    def _schemas(self, inputs: Mapping[Relation, Held]) -> dict[Relation, tuple[Column, ...]]:
+    def _schemas(self, inputs: Mapping[Relation, TableState]) -> dict[Relation, tuple[Column, ...]]:
         tables = {
-            relation: self._warehouse.tables.get(relation) or held.table for relation, held in inputs.items()
+            relation: self._baseline.tables.get(relation) or held.table for relation, held in inputs.items()
         }
         return {relation: table.columns for relation, table in tables.items() if table}
 
     def _reach(
-        self, model: Model, inputs: Mapping[Relation, Held], edited: bool
+        self, model: Model, inputs: Mapping[Relation, TableState], edited: bool
     ) -> tuple[Causes, Doubt | None]:
         """The causes that can alter this model's result, and any reason not to trust an equal one."""
         disturbed = {relation: held for relation, held in inputs.items() if held.delta or held.doubt}
         read: Reads | None = None
         schemas = self._schemas(inputs) if disturbed else {}
         if disturbed and not model.obstacle and len(schemas) == len(inputs):
-            read = reads(model.sql, self._workshop.dialect, schemas)
+            read = reads(model.sql, self._runner.dialect, schemas)
 
         def through(relation: Relation, delta: Delta) -> Causes:
             if read is None:
@@ -134,15 +143,15 @@ class Pass:
         for relation, held in disturbed.items():
             if held.doubt and (doubted := through(relation, held.doubt.reach)):
                 root = held.doubt.root or (
-                    self._name_of(relation) if relation in self._scope.project.producers else None
+                    self._name_of(relation) if relation in self._selection.project.producers else None
                 )
                 return causes, Doubt(held.doubt.reason, Delta(rows=doubted), root)
         return causes, _frozen(model, [held.delta for held in disturbed.values()])
 
     def _name_of(self, relation: Relation) -> str:
-        return self._scope.project.producers[relation].name
+        return self._selection.project.producers[relation].name
 
-    def _upstream_fault(self, inputs: Mapping[Relation, Held]) -> Outcome | None:
+    def _upstream_fault(self, inputs: Mapping[Relation, TableState]) -> Outcome | None:
         faults = [(relation, held.fault) for relation, held in inputs.items() if held.fault]
         if not faults:
             return None
@@ -151,10 +160,10 @@ class Pass:
         return replace(fault, upstream=fault.upstream or self._name_of(relation), causes=tuple(causes))
 
     def _impediment(
-        self, model: Model, inputs: Mapping[Relation, Held], upstream: Outcome | None
+        self, model: Model, inputs: Mapping[Relation, TableState], upstream: Outcome | None
     ) -> Outcome | None:
         """Why a model that the change reaches can't be built and compared, if it can't."""
-        fault = self._warehouse.faults.get(model.id)
+        fault = self._baseline.faults.get(model.id)
         # A model that only we can't run works in production, so a broken parent does break it.
         if upstream and (fault is None or (model.obstacle and upstream.status is Status.BROKEN)):
             return upstream
@@ -163,27 +172,27 @@ class Pass:
         if fault:
             return fault
         for relation, held in inputs.items():
-            parent = self._scope.project.producers.get(relation)
-            if held.table is None and parent and (fault := self._warehouse.faults.get(parent.id)):
+            parent = self._selection.project.producers.get(relation)
+            if held.table is None and parent and (fault := self._baseline.faults.get(parent.id)):
                 return replace(fault, upstream=fault.upstream or parent.name)
             if held.table is None and held.delta and model.introspects == "none" and not model.by_dbt:
                 return Outcome(Status.BROKEN, reason=f"The table {relation} no longer exists.")
         return None
 
-    def _build(self, model: Model, inputs: Mapping[Relation, Held], edited: bool) -> _Attempt:
-        dialect = self._workshop.dialect
+    def _build(self, model: Model, inputs: Mapping[Relation, TableState], edited: bool) -> _Attempt:
+        dialect = self._runner.dialect
         tables = {relation: held.table for relation, held in inputs.items() if held.table}
         follows = self._patched or (model.materialized == SOURCE_VIEW and dialect in _VIEWS_FOLLOW_RENAMES)
         renames = {relation: held.renames for relation, held in inputs.items() if held.renames and follows}
         if not renames:
-            return _Attempt(self._workshop.build(model.sql, tables), {})
-        if edited and isinstance(as_written := self._workshop.build(model.sql, tables), Table):
+            return _Attempt(self._runner.build_model(model, tables), {})
+        if edited and isinstance(as_written := self._runner.build_model(model, tables), Table):
             return _Attempt(as_written, self._shown_through(model, as_written, renames))
         current = {relation: table.columns for relation, table in tables.items()}
         if patch := follow_renames(model.sql, dialect, self._schemas(inputs), renames, current=current):
             if patch.sql != model.sql:
                 self.patches[model.name] = patch.sql
-            built = self._workshop.build(patch.sql, tables)
+            built = self._runner.build(patch.sql, tables)
             shown = {
                 old: new
                 for old, new in patch.renames.items()
@@ -192,17 +201,17 @@ class Pass:
             return _Attempt(built, shown)
         # A view that serves the new column under its old name gives the patch's values by construction.
         for relation, pairs in renames.items():
-            aliased = self._workshop.renamed(tables[relation], {new: old for old, new in pairs.items()})
+            aliased = self._runner.renamed(tables[relation], {new: old for old, new in pairs.items()})
             if isinstance(aliased, Failure):
                 return _Attempt(replace(aliased, kind="unsupported"), {})
             tables[relation] = aliased
-        return _Attempt(self._workshop.build(model.sql, tables), {})
+        return _Attempt(self._runner.build_model(model, tables), {})
 
     def _shown_through(
         self, model: Model, after: Table, renames: Mapping[Relation, Mapping[str, str]]
     ) -> dict[str, str]:
         """The renames that an edited model passes on to its own readers."""
-        before = self._warehouse.models.get(model.id)
+        before = self._baseline.models.get(model.id)
         return {
             old: new
             for pairs in renames.values()
@@ -213,13 +222,15 @@ class Pass:
             and not (after.column(old) or before.column(new))
         }
 
-    def _is_tie(self, model: Model, inputs: Mapping[Relation, Held], before: Table, diff: TableDiff) -> bool:
+    def _is_tie(
+        self, model: Model, inputs: Mapping[Relation, TableState], before: Table, diff: TableDiff
+    ) -> bool:
         if any(held.delta.values or held.delta.rows for held in inputs.values()):
             return False
         if not self._patched and any(held.renames for held in inputs.values()):
             return False
-        tables = {r: self._warehouse.tables[r] for r in inputs if r in self._warehouse.tables}
-        return only_ties_moved(self._workshop, model, tables, before, diff)
+        tables = {r: self._baseline.tables[r] for r in inputs if r in self._baseline.tables}
+        return only_ties_moved(self._runner, model, tables, before, diff)
 
 
 def _frozen(model: Model, deltas: list[Delta]) -> Doubt | None:
@@ -258,12 +269,14 @@ def _contract_breach(model: Model, diff: TableDiff) -> str:
     return f"Its enforced dbt contract no longer fits: {', '.join(misfits)}." if misfits else ""
 
 
-def _stopped(fault: Outcome, causes: Causes) -> tuple[Outcome, Held]:
+def _stopped(fault: Outcome, causes: Causes) -> tuple[Outcome, TableState]:
     outcome = replace(fault, causes=tuple(sorted(causes)))
-    return outcome, Held(None, fault=outcome)
+    return outcome, TableState(None, fault=outcome)
 
 
-def _doubted(outcome: Outcome, held: Held, doubt: Doubt | None, causes: Causes) -> tuple[Outcome, Held]:
+def _doubted(
+    outcome: Outcome, held: TableState, doubt: Doubt | None, causes: Causes
+) -> tuple[Outcome, TableState]:
     if doubt is None:
         return outcome, held
     if outcome.status is Status.CHANGED:

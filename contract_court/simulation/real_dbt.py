@@ -15,13 +15,13 @@ from contract_court.engines.dbt.messages import RESULT, Order, Setup
 from contract_court.engines.dbt.process import DbtProcess
 from contract_court.engines.duck.database import meaningful_settings
 from contract_court.engines.protocol import Failure, Sandbox, Session
-from contract_court.engines.relations import Column, Relation, Table
 from contract_court.engines.scratch import Scratch
 from contract_court.errors import CourtError
 from contract_court.project.graph import Model, Project
 from contract_court.project.layout import PROJECT_FILE
 from contract_court.project.manifest import read_invocation
-from contract_court.simulation.workshop import Workshop
+from contract_court.simulation.query_runner import QueryRunner
+from contract_court.sql.relations import Column, Relation, Table
 
 
 def handed_to_dbt(project: Project, state: Project | None, engine: str) -> tuple[Project, Project | None]:
@@ -72,7 +72,7 @@ def _by_dbt(model: Model) -> Model:
     )
 
 
-class DbtWorkshop(Workshop):
+class DbtQueryRunner(QueryRunner):
     """Make it before the sandbox is sealed. Tables go to dbt and come back as DuckDB files."""
 
     def __init__(self, sandbox: Sandbox, project: Project, session: Session, brief: bool = False) -> None:

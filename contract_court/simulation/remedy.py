@@ -7,41 +7,43 @@ from pathlib import Path
 
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.pairing import strictly
-from contract_court.engines.relations import Relation, Table
 from contract_court.lineage.remedy import Edit, Restoration, restore_edits
 from contract_court.project.graph import Model
-from contract_court.simulation.baseline import Warehouse
-from contract_court.simulation.exhibit import Exhibit
+from contract_court.simulation.applied_change import AppliedChange
+from contract_court.simulation.baseline import BaselineTables
 from contract_court.simulation.passes import Pass
+from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Effect, EffectKind, Remedy, Status
-from contract_court.simulation.workshop import Workshop
+from contract_court.sql.relations import Relation, Table
 
 _RESTORABLE = (EffectKind.RENAMED, EffectKind.RETYPED, EffectKind.RESCALED)
 _NAMED = 3
 
 
-def find_remedy(workshop: Workshop, exhibit: Exhibit, warehouse: Warehouse) -> Remedy | None:
+def find_remedy(
+    runner: QueryRunner, applied: AppliedChange, baseline_tables: BaselineTables
+) -> Remedy | None:
     """None when the change is of no kind that an edit could undo."""
-    restorations = list(_restorations(exhibit))
+    restorations = list(_restorations(applied))
     if not restorations:
         return None
-    edits = _Search(workshop, exhibit, warehouse, restorations).edits()
-    scope = exhibit.scope
-    edited = tuple(replace(m, sql=edits[m.id].sql) if m.id in edits else m for m in scope.reached)
-    proof_scope = replace(scope, reached=edited, edited=scope.edited | edits.keys())
-    proof = Pass(workshop, proof_scope, warehouse, exhibit.migrated, patched=False)
-    reports = {model.name for model in scope.reached if model.is_report}
+    edits = _Search(runner, applied, baseline_tables, restorations).edits()
+    selection = applied.selection
+    edited = tuple(replace(m, sql=edits[m.id].sql) if m.id in edits else m for m in selection.reached)
+    proof_selection = replace(selection, reached=edited, edited=selection.edited | edits.keys())
+    proof = Pass(runner, proof_selection, baseline_tables, applied.migrated, patched=False)
+    reports = {model.name for model in selection.reached if model.is_report}
     unrestored = [
         name
         for name, outcome in proof.outcomes.items()
         if outcome.status is Status.BROKEN or (name in reports and outcome.status is not Status.UNCHANGED)
     ]
     changed = [
-        model for model in scope.reached if model.id in edits and edits[model.id].raw_sql != model.raw_sql
+        model for model in selection.reached if model.id in edits and edits[model.id].raw_sql != model.raw_sql
     ]
     if unrestored or not changed:
-        return Remedy(False, _why_not(exhibit.migrated.effects, sorted(unrestored)))
-    diffs = [_unified_diff(scope.project.root, model, edits[model.id].raw_sql) for model in changed]
+        return Remedy(False, _why_not(applied.migrated.effects, sorted(unrestored)))
+    diffs = [_unified_diff(selection.project.root, model, edits[model.id].raw_sql) for model in changed]
     files = ", ".join(model.path for model in changed)
     if not all(diffs):
         return Remedy(
@@ -52,11 +54,11 @@ def find_remedy(workshop: Workshop, exhibit: Exhibit, warehouse: Warehouse) -> R
     )
 
 
-def _restorations(exhibit: Exhibit) -> Iterator[Restoration]:
-    for relation, held in exhibit.migrated.held.items():
-        effects = [e for e in exhibit.migrated.effects if e.table == str(relation) and e.kind in _RESTORABLE]
+def _restorations(applied: AppliedChange) -> Iterator[Restoration]:
+    for relation, held in applied.migrated.held.items():
+        effects = [e for e in applied.migrated.effects if e.table == str(relation) and e.kind in _RESTORABLE]
         for name in dict.fromkeys(effect.column or "" for effect in effects):
-            old = exhibit.before[relation].column(name)
+            old = applied.before[relation].column(name)
             new = held.table.column(held.renames.get(name, name)) if held.table else None
             factor = next((e.factor for e in effects if e.column == name and e.factor), None)
             if old and new:
@@ -67,18 +69,22 @@ class _Search:
     """For each model that reads a restored column, the first candidate that gives its baseline back."""
 
     def __init__(
-        self, workshop: Workshop, exhibit: Exhibit, warehouse: Warehouse, restorations: Sequence[Restoration]
+        self,
+        runner: QueryRunner,
+        applied: AppliedChange,
+        baseline_tables: BaselineTables,
+        restorations: Sequence[Restoration],
     ) -> None:
-        self._workshop = workshop
-        self._exhibit = exhibit
-        self._warehouse = warehouse
+        self._runner = runner
+        self._applied = applied
+        self._baseline = baseline_tables
         self._restorations = restorations
 
     def edits(self) -> dict[str, Edit]:
         found: dict[str, Edit] = {}
         inlined: dict[str, str] = {}
         restored = {restoration.relation for restoration in self._restorations}
-        for model in self._exhibit.scope.reached:
+        for model in self._applied.selection.reached:
             if restored.isdisjoint(model.inputs) or model.obstacle:
                 continue
             edit = next(
@@ -93,14 +99,14 @@ class _Search:
     def _candidates(self, model: Model, inlined: Mapping[str, str]) -> Iterator[Edit]:
         edits = [Edit(model.sql, model.raw_sql)]
         if model.path and not model.package:
-            tables = self._warehouse.tables
+            tables = self._baseline.tables
             schemas = {relation: tables[relation].columns for relation in model.inputs if relation in tables}
-            edits += restore_edits(model, self._workshop.dialect, schemas, self._restorations)
-            if model.id in self._exhibit.scope.edited:
+            edits += restore_edits(model, self._runner.dialect, schemas, self._restorations)
+            if model.id in self._applied.selection.edited:
                 # A pull request may have followed the rename, which leaves only the values to restore.
                 followed = [replace(r, old=replace(r.old, name=r.new.name)) for r in self._restorations]
                 schemas = {relation: table.columns for relation, table in self._inputs(model).items()}
-                edits += restore_edits(model, self._workshop.dialect, schemas, followed)
+                edits += restore_edits(model, self._runner.dialect, schemas, followed)
         for edit in edits:
             sql = edit.sql
             for old, new in inlined.items():
@@ -111,15 +117,15 @@ class _Search:
         """The migrated sources, and other models as they were, which is how the remedy must leave them."""
         tables: dict[Relation, Table] = {}
         for relation in model.inputs:
-            held = self._exhibit.migrated.held.get(relation)
-            if table := held.table if held else self._warehouse.tables.get(relation):
+            held = self._applied.migrated.held.get(relation)
+            if table := held.table if held else self._baseline.tables.get(relation):
                 tables[relation] = table
         return tables
 
     def _restores(self, model: Model, edit: Edit) -> bool:
-        before = self._warehouse.models.get(model.id)
-        after = self._workshop.build(edit.sql, self._inputs(model))
-        diff = self._workshop.compare(before, after) if before and isinstance(after, Table) else None
+        before = self._baseline.models.get(model.id)
+        after = self._runner.build(edit.sql, self._inputs(model))
+        diff = self._runner.compare(before, after) if before and isinstance(after, Table) else None
         return isinstance(diff, TableDiff) and not strictly(diff).changed
 
 

@@ -6,33 +6,31 @@ from dataclasses import replace
 
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.pairing import digits
-from contract_court.engines.relations import Relation, Table
+from contract_court.simulation.applied_change import AppliedChange
 from contract_court.simulation.baseline import build_baseline
 from contract_court.simulation.deltas import Delta, Doubt
 from contract_court.simulation.effects import observe
-from contract_court.simulation.exhibit import Exhibit
+from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Effect, EffectKind
-from contract_court.simulation.workshop import Workshop
+from contract_court.sql.relations import Relation, Table
 
 _LOSES_ROWS = re.compile(r"\s*(DELETE|TRUNCATE|MERGE)\b", re.IGNORECASE)
 
 
-def for_todays_models(workshop: Workshop, exhibit: Exhibit) -> Exhibit:
+def for_todays_models(runner: QueryRunner, applied: AppliedChange) -> AppliedChange:
     """If the models have followed the renames, give the baseline the old values under the new names."""
-    migrated, before = exhibit.migrated, dict(exhibit.before)
+    migrated, before = applied.migrated, dict(applied.before)
     for relation, then in {**migrated.held, **migrated.moved}.items():
-        if relation in before and isinstance(
-            table := workshop.renamed(before[relation], then.renames), Table
-        ):
-            now = exhibit.script.table_renames[relation] if relation in migrated.moved else relation
+        if relation in before and isinstance(table := runner.renamed(before[relation], then.renames), Table):
+            now = applied.script.table_renames[relation] if relation in migrated.moved else relation
             del before[relation]
             before[now] = table
     as_it_was, renamed = (
-        build_baseline(workshop, exhibit.scope, tables) for tables in (exhibit.before, before)
+        build_baseline(runner, applied.selection, tables) for tables in (applied.before, before)
     )
     if len(renamed.faults) >= len(as_it_was.faults):
-        return exhibit
-    seen = observe(workshop, exhibit.script, before, exhibit.after)
+        return applied
+    seen = observe(runner, applied.script, before, applied.after)
     held = dict(seen.held)
     for relation, earlier in migrated.held.items():
         if earlier.doubt and relation in held:
@@ -47,14 +45,14 @@ def for_todays_models(workshop: Workshop, exhibit: Exhibit) -> Exhibit:
         "The models already use the new names, so both sides were built with today's models. "
         "To compare with the models of the time, pass their manifest's folder as --state."
     )
-    return replace(exhibit, before=before, migrated=seen, notes=(*exhibit.notes, note))
+    return replace(applied, before=before, migrated=seen, notes=(*applied.notes, note))
 
 
-def doubting_the_undo(workshop: Workshop, exhibit: Exhibit) -> Exhibit:
+def doubting_the_undo(runner: QueryRunner, applied: AppliedChange) -> AppliedChange:
     """Mark what the down section may not have brought back, so that it is never called unchanged."""
-    held, lost = dict(exhibit.migrated.held), list[str]()
-    for relation in exhibit.migrated.held:
-        if relation in exhibit.before and (reach := _unrecoverable(workshop, exhibit, relation)):
+    held, lost = dict(applied.migrated.held), list[str]()
+    for relation in applied.migrated.held:
+        if relation in applied.before and (reach := _unrecoverable(runner, applied, relation)):
             lost += sorted(reach.causes)
             reason = (
                 f"The down section can't bring back the old values of {', '.join(sorted(reach.causes))}. "
@@ -66,31 +64,31 @@ def doubting_the_undo(workshop: Workshop, exhibit: Exhibit) -> Exhibit:
         notes.append(
             f"That can't bring back the old values of {', '.join(lost)}, so those figures are inexact."
         )
-    return replace(exhibit, migrated=replace(exhibit.migrated, held=held), notes=(*exhibit.notes, *notes))
+    return replace(applied, migrated=replace(applied.migrated, held=held), notes=(*applied.notes, *notes))
 
 
-def _unrecoverable(workshop: Workshop, exhibit: Exhibit, relation: Relation) -> Delta:
-    effects = [effect for effect in exhibit.migrated.effects if effect.table == str(relation)]
+def _unrecoverable(runner: QueryRunner, applied: AppliedChange, relation: Relation) -> Delta:
+    effects = [effect for effect in applied.migrated.effects if effect.table == str(relation)]
     lossy = {effect.column for effect in effects if effect.column and not _reversible(effect, effects)}
     # An UPDATE that the down section doesn't undo shows no effect here.
     explained = {effect.column.lower() for effect in effects if effect.column}
     updated = [
-        hint.old for hint in exhibit.script.successors if hint.table == relation and hint.old == hint.new
+        hint.old for hint in applied.script.successors if hint.table == relation and hint.old == hint.new
     ]
     lossy.update(name for name in updated if name.lower() not in explained)
-    named = [s.sql for s in exhibit.script.statements if relation.sql().lower() in s.sql.lower()]
+    named = [s.sql for s in applied.script.statements if relation.sql().lower() in s.sql.lower()]
     whole = any(_LOSES_ROWS.match(sql) for sql in named) or any(
         e.kind is EffectKind.TABLE_DROPPED for e in effects
     )
-    if relation in exhibit.today and relation in exhibit.after:
-        round_trip = workshop.compare(exhibit.today[relation], exhibit.after[relation])
+    if relation in applied.today and relation in applied.after:
+        round_trip = runner.compare(applied.today[relation], applied.after[relation])
         whole = (
             whole or not isinstance(round_trip, TableDiff) or round_trip.rows_before != round_trip.rows_after
         )
         if isinstance(round_trip, TableDiff):
-            old_names = {new: old for old, new in exhibit.migrated.held[relation].renames.items()}
+            old_names = {new: old for old, new in applied.migrated.held[relation].renames.items()}
             moved = (old_names.get(column.name, column.name) for column in round_trip.columns)
-            lossy.update(name for name in moved if exhibit.before[relation].column(name))
+            lossy.update(name for name in moved if applied.before[relation].column(name))
     values = {name.lower(): frozenset({f"{relation}.{name}"}) for name in lossy}
     return Delta(values=values, rows=frozenset({str(relation)} if whole else ()))
 

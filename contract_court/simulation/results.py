@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from contract_court.blind_spots import BlindSpot, Caution
 from contract_court.engines.differences import TableDiff
-from contract_court.engines.relations import Column
+from contract_court.sql.relations import Column
 
 
 class Status(StrEnum):
@@ -76,7 +77,8 @@ class Outcome:
     """A model in one pass.
 
     `reason` is the error, or why it is unmeasured. `upstream` names the model at the root when the fault
-    is not this model's own. `causes` are the subjects of the effects that reach it.
+    is not this model's own. `causes` are the subjects of the effects that reach it. `blind_spots`
+    are those that it lies behind; an unmeasured model has at least one.
     """
 
     status: Status = Status.UNCHANGED
@@ -86,6 +88,7 @@ class Outcome:
     upstream: str | None = None
     causes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    blind_spots: tuple[BlindSpot, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -187,6 +190,8 @@ class Measurement:
     """`change` is the change's name and `file` its path in the project. `findings` hold every model.
 
     `after` names the pending changes that were applied first. `sample` is the share of rows that was read.
+    `blind_spots` are those with a report behind them. `measured_tables` are the source tables that were
+    read or written, and `dialect` is the one that the migration was taken to be written in.
     """
 
     change: str
@@ -205,6 +210,10 @@ class Measurement:
     transpiled_from: str | None = None
     sample: float | None = None
     notes: tuple[str, ...] = ()
+    blind_spots: tuple[BlindSpot, ...] = ()
+    cautions: tuple[Caution, ...] = ()
+    measured_tables: tuple[str, ...] = ()
+    dialect: str = ""
 
     @property
     def reports(self) -> tuple[Finding, ...]:
@@ -282,3 +291,6 @@ class Sweep:
     resumed: int = 0
     engine: str = ""
     sample: float | None = None
+    blind_spots: tuple[BlindSpot, ...] = ()
+    measured_tables: tuple[str, ...] = ()
+    dialect: str = ""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from contract_court.engines.protocol import Sample
-from contract_court.engines.relations import Column, Relation
+from contract_court.sql.relations import Column, Relation
 
 
 def plan_sample(

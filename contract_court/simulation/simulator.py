@@ -9,7 +9,6 @@ from pathlib import Path
 
 from contract_court.engines.choice import choose_engine
 from contract_court.engines.protocol import Failure, Session
-from contract_court.engines.relations import Column, Table
 from contract_court.errors import CourtError, MigrationError
 from contract_court.migrations.change import Change, Script
 from contract_court.migrations.folder import discover, find_folder
@@ -19,13 +18,14 @@ from contract_court.project.graph import Project
 from contract_court.project.load import load_project, load_state
 from contract_court.settings.load import load_settings
 from contract_court.settings.schema import Settings
+from contract_court.simulation.applied_change import AppliedChange, apply, prepare
 from contract_court.simulation.cache import Cache
-from contract_court.simulation.exhibit import Exhibit, apply, prepare
+from contract_court.simulation.query_runner import Progress, QueryRunner, silence
 from contract_court.simulation.replay import doubting_the_undo, for_todays_models
 from contract_court.simulation.results import Measurement
-from contract_court.simulation.source import Source
-from contract_court.simulation.trial import Trial
-from contract_court.simulation.workshop import Progress, Workshop, silence
+from contract_court.simulation.run import SimulationRun
+from contract_court.simulation.source_catalog import SourceCatalog
+from contract_court.sql.relations import Column, Table
 
 _PROBE_ROWS = 1000
 
@@ -83,7 +83,7 @@ class Simulator:
         return read_change(path, self.settings.dialect, self.settings.placeholders, self.project.dialect)
 
     @contextmanager
-    def workshop(self, brief: bool = False) -> Iterator[tuple[Workshop, Source]]:
+    def runner(self, brief: bool = False) -> Iterator[tuple[QueryRunner, SourceCatalog]]:
         """A new sandbox, with nothing loaded yet."""
         project = self.project
         location = self.settings.source or project.source
@@ -91,22 +91,22 @@ class Simulator:
             raise project.source_problem
         sandbox = choose_engine(self.settings, location)(self.session)
         if self.settings.with_dbt:
-            from contract_court.simulation.real_dbt import DbtWorkshop
+            from contract_court.simulation.real_dbt import DbtQueryRunner
 
-            workshop: Workshop = DbtWorkshop(sandbox, project, self.session, brief)
+            runner: QueryRunner = DbtQueryRunner(sandbox, project, self.session, brief)
         else:
-            workshop = Workshop(sandbox, project.dialect, brief)
+            runner = QueryRunner(sandbox, project.dialect, brief)
         try:
-            yield workshop, Source(workshop.sandbox, project)
+            yield runner, SourceCatalog(runner.sandbox, project)
         finally:
-            workshop.close()
+            runner.close()
 
-    def cache(self, workshop: Workshop) -> Cache | None:
+    def cache(self, runner: QueryRunner) -> Cache | None:
         settings = self.settings
         # What dbt builds depends on files that the cache's keys don't cover.
         if not settings.cache or settings.with_dbt:
             return None
-        return Cache(settings.cache_dir, settings.cache_megabytes, workshop.sandbox, self.session)
+        return Cache(settings.cache_dir, settings.cache_megabytes, runner.sandbox, self.session)
 
     def history(self) -> History:
         """Which of the folder's migrations have been applied. It is read once."""
@@ -117,12 +117,12 @@ class Simulator:
     def _read_history(self, applied_through: str | None) -> History:
         paths = discover(self.migrations_folder) if self.migrations_folder else []
         found: dict[str, list[dict[str, object]]] = {}
-        with self.workshop() as (workshop, source):
+        with self.runner() as (runner, source):
             for relation, table in source.load(
                 [r for r in source.catalog if r.name.lower() in HISTORY_TABLES]
             ).items():
                 names = [column.name.lower() for column in table.columns]
-                rows = workshop.sandbox.fetch(table, table.rows)
+                rows = runner.sandbox.fetch(table, table.rows)
                 found.setdefault(relation.name.lower(), []).extend(
                     dict(zip(names, row, strict=True)) for row in rows
                 )
@@ -133,7 +133,7 @@ class Simulator:
             return trial.measure()
 
     @contextmanager
-    def trial(self, *changes: Change, after: Sequence[Change] | None = None) -> Iterator[Trial]:
+    def trial(self, *changes: Change, after: Sequence[Change] | None = None) -> Iterator[SimulationRun]:
         """Several changes are judged as one, and none as the models' edits against the state.
 
         The baseline stands on the changes in `after`. Without that argument, a change that can't be applied
@@ -141,34 +141,34 @@ class Simulator:
         """
         with ExitStack() as stack:
             try:
-                workshop, exhibit = stack.enter_context(self._exhibit(changes, after or ()))
+                runner, applied = stack.enter_context(self._applied(changes, after or ()))
             except MigrationError:
                 needed = self._needed_first(changes[0]) if after is None and len(changes) == 1 else []
                 if not needed:
                     raise
-                workshop, exhibit = stack.enter_context(self._exhibit([*needed, *changes], ()))
-                exhibit = replace(exhibit, changes=changes, earlier=tuple(change.name for change in needed))
-            yield self._trial(workshop, exhibit)
+                runner, applied = stack.enter_context(self._applied([*needed, *changes], ()))
+                applied = replace(applied, changes=changes, earlier=tuple(change.name for change in needed))
+            yield self._trial(runner, applied)
 
-    def _trial(self, workshop: Workshop, exhibit: Exhibit) -> Trial:
-        return Trial(workshop, exhibit, self.settings, self.cache(workshop), self.progress)
+    def _trial(self, runner: QueryRunner, applied: AppliedChange) -> SimulationRun:
+        return SimulationRun(runner, applied, self.settings, self.cache(runner), self.progress)
 
     @contextmanager
-    def _exhibit(
+    def _applied(
         self, changes: Sequence[Change], after: Sequence[Change]
-    ) -> Iterator[tuple[Workshop, Exhibit]]:
+    ) -> Iterator[tuple[QueryRunner, AppliedChange]]:
         self.progress("Applying the migration to a copy of the source")
-        with self.workshop() as (workshop, source):
+        with self.runner() as (runner, source):
             if self.settings.applied_through or any(r.name.lower() in HISTORY_TABLES for r in source.catalog):
                 changes = [self._unapplied(change) for change in changes]
-            exhibit = self._prepare(workshop, source, changes, source.bind(after))
-            yield workshop, replace(exhibit, earlier=tuple(change.name for change in after))
+            applied = self._prepare(runner, source, changes, source.bind(after))
+            yield runner, replace(applied, earlier=tuple(change.name for change in after))
 
     def _prepare(
-        self, workshop: Workshop, source: Source, changes: Sequence[Change], prelude: Script
-    ) -> Exhibit:
+        self, runner: QueryRunner, source: SourceCatalog, changes: Sequence[Change], prelude: Script
+    ) -> AppliedChange:
         return prepare(
-            workshop, source, self.project, self.state, changes, prelude, self.settings.sampled_share
+            runner, source, self.project, self.state, changes, prelude, self.settings.sampled_share
         )
 
     def _unapplied(self, change: Change) -> Change:
@@ -214,20 +214,20 @@ class Simulator:
     @contextmanager
     def _migrated(
         self, name: str | None, changes: Sequence[Change]
-    ) -> Iterator[tuple[Workshop, Table | None]]:
+    ) -> Iterator[tuple[QueryRunner, Table | None]]:
         """One source table as the changes leave it, if it is there."""
-        with self.workshop() as (workshop, source):
+        with self.runner() as (runner, source):
             script = source.bind(changes)
             relation = source.find(name, script.writes) if name else None
             tables = source.load(script.reads | script.writes | ({relation} if relation else set()))
-            migrated = apply(workshop, script, tables)
-            yield workshop, migrated.get(relation) if relation else None
+            migrated = apply(runner, script, tables)
+            yield runner, migrated.get(relation) if relation else None
 
     def columns(self, table: str, after: Sequence[Change] = ()) -> tuple[Column, ...] | None:
         if after:
             with self._migrated(table, after) as (_, found):
                 return found.columns if found else None
-        with self.workshop() as (_, source):
+        with self.runner() as (_, source):
             relation = source.find(table)
             return source.columns(relation) if relation else None
 
@@ -235,13 +235,13 @@ class Simulator:
         self, table: str, select: Callable[[str], str], after: Sequence[Change] = ()
     ) -> list[tuple[object, ...]]:
         """The first rows of a DuckDB query over one source table, whose name `select` is given."""
-        with self._migrated(table, after) as (workshop, found):
+        with self._migrated(table, after) as (runner, found):
             if found is None:
                 raise CourtError(f"The source has no table {table}")
-            result = workshop.derive(select, found)
+            result = runner.derive(select, found)
             if isinstance(result, Failure):
                 raise CourtError(f"{table} could not be checked: {result.message}")
-            return workshop.sandbox.fetch(result, _PROBE_ROWS)
+            return runner.sandbox.fetch(result, _PROBE_ROWS)
 
     def replay(self, change: Change) -> Measurement:
         """What a shipped change moved: from an earlier copy of the source, or else by undoing it."""
@@ -252,19 +252,19 @@ class Simulator:
                 file=change.path,
                 remedy="Pass a copy of the source from before it ran as --source.",
             )
-        with self.workshop() as (workshop, source):
-            exhibit = self._prepare(
-                workshop, source, [change], source.bind([change] if undo else [], down=True)
+        with self.runner() as (runner, source):
+            applied = self._prepare(
+                runner, source, [change], source.bind([change] if undo else [], down=True)
             )
             if undo:
-                exhibit = doubting_the_undo(workshop, exhibit)
+                applied = doubting_the_undo(runner, applied)
             else:
-                exhibit = replace(
-                    exhibit, notes=("The old values come from the earlier copy of the source.",)
+                applied = replace(
+                    applied, notes=("The old values come from the earlier copy of the source.",)
                 )
-            if self.state is None and exhibit.migrated.renames_anything:
-                exhibit = for_todays_models(workshop, exhibit)
-            return replace(self._trial(workshop, exhibit).measure(), remedy=None)
+            if self.state is None and applied.migrated.renames_anything:
+                applied = for_todays_models(runner, applied)
+            return replace(self._trial(runner, applied).measure(), remedy=None)
 
     def _is_earlier_copy(self, change: Change) -> bool:
         """The project's standing source is today's. Another is earlier unless it shows the change applied."""

@@ -9,9 +9,9 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.optimizer.scope import traverse_scope
 
-from contract_court.engines.relations import Relation, matching
 from contract_court.errors import CourtError
 from contract_court.project.graph import Model, Project
+from contract_court.sql.relations import Relation, matching
 
 SOURCE_VIEW = "source view"
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 
 from contract_court.engines.differences import TableDiff
-from contract_court.engines.relations import Relation, Table, quote
 from contract_court.project.graph import Model
-from contract_court.simulation.workshop import Workshop
+from contract_court.simulation.query_runner import QueryRunner
+from contract_court.sql.relations import Relation, Table, quote
 
 _ORDER_MATTERS = re.compile(
     r"\b(over|limit|distinct\s+on|random|uuid\w*|gen_random_uuid|sample|tablesample|first|last|any_value|arbitrary"
@@ -17,7 +17,7 @@ _PLACE = quote("row in the baseline")
 
 
 def only_ties_moved(
-    workshop: Workshop, model: Model, inputs: Mapping[Relation, Table], baseline: Table, diff: TableDiff
+    runner: QueryRunner, model: Model, inputs: Mapping[Relation, Table], baseline: Table, diff: TableDiff
 ) -> bool:
     """Whether merely reading the baseline's `inputs` backwards moves every column that `diff` shows.
 
@@ -28,7 +28,7 @@ def only_ties_moved(
     backwards = {}
     for relation, table in inputs.items():
         listed = ", ".join(quote(column.name) for column in table.columns)
-        turned = workshop.derive(
+        turned = runner.derive(
             lambda name, listed=listed: (
                 f"SELECT {listed} FROM (SELECT *, row_number() OVER () AS {_PLACE} FROM {name}) AS numbered "
                 f"ORDER BY {_PLACE} DESC"
@@ -38,6 +38,6 @@ def only_ties_moved(
         if not isinstance(turned, Table):
             return False
         backwards[relation] = turned
-    control = workshop.build(model.sql, backwards)
-    drift = workshop.compare(baseline, control) if isinstance(control, Table) else None
+    control = runner.build_model(model, backwards)
+    drift = runner.compare(baseline, control) if isinstance(control, Table) else None
     return isinstance(drift, TableDiff) and {c.name for c in diff.columns} <= {c.name for c in drift.columns}

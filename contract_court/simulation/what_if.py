@@ -3,55 +3,57 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from contract_court.engines.relations import Column, Relation, Table, literal, quote
 from contract_court.migrations.change import Widening
-from contract_court.simulation.baseline import Warehouse
-from contract_court.simulation.deltas import Held
-from contract_court.simulation.exhibit import Exhibit
+from contract_court.simulation.applied_change import AppliedChange
+from contract_court.simulation.baseline import BaselineTables
+from contract_court.simulation.deltas import TableState
 from contract_court.simulation.passes import Pass
+from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Status, WhatIf
-from contract_court.simulation.workshop import Workshop
+from contract_court.sql.relations import Column, Relation, Table, literal, quote
 
 _MOST_VALUES = 5
 
 
-def what_ifs(workshop: Workshop, exhibit: Exhibit, warehouse: Warehouse, share: float) -> Iterator[WhatIf]:
-    for widening in exhibit.script.widenings:
-        table = exhibit.after.get(widening.table)
+def what_ifs(
+    runner: QueryRunner, applied: AppliedChange, baseline_tables: BaselineTables, share: float
+) -> Iterator[WhatIf]:
+    for widening in applied.script.widenings:
+        table = applied.after.get(widening.table)
         column = table.column(widening.column) if table else None
         if table is None or column is None or not table.rows:
             continue
-        for value in _new_values(workshop, table, column, widening)[:_MOST_VALUES]:
-            moved = _with_value(workshop, table, column, value, share)
+        for value in _new_values(runner, table, column, widening)[:_MOST_VALUES]:
+            moved = _with_value(runner, table, column, value, share)
             if moved:
                 subject = f"{widening.table}.{column.name}"
-                done = _pass_over(workshop, exhibit, warehouse, widening.table, column, moved)
-                reports = (model.name for model in exhibit.scope.reached if model.is_report)
+                done = _pass_over(runner, applied, baseline_tables, widening.table, column, moved)
+                reports = (model.name for model in applied.selection.reached if model.is_report)
                 hit = {
                     name: done.outcomes[name]
                     for name in reports
                     if done.outcomes[name].status != Status.UNCHANGED
                 }
-                yield WhatIf(subject, value, share, _rows_with(workshop, moved, column, value), hit)
+                yield WhatIf(subject, value, share, _rows_with(runner, moved, column, value), hit)
 
 
-def _rows_with(workshop: Workshop, table: Table, column: Column, value: str) -> int:
+def _rows_with(runner: QueryRunner, table: Table, column: Column, value: str) -> int:
     text = f"CAST({quote(column.name)} AS VARCHAR)"
-    found = workshop.derive(
+    found = runner.derive(
         lambda name: f"SELECT 1 AS found FROM {name} WHERE {text} = {literal(value)}", table
     )
     return found.rows if isinstance(found, Table) else 0
 
 
-def _new_values(workshop: Workshop, table: Table, column: Column, widening: Widening) -> list[str]:
+def _new_values(runner: QueryRunner, table: Table, column: Column, widening: Widening) -> list[str]:
     return [
         value
         for value in widening.values
-        if widening.complete or not _rows_with(workshop, table, column, value)
+        if widening.complete or not _rows_with(runner, table, column, value)
     ]
 
 
-def _with_value(workshop: Workshop, table: Table, column: Column, value: str, share: float) -> Table | None:
+def _with_value(runner: QueryRunner, table: Table, column: Column, value: str, share: float) -> Table | None:
     """The table with evenly spaced rows set to the value."""
     place = quote("row in the what-if")
     chosen = f"ceil({place} * {share!r}) > ceil(({place} - 1) * {share!r})"
@@ -62,7 +64,7 @@ def _with_value(workshop: Workshop, table: Table, column: Column, value: str, sh
     listed = ", ".join(
         f"{swapped if c == column else quote(c.name)} AS {quote(c.name)}" for c in table.columns
     )
-    moved = workshop.derive(
+    moved = runner.derive(
         lambda name: (
             f"SELECT {listed} FROM (SELECT *, row_number() OVER () AS {place} FROM {name}) AS numbered"
         ),
@@ -72,16 +74,16 @@ def _with_value(workshop: Workshop, table: Table, column: Column, value: str, sh
 
 
 def _pass_over(
-    workshop: Workshop,
-    exhibit: Exhibit,
-    warehouse: Warehouse,
+    runner: QueryRunner,
+    applied: AppliedChange,
+    baseline_tables: BaselineTables,
     relation: Relation,
     column: Column,
     table: Table,
 ) -> Pass:
-    held = exhibit.migrated.held.get(relation, Held(table))
+    held = applied.migrated.held.get(relation, TableState(table))
     old_name = next((old for old, new in held.renames.items() if new == column.name), column.name)
     values = {**held.delta.values, old_name.lower(): frozenset({f"{relation}.{old_name}"})}
     held = replace(held, table=table, delta=replace(held.delta, values=values))
-    migrated = replace(exhibit.migrated, held={**exhibit.migrated.held, relation: held})
-    return Pass(workshop, exhibit.scope, warehouse, migrated, patched=True)
+    migrated = replace(applied.migrated, held={**applied.migrated.held, relation: held})
+    return Pass(runner, applied.selection, baseline_tables, migrated, patched=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from contract_court.contracts.blame import causes, harmful, narrowed
+from contract_court.contracts.gate.blame import causes, harmful, narrowed
 from contract_court.engines.differences import ColumnDiff, Samples, TableDiff
 from contract_court.simulation.results import Outcome, Status
 from tests.support.cases import (

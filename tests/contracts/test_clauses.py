@@ -1,8 +1,8 @@
 import pytest
 
-from contract_court.contracts.clauses import clause_of, is_bound, promises
-from contract_court.engines.relations import Column
+from contract_court.contracts.format.clauses import clause_of, is_bound, promises
 from contract_court.simulation.results import Effect, EffectKind, SourceSummary
+from contract_court.sql.relations import Column
 from tests.support.cases import RESCALE, measured
 from tests.support.gate import DELETE, REWRITE
 

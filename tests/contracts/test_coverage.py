@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from contract_court.contracts import signatures
-from contract_court.contracts.document import Party
-from contract_court.contracts.evidence import Evidence
-from contract_court.contracts.gate import judge
+from contract_court.contracts.format import signatures
+from contract_court.contracts.format.document import Party
+from contract_court.contracts.gate.evidence import Evidence
+from contract_court.contracts.gate.rules import judge
 from contract_court.contracts.results import Rule
 from contract_court.simulation.results import Outcome, Status
 from tests.support.cases import (

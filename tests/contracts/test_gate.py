@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from contract_court.contracts.evidence import Evidence, fills
-from contract_court.contracts.gate import judge
+from contract_court.contracts.gate.evidence import Evidence, fills
+from contract_court.contracts.gate.rules import judge
 from contract_court.contracts.results import GateResult, Rule
-from contract_court.engines.relations import Column
 from contract_court.simulation.results import EffectKind, Outcome, SourceSummary, Status
+from contract_court.sql.relations import Column
 from tests.support.cases import (
     DROP,
     PROMISE,

@@ -6,9 +6,9 @@ import jsonschema
 import pytest
 import yaml
 
-from contract_court.contracts.document import Party
-from contract_court.contracts.odcs import to_odcs
-from contract_court.contracts.store import write_version
+from contract_court.contracts.format.document import Party
+from contract_court.contracts.format.odcs import to_odcs
+from contract_court.contracts.format.store import write_version
 from contract_court.errors import CourtError
 from contract_court.simulation.results import Effect, EffectKind
 from tests.support.cases import DROP, contract, court_on, day

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from contract_court.contracts.plan import script
-from contract_court.contracts.spelling import Spelling
+from contract_court.contracts.plan.spelling import Spelling
+from contract_court.contracts.plan.steps import script
 from contract_court.migrations.read import read_change
 from contract_court.reporting.render import render
 from tests.support.cases import DROP_CENTS, METAS, MODELS, PURE_RENAME, TO_DOLLARS, court_on, rules, shop

@@ -18,12 +18,12 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contract_court.contracts import signatures
-from contract_court.contracts.clauses import clause_of
-from contract_court.contracts.digests import agreement_digest, sealed
-from contract_court.contracts.document import Party
-from contract_court.contracts.file_format import contract_text, parse_contract
-from contract_court.contracts.store import free_name, read_register, register_of, write_version
+from contract_court.contracts.format import signatures
+from contract_court.contracts.format.clauses import clause_of
+from contract_court.contracts.format.digests import agreement_digest, sealed
+from contract_court.contracts.format.document import Party
+from contract_court.contracts.format.store import free_name, read_register, register_of, write_version
+from contract_court.contracts.format.yaml_text import contract_text, parse_contract
 from contract_court.errors import CourtError
 from contract_court.negotiation.terms import Terms
 from tests.support.cases import DROP, PURE_RENAME, accepted, contract, court_on, day, files_in, record, shop

@@ -8,8 +8,8 @@ import pytest
 
 from contract_court.engines.choice import choose_engine
 from contract_court.engines.protocol import Session
-from contract_court.engines.relations import Relation
 from contract_court.settings.schema import Settings
+from contract_court.sql.relations import Relation
 from tests.support.services import service_url
 
 INSTANT = datetime(2026, 3, 4, 5, 6, 7, tzinfo=UTC)

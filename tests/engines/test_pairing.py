@@ -2,7 +2,7 @@ import pytest
 
 from contract_court.engines.differences import ColumnDiff, Retype, TableDiff
 from contract_court.engines.pairing import Pair, common_type, factor_guesses, pair_columns, strictly
-from contract_court.engines.relations import Column, Table
+from contract_court.sql.relations import Column, Table
 
 
 @pytest.mark.parametrize(

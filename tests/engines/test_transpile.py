@@ -4,8 +4,8 @@ import duckdb
 import pytest
 
 from contract_court.engines.protocol import Failure
-from contract_court.engines.relations import Column, Relation
 from contract_court.engines.transpile import transpile
+from contract_court.sql.relations import Column, Relation
 from tests.support.dialect_cases import CASES, FAILING, MISMATCHED, TABLE, TYPES
 
 SCHEMAS = {Relation("db", "raw", "t"): [Column(name, type_) for name, type_ in TYPES.items()]}

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from contract_court.engines.relations import Column, Relation
 from contract_court.lineage.patch import follow_renames
 from contract_court.lineage.text import spell
+from contract_court.sql.relations import Column, Relation
 from tests.support.lineage import connect, relation, renamed_database, run, schemas_of
 
 SCHEMAS = schemas_of(connect())

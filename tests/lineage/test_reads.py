@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from contract_court.engines.relations import Column, Relation
 from contract_court.lineage.reads import reads
+from contract_court.sql.relations import Column, Relation
 from tests.support.lineage import connect, relation, run, schemas_of
 
 DATABASE = connect()

@@ -6,8 +6,8 @@ from functools import cache
 import duckdb
 import pytest
 
-from contract_court.engines.relations import Column, Relation
 from contract_court.lineage.remedy import Restoration, restore_edits
+from contract_court.sql.relations import Column, Relation
 from tests.support.jinja_models import compiled, render
 from tests.support.lineage import connect, relation, run, schemas_of
 

@@ -7,13 +7,13 @@ from contextlib import suppress
 
 import pytest
 
-from contract_court.engines.relations import Column
 from contract_court.errors import CourtError
-from contract_court.migrations.bind import bind
 from contract_court.migrations.dialects import DIALECTS
 from contract_court.migrations.folder import discover
 from contract_court.migrations.history import HISTORY_TABLES, read_history
 from contract_court.migrations.read import read_change
+from contract_court.migrations.translation.bind import bind
+from contract_court.sql.relations import Column
 from tests.support.migrations import CUSTOMERS, HOME, PAYMENTS, migrate, write
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "600"))

@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from contract_court.engines.relations import Relation
 from contract_court.errors import CourtError
 from contract_court.negotiation.needs import limits_for, needs_of, unused_settings
 from contract_court.project.graph import Exposure, Model, Project, SourceTable
 from contract_court.settings.schema import Settings
 from contract_court.settings.talks import Freeze, NeedSettings, OwnerSettings
+from contract_court.sql.relations import Relation
 from tests.support.cases import DROP, day, measured
 
 

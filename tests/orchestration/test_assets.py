@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 
 from contract_court.court import Court
-from contract_court.simulation.trial import Trial
+from contract_court.simulation.run import SimulationRun
 from tests.support.dagster_runs import RENAME, SAFE, SILENT, URGENT, failure, materialised, values
 from tests.support.projects import write_migration
 
@@ -89,13 +89,13 @@ def test_a_stage_from_before_an_edit_is_refused(deployment):
 
 def test_a_stage_during_which_its_file_was_edited_is_refused(tiny, monkeypatch):
     file = write_migration(tiny.project, "alter table raw.orders add column tier integer")
-    baseline = Trial.baseline
+    baseline = SimulationRun.baseline
 
     def edit_meanwhile(trial):
         file.write_text("alter table raw.orders drop column cents")
         return baseline(trial)
 
-    monkeypatch.setattr(Trial, "baseline", edit_meanwhile)
+    monkeypatch.setattr(SimulationRun, "baseline", edit_meanwhile)
     assert tiny.run("001_change", *MEASURING).success
 
     assert "Materialise all the stages" in failure(tiny.run("001_change", "negotiation_transcript"))

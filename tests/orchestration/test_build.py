@@ -75,8 +75,8 @@ def test_the_spark_resource_chooses_the_engine_and_keeps_its_token_out_of_the_co
         example, dbt_assets=(), spark=SparkResource(remote=dg.EnvVar("SPARK_URL"))
     )
 
-    with definitions.resources["contract_court"].process_config_and_initialize_cm() as docket:
-        settings = docket.court.settings
+    with definitions.resources["contract_court"].process_config_and_initialize_cm() as project:
+        settings = project.court.settings
 
     assert (settings.engine, settings.spark_remote) == ("spark", "sc://127.0.0.1:15002/;token=secret")
     assert spec_of(definitions, "mart_diff").kinds == {"spark"}

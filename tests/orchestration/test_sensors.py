@@ -158,12 +158,12 @@ def test_an_answer_that_its_run_did_not_live_to_show_does_not_count(tiny, record
     file = write_migration(tiny.project, sql)
     killed = queue(tiny, *tiny.tick(), status=dg.DagsterRunStatus.FAILURE)
     facts = []
-    with tiny.definitions.resources[NAMES.court].process_config_and_initialize_cm() as docket:
+    with tiny.definitions.resources[NAMES.court].process_config_and_initialize_cm() as project_state:
         if record == "record_answer":
-            measurement = docket.court.simulate(file)
-            docket.stages.save(file.stem, "mart_diff", docket.inputs(file.stem), measurement)
-            facts = [measurement, docket.court.gate(measurement)]
-        getattr(docket, record)(file.stem, killed.run_id, *facts)
+            measurement = project_state.court.simulate(file)
+            project_state.stages.save(file.stem, "mart_diff", project_state.inputs(file.stem), measurement)
+            facts = [measurement, project_state.court.gate(measurement)]
+        getattr(project_state, record)(file.stem, killed.run_id, *facts)
 
     assert changes(tiny.tick()) == [file.stem]
 

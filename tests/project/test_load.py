@@ -6,10 +6,10 @@ from dataclasses import replace
 import duckdb
 import pytest
 
-from contract_court.engines.relations import Relation
 from contract_court.errors import CourtError
 from contract_court.project.load import load_project, load_state
 from contract_court.settings.schema import Settings
+from contract_court.sql.relations import Relation
 from tests.support.features import built_features
 from tests.support.manifests import named
 

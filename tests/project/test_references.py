@@ -3,8 +3,8 @@ import random
 import duckdb
 import pytest
 
-from contract_court.engines.relations import Relation
 from contract_court.project.references import References
+from contract_court.sql.relations import Relation
 from tests.support.manifests import ORDERS, load, manifest, model, named
 
 KNOWN = [Relation("db", "raw", "orders"), Relation("db", "main", "items")]

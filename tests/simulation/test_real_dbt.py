@@ -11,7 +11,7 @@ from contract_court.errors import CourtError
 from contract_court.migrations.read import change_from_sql
 from contract_court.settings.schema import Settings
 from contract_court.simulation.real_dbt import handed_to_dbt
-from contract_court.simulation.scope import scope_of
+from contract_court.simulation.selection import scope_of
 from contract_court.simulation.simulator import Simulator
 from tests.support.features import built_features
 from tests.support.manifests import load, manifest, model, named

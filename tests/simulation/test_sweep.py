@@ -2,7 +2,7 @@ import pytest
 
 from contract_court.errors import CourtError
 from contract_court.simulation.results import Status
-from contract_court.simulation.sweep import sweep, trial_change
+from contract_court.simulation.sweep.trials import sweep, trial_change
 from tests.support.projects import run_sql, simulator_for
 
 

@@ -5,10 +5,10 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from contract_court import Court
-from contract_court.contracts import signatures
-from contract_court.contracts.clauses import clause_of
-from contract_court.contracts.document import Contract, Party, Plan, Promise
-from contract_court.contracts.store import Record
+from contract_court.contracts.format import signatures
+from contract_court.contracts.format.clauses import clause_of
+from contract_court.contracts.format.document import Contract, Party, Plan, Promise
+from contract_court.contracts.format.store import Record
 from contract_court.negotiation.terms import Terms
 from contract_court.simulation.results import Effect, EffectKind, Finding, Measurement, Outcome, Status
 from tests.support.projects import make_project

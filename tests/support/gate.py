@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from contract_court.contracts.evidence import Evidence
-from contract_court.contracts.gate import judge
+from contract_court.contracts.gate.evidence import Evidence
+from contract_court.contracts.gate.rules import judge
 from contract_court.contracts.results import Drift
 from contract_court.simulation.results import Effect, EffectKind
 from tests.support.cases import (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import duckdb
 
-from contract_court.engines.relations import Column, Relation, quote
+from contract_court.sql.relations import Column, Relation, quote
 
 TABLES = """
     create schema raw;

@@ -6,11 +6,11 @@ from functools import cache
 
 import duckdb
 
-from contract_court.engines.relations import Column, Relation
 from contract_court.errors import MigrationError
-from contract_court.migrations.bind import bind
 from contract_court.migrations.change import Change, Script
 from contract_court.migrations.read import change_from_sql
+from contract_court.migrations.translation.bind import bind
+from contract_court.sql.relations import Column, Relation
 
 SOURCE = """
 create schema raw;

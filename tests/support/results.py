@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from contract_court.contracts.document import Clause, Contract, Plan, Signature
+from contract_court.contracts.format.document import Clause, Contract, Plan, Signature
 from contract_court.contracts.results import (
     Case,
     GateResult,
@@ -17,7 +17,6 @@ from contract_court.contracts.results import (
     Violation,
 )
 from contract_court.engines.differences import ColumnDiff, Samples, TableDiff
-from contract_court.engines.relations import Column
 from contract_court.negotiation.terms import Limits, Need, Terms
 from contract_court.negotiation.transcript import Intent, Talks, Turn
 from contract_court.simulation.results import (
@@ -36,6 +35,7 @@ from contract_court.simulation.results import (
     TestRun,
     Verdict,
 )
+from contract_court.sql.relations import Column
 
 TODAY = date(2026, 3, 2)
 

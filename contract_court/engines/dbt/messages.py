@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from contract_court.engines.protocol import Failure
-from contract_court.engines.relations import Column, Relation
+from contract_court.sql.relations import Column, Relation
 
 RESULT = "result"
 

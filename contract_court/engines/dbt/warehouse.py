@@ -9,7 +9,7 @@ import duckdb
 
 from contract_court.engines.dbt.messages import RESULT, Order, Setup
 from contract_court.engines.duck.clock import stopped_clock
-from contract_court.engines.relations import Relation, literal, quote
+from contract_court.sql.relations import Relation, literal, quote
 
 _DELIVERY = "contract_court_delivery"
 

@@ -10,7 +10,7 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.schema import MappingSchema
 
-from contract_court.engines.relations import Column, Relation, matching
+from contract_court.sql.relations import Column, Relation, matching
 
 Schemas = Mapping[Relation, Sequence[Column]]
 

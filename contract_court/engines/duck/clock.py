@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from contract_court.engines.relations import literal
+from contract_court.sql.relations import literal
 
 
 def stopped_clock(instant: datetime) -> str:

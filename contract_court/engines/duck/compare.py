@@ -15,7 +15,7 @@ from contract_court.engines.differences import FLOAT_TOLERANCE, SAMPLE_ROWS, Col
 from contract_court.engines.duck.database import Database, Rows, cores
 from contract_court.engines.duck.shortcuts import Shortcuts
 from contract_court.engines.pairing import Pair, digits, factor_guesses, pair_columns
-from contract_court.engines.relations import Table, quote
+from contract_court.sql.relations import Table, quote
 
 Side = Literal["b", "a"]
 _SIDES: tuple[Side, Side] = ("b", "a")

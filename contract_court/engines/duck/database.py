@@ -16,9 +16,9 @@ import duckdb
 from contract_court.engines.duck.clock import stopped_clock
 from contract_court.engines.duck.watchdog import Watchdog
 from contract_court.engines.protocol import Failure, Session
-from contract_court.engines.relations import Column, Relation, Table, literal, quote
 from contract_court.engines.scratch import Scratch
 from contract_court.errors import CourtError
+from contract_court.sql.relations import Column, Relation, Table, literal, quote
 
 Rows = list[tuple[Any, ...]]
 

@@ -9,10 +9,10 @@ import duckdb
 from contract_court.engines.duck.database import Database
 from contract_court.engines.duck.names import Names
 from contract_court.engines.protocol import Statement
-from contract_court.engines.relations import Relation, Table, quote
 from contract_court.engines.sources.breaches import breaches
 from contract_court.engines.sources.reader import Cascade, Constraints
 from contract_court.errors import MigrationError
+from contract_court.sql.relations import Relation, Table, quote
 
 _ALLOWED = {"ALTER", "CREATE", "DELETE", "DROP", "INSERT", "MERGE_INTO", "SELECT", "UPDATE"}
 _FORBIDDEN_OBJECT = re.compile(

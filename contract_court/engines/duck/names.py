@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from contract_court.engines.duck.database import Database
-from contract_court.engines.relations import Relation, Table, quote
+from contract_court.sql.relations import Relation, Table, quote
 
 
 class Names:

@@ -14,7 +14,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from contract_court.engines.relations import Relation, matching, quote
+from contract_court.sql.relations import Relation, matching, quote
 
 _CHEAP = frozenset(
     {exp.Alias, exp.Column, exp.Identifier, exp.Paren, exp.Var, exp.Where}

@@ -16,11 +16,11 @@ from contract_court.engines.duck.migrate import Migration
 from contract_court.engines.duck.names import Names
 from contract_court.engines.duck.shortcuts import Shortcuts
 from contract_court.engines.protocol import Failure, Sample, Session, Statement
-from contract_court.engines.relations import Column, Relation, Table, literal, quote
 from contract_court.engines.sources.reader import Constraints, Reader
 from contract_court.engines.sources.with_files import WithFiles
 from contract_court.errors import CourtError
 from contract_court.files.atomic import replacing
+from contract_court.sql.relations import Column, Relation, Table, literal, quote
 
 OpenReader = Callable[[duckdb.DuckDBPyConnection, Session], Reader]
 

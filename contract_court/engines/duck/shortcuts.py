@@ -6,7 +6,7 @@ import duckdb
 
 from contract_court.engines.duck.database import Database
 from contract_court.engines.pairing import Pair
-from contract_court.engines.relations import Relation, Table, quote
+from contract_court.sql.relations import Relation, Table, quote
 
 # Below this many rows, storing a result costs less than reading its SQL.
 LEAST_ROWS = 30_000

@@ -1,7 +1,7 @@
 """A table's keys and checks, as tests of its rows."""
 
-from contract_court.engines.relations import quote
 from contract_court.engines.sources.reader import Constraints
+from contract_court.sql.relations import quote
 
 
 def breaches(rules: Constraints) -> dict[str, str]:

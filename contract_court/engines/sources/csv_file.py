@@ -13,10 +13,10 @@ from duckdb import DuckDBPyConnection
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from contract_court.engines.relations import quote
 from contract_court.engines.sources.csv_layout import Layout, find_layout, rows
 from contract_court.engines.sources.csv_spellings import CUSTOMS, DECIMAL_COMMA, MISSING, STANDARD, Spelling
 from contract_court.errors import CourtError
+from contract_court.sql.relations import quote
 
 # To `dbt seed`, leading zeros don't make a number text, and a whole number is an INTEGER.
 _SEED = (

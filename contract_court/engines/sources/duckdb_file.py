@@ -12,10 +12,10 @@ from typing import Any
 import duckdb
 
 from contract_court.engines.protocol import Session
-from contract_court.engines.relations import Column, Relation, literal, quote
 from contract_court.engines.scratch import Scratch
 from contract_court.engines.sources.reader import Constraints
 from contract_court.errors import CourtError
+from contract_court.sql.relations import Column, Relation, literal, quote
 
 _COPY_ATTEMPTS = 3
 _HELD = re.compile(

@@ -11,9 +11,9 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from contract_court.engines.protocol import ExternalTable
-from contract_court.engines.relations import quote
 from contract_court.engines.sources.csv_file import select_csv
 from contract_court.errors import CourtError
+from contract_court.sql.relations import quote
 
 _READER = re.compile(r"read_(csv|json|ndjson)(_auto)?|read_parquet|parquet_scan", re.IGNORECASE)
 _DATA_FILE = re.compile(r"\.(csv|tsv|parquet|json|jsonl|ndjson)(\.gz|\.zst)?$", re.IGNORECASE)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from contract_court.engines.protocol import Session
-from contract_court.engines.relations import Relation
 from contract_court.errors import CourtError
+from contract_court.sql.relations import Relation
 
 _LAYOUT = "Lay it out as <schema>/<table>.parquet, <schema>/<table>.csv or <schema>/<table>/."
 

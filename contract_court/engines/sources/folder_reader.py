@@ -9,11 +9,11 @@ from duckdb import DuckDBPyConnection
 
 from contract_court.engines.extras import needing
 from contract_court.engines.protocol import Session
-from contract_court.engines.relations import Column, Relation, quote
 from contract_court.engines.sources.csv_file import select_csv
 from contract_court.engines.sources.folder import StoredTable, stored_tables
 from contract_court.engines.sources.reader import Constraints
 from contract_court.errors import CourtError
+from contract_court.sql.relations import Column, Relation, quote
 
 _STREAM = "court_delta_stream"
 

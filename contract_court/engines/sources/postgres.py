@@ -11,7 +11,6 @@ from duckdb import DuckDBPyConnection
 from sqlglot import exp
 
 from contract_court.engines.protocol import Failure, Session
-from contract_court.engines.relations import Column, Relation, quote
 from contract_court.engines.sources import postgres_catalog
 from contract_court.engines.sources.postgres_types import (
     PostgresColumn,
@@ -23,6 +22,7 @@ from contract_court.engines.sources.postgres_url import PostgresUrl
 from contract_court.engines.sources.reader import Cascade, Constraints
 from contract_court.engines.transpile import parse_query, transpile, transpile_query
 from contract_court.errors import CourtError
+from contract_court.sql.relations import Column, Relation, quote
 
 _STREAM = "court_postgres_stream"
 _SETTINGS = {

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from contract_court.engines.relations import quote
+from contract_court.sql.relations import quote
 
 _DIGITS = 38
 _LEAST_SCALE = 9

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from duckdb import DuckDBPyConnection
 
-from contract_court.engines.relations import Column, Relation
+from contract_court.sql.relations import Column, Relation
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from duckdb import DuckDBPyConnection
 
 from contract_court.engines.protocol import Session
-from contract_court.engines.relations import Column, Relation
 from contract_court.engines.sources.reader import Constraints, Reader
 from contract_court.errors import CourtError
+from contract_court.sql.relations import Column, Relation
 
 
 class WithFiles:

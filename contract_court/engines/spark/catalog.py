@@ -6,8 +6,8 @@ from pyspark.errors import AnalysisException, UnsupportedOperationException
 from pyspark.sql import DataFrame
 
 from contract_court.engines.protocol import Session
-from contract_court.engines.relations import Relation, quote
 from contract_court.engines.spark.cluster import Cluster
+from contract_court.sql.relations import Relation, quote
 
 
 class Catalog:

@@ -12,11 +12,11 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 
 from contract_court.engines.protocol import Failure, Session
-from contract_court.engines.relations import Table
 from contract_court.engines.spark.connect import active, open_spark, shown
 from contract_court.engines.spark.failures import SPARK_ERRORS, describe, failure
 from contract_court.engines.spark.types import columns_of
 from contract_court.errors import CourtError
+from contract_court.sql.relations import Table
 
 Rows = list[tuple[Any, ...]]
 

@@ -11,8 +11,8 @@ from sqlglot import exp
 
 from contract_court.engines.differences import FLOAT_TOLERANCE, SAMPLE_ROWS, ColumnDiff, Samples, TableDiff
 from contract_court.engines.pairing import Pair, digits, factor_guesses, pair_columns
-from contract_court.engines.relations import Column, Table, quote
 from contract_court.engines.spark.cluster import Cluster, Rows
+from contract_court.sql.relations import Column, Table, quote
 
 _BEFORE, _AFTER = -1, 1
 _WHOLE_FLOATS = 2**53

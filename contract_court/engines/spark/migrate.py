@@ -7,7 +7,6 @@ from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
 from contract_court.engines.protocol import Session, Statement
-from contract_court.engines.relations import Relation, Table, matching, quote
 from contract_court.engines.sources.breaches import breaches
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.spark import views
@@ -15,6 +14,7 @@ from contract_court.engines.spark.cluster import Cluster, QueryFailed
 from contract_court.engines.spark.queries import plan
 from contract_court.engines.spark.views import Inexpressible, Refused, Shape, Step
 from contract_court.errors import CourtError, MigrationError
+from contract_court.sql.relations import Relation, Table, matching, quote
 
 
 class Migration:

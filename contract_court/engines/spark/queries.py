@@ -7,10 +7,10 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 
 from contract_court.engines.protocol import Failure, Session
-from contract_court.engines.relations import Relation, Table
 from contract_court.engines.spark.cluster import Cluster, QueryFailed
 from contract_court.engines.spark.query_text import prepare
 from contract_court.engines.transpile import transpile
+from contract_court.sql.relations import Relation, Table
 
 NATIVE_DIALECTS = ("spark", "databricks")
 

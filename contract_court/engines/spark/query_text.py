@@ -9,8 +9,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from contract_court.engines.dialects.inference import named_tables
 from contract_court.engines.protocol import Failure, Session
-from contract_court.engines.relations import Relation, matching, quote
 from contract_court.engines.transpile import parse_query
+from contract_court.sql.relations import Relation, matching, quote
 
 _TABLE_FUNCTIONS = {"explode", "explode_outer", "inline", "inline_outer", "json_tuple", "posexplode"}
 _TABLE_FUNCTIONS |= {"posexplode_outer", "range", "stack", "variant_explode", "variant_explode_outer"}

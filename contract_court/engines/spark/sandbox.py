@@ -8,7 +8,6 @@ from pyspark.sql import DataFrame
 
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.protocol import Failure, Sample, Session, Statement
-from contract_court.engines.relations import Column, Relation, Table, quote
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.spark.catalog import Catalog
 from contract_court.engines.spark.cluster import Cluster, QueryFailed
@@ -18,6 +17,7 @@ from contract_court.engines.spark.queries import NATIVE_DIALECTS, plan
 from contract_court.engines.spark.staging import OpenReader, Staging
 from contract_court.engines.spark.types import columns_of
 from contract_court.errors import CourtError
+from contract_court.sql.relations import Column, Relation, Table, quote
 
 _SAMPLE_STEPS = 1_000_000
 

@@ -14,7 +14,6 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot import exp
 
 from contract_court.engines.protocol import Session
-from contract_court.engines.relations import Column, Relation, literal, quote
 from contract_court.engines.scratch import Scratch
 from contract_court.engines.sources.folder_reader import FolderReader
 from contract_court.engines.sources.reader import Reader
@@ -22,6 +21,7 @@ from contract_court.engines.sources.with_files import WithFiles
 from contract_court.engines.spark.cluster import Cluster
 from contract_court.errors import CourtError
 from contract_court.limits import MIB
+from contract_court.sql.relations import Column, Relation, literal, quote
 
 OpenReader = Callable[[duckdb.DuckDBPyConnection, Session], Reader]
 

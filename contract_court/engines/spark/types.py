@@ -4,7 +4,7 @@ import re
 
 from pyspark.sql import types
 
-from contract_court.engines.relations import Column, quote
+from contract_court.sql.relations import Column, quote
 
 _NAMES = {
     "binary": "BLOB",

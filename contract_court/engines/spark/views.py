@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from contract_court.engines.relations import Column, quote
+from contract_court.sql.relations import Column, quote
 
 
 class Inexpressible(Exception):

@@ -22,7 +22,7 @@ from contract_court.migrations.alembic.values import (
     text_of,
     uncertain,
 )
-from contract_court.migrations.change import Passage
+from contract_court.migrations.change import OriginalStatement
 from contract_court.migrations.sections import split
 
 Scope = ChainMap[str, object]
@@ -41,14 +41,14 @@ class Walker:
         self._dialect = dialect
         self._spell = Speller(dialect)
         self._operations = Operations(dialect, self._emit)
-        self._passages: list[Passage] = []
+        self._passages: list[OriginalStatement] = []
         self._line = 1
         self._steps = self._characters = self._depth = 0
         self._globals: Scope = ChainMap({"print": Imported("builtins.print")})
         for statement in module.body:
             self._define(statement)
 
-    def passages(self, function: str) -> tuple[Passage, ...]:
+    def passages(self, function: str) -> tuple[OriginalStatement, ...]:
         self._passages, self._line = [], 1
         definition = self._globals.get(function)
         if not isinstance(definition, ast.FunctionDef):

@@ -4,7 +4,7 @@ import pytest
 
 from contract_court.engines.duck import shortcuts
 from contract_court.engines.protocol import Failure, Statement
-from contract_court.engines.relations import Relation
+from contract_court.sql.relations import Relation
 
 T = Relation("shop", "raw", "t")
 NUMBERS = "CREATE TABLE raw.t AS SELECT i AS k, i % 3 AS a, i % 5 AS b, i % 7 AS c FROM range(5000) r(i)"

@@ -4,9 +4,9 @@ import duckdb
 import pytest
 
 from contract_court.engines.protocol import Session
-from contract_court.engines.relations import Column, Relation
 from contract_court.engines.sources.folder_reader import FolderReader
 from contract_court.errors import CourtError
+from contract_court.sql.relations import Column, Relation
 
 SESSION = Session(datetime(2026, 1, 1, tzinfo=UTC), database="db")
 T = Relation("db", "raw", "t")

@@ -9,9 +9,9 @@ import pytest
 
 from contract_court.engines.choice import choose_engine
 from contract_court.engines.protocol import Session, Statement
-from contract_court.engines.relations import Relation
 from contract_court.errors import CourtError, MigrationError
 from contract_court.settings.schema import Settings
+from contract_court.sql.relations import Relation
 from tests.support.dialect_cases import CASES, FAILING, MISMATCHED, TABLE
 from tests.support.postgres import new_database
 from tests.support.projects import make_project, simulate

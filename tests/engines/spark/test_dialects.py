@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from contract_court.engines.relations import Relation
+from contract_court.sql.relations import Relation
 from tests.support.dialect_cases import CASES, FAILING, TABLE
 
 pytestmark = pytest.mark.spark

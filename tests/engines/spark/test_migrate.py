@@ -4,8 +4,8 @@ import duckdb
 import pytest
 
 from contract_court.engines.protocol import Statement
-from contract_court.engines.relations import Relation
 from contract_court.errors import MigrationError
+from contract_court.sql.relations import Relation
 
 pytestmark = pytest.mark.spark
 

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from contract_court.engines.protocol import Session
-from contract_court.engines.relations import Relation
 from contract_court.engines.spark.query_text import prepare
+from contract_court.sql.relations import Relation
 
 SESSION = Session(datetime(2026, 3, 1, 12, tzinfo=UTC), schema="raw")
 VIEWS = {Relation("", "raw", "t"): "v1", Relation("", "old", "t"): "v2"}

@@ -12,10 +12,10 @@ import duckdb
 import pytest
 
 from contract_court.engines.protocol import Failure, Sample, Session, Statement
-from contract_court.engines.relations import Column, Relation
 from contract_court.engines.sources.duckdb_file import DuckDBFileReader
 from contract_court.engines.sources.folder_reader import FolderReader
 from contract_court.errors import CourtError, MigrationError
+from contract_court.sql.relations import Column, Relation
 
 pytestmark = pytest.mark.spark
 

@@ -1,0 +1,1 @@
+"""`check --base`: what the base branch agreed binds a pull request."""

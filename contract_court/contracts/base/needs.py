@@ -1,0 +1,98 @@
+"""The dbt project with its needs as the base branch states them."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from contract_court import limits
+from contract_court.contracts.base.git import Revision
+from contract_court.errors import CourtError
+from contract_court.files.text import read_text
+from contract_court.files.yaml import parse_yaml
+from contract_court.negotiation.needs import NEED_KEYS
+from contract_court.project.graph import Exposure, Model, Project
+
+# A report that changes hands takes on the needs of another team.
+_TEAM = r"""owner["' ]*:|(owner|group) *= *["']|\+group *:"""
+
+Metas = dict[str, dict[str, Any]]
+PartyT = TypeVar("PartyT", Model, Exposure)
+
+
+def project_on(base: Revision, project: Project) -> Project:
+    """From the base's manifest if git holds one, and otherwise from the property files that were edited."""
+    if base.files(project.manifest):
+        then = _from_manifest(base, project.manifest)
+        parties: list[Model | Exposure] = [*project.models.values(), *project.exposures]
+        now = {party.name: dict(party.meta) for party in parties if party.name in then}
+    else:
+        then, now = _from_properties(base, project.root)
+    return replace(
+        project,
+        models={id_: _restored(model, then, now) for id_, model in project.models.items()},
+        exposures=tuple(_restored(exposure, then, now) for exposure in project.exposures),
+    )
+
+
+def needs_out_of_sight(base: Revision, project: Project) -> list[Path]:
+    """Edited files that may state needs in a way that only dbt can work out."""
+    if base.files(project.manifest):
+        return []
+    edited = base.edited(project.root, "|".join((*NEED_KEYS, _TEAM)))
+    jinja = {project.root / model.path for model in project.models.values()} | {
+        project.root / "dbt_project.yml"
+    }
+    return [path for path in edited if path in jinja and base.files(path)]
+
+
+def _restored(party: PartyT, then: Metas, now: Metas) -> PartyT:
+    if party.name not in then and party.name not in now:
+        return party
+    earlier = then.get(party.name, {})
+    meta = {key: value for key, value in party.meta.items() if key not in now.get(party.name, {})} | earlier
+    owner = earlier.get("owner")
+    return replace(party, meta=meta, team=owner if isinstance(owner, str) else party.team)
+
+
+def _from_manifest(base: Revision, path: Path) -> Metas:
+    try:
+        manifest = json.loads(base.read(path, limits.MANIFEST_BYTES))
+        nodes = [*manifest["nodes"].values(), *manifest.get("exposures", {}).values()]
+        return {node["name"]: _meta(node) for node in nodes if node.get("resource_type") != "seed"}
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise CourtError(
+            f"This is no dbt manifest on {base.ref}", file=path, remedy="Pass --state."
+        ) from error
+
+
+def _from_properties(base: Revision, root: Path) -> tuple[Metas, Metas]:
+    then: Metas = {}
+    now: Metas = {}
+    for path in base.edited(root):
+        if path.suffix in (".yml", ".yaml"):
+            if base.files(path):
+                then.update(_declared(base.read(path, limits.YAML_BYTES), path))
+            if path.is_file():
+                now.update(_declared(read_text(path, limits.YAML_BYTES), path))
+    return then, now
+
+
+def _declared(text: str, path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    if not any(key in text for key in (*NEED_KEYS, "owner")) or not (
+        "models:" in text or "exposures:" in text
+    ):
+        return
+    document = parse_yaml(text, str(path), repeated_keys=True)
+    for section in ("models", "snapshots", "exposures"):
+        entries = document.get(section) if isinstance(document, Mapping) else None
+        for entry in entries if isinstance(entries, list) else ():
+            if isinstance(entry, Mapping) and "name" in entry:
+                yield str(entry["name"]), _meta(entry)
+
+
+def _meta(node: Mapping[str, Any]) -> dict[str, Any]:
+    config = node.get("config")
+    places = (node.get("meta"), config.get("meta") if isinstance(config, Mapping) else None)
+    return {key: value for meta in places if isinstance(meta, Mapping) for key, value in meta.items()}

@@ -1,0 +1,56 @@
+"""What a contract in force permits: which effects, and whose changed numbers."""
+
+from collections.abc import Sequence
+
+from contract_court.contracts.format.clauses import VALUE_CHANGES, are_alike, clause_of, is_bound, same
+from contract_court.contracts.format.document import Promise
+from contract_court.contracts.format.store import Record
+from contract_court.contracts.gate.blame import is_edited, movers
+from contract_court.contracts.gate.evidence import Evidence
+from contract_court.simulation.results import Effect, EffectKind, Finding, Measurement
+
+
+def is_party(report: Finding, record: Record) -> bool:
+    return any(party.kind == "report" and party.name == report.name for party in record.contract.reports)
+
+
+def covers(record: Record, effect: Effect, measurement: Measurement, evidence: Evidence) -> bool:
+    contract = record.contract
+    # Once it has been carried out, a contract must not let another migration divide the column again.
+    unspent = [clause for clause in contract.effects if (contract.name, clause) not in evidence.spent]
+    return is_bound(clause_of(effect, measurement.sql), unspent) or _retires(record, effect, evidence)
+
+
+def is_accepted(
+    report: Finding, consents: Sequence[Record], measurement: Measurement, evidence: Evidence
+) -> bool:
+    """Consent holds for all that was to happen to a column: half of it gives other numbers."""
+    effects = movers(report, measurement)
+    if not effects or is_edited(report, measurement):
+        moves = evidence.moves.get(report.name, ())
+        if not moves or not all(any(_moves_values(r, promise) for r in consents) for promise in moves):
+            return False
+    return all(any(_is_whole(r, effect, measurement, evidence) for r in consents) for effect in effects)
+
+
+def _retires(record: Record, effect: Effect, evidence: Evidence) -> bool:
+    """Without its successor in the source, a drop is just a drop."""
+    return effect.kind is EffectKind.DROPPED and any(
+        same(promise.subject, effect.subject) and promise in evidence.successors
+        for promise in record.contract.successors
+    )
+
+
+def _is_whole(record: Record, effect: Effect, measurement: Measurement, evidence: Evidence) -> bool:
+    agreed = [clause for clause in record.contract.effects if same(clause.subject, effect.subject)]
+    measured = [clause_of(e, measurement.sql) for e in measurement.effects if e.subject == effect.subject]
+    is_same = are_alike(measured, agreed) and covers(record, effect, measurement, evidence)
+    return is_same or _retires(record, effect, evidence)
+
+
+def _moves_values(record: Record, promise: Promise) -> bool:
+    """Whether this promise is the contract's, and was agreed to hold other values than the old column."""
+    return promise in record.contract.successors and any(
+        clause.kind in VALUE_CHANGES and same(clause.subject, promise.subject)
+        for clause in record.contract.effects
+    )

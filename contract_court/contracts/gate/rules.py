@@ -1,0 +1,241 @@
+"""The gate: a pure function of the measurement, the contracts, what the source shows, and the day."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+
+from contract_court.contracts.format.clauses import TABLE_REMOVALS, clause_of, describe, same
+from contract_court.contracts.format.document import Clause
+from contract_court.contracts.format.signatures import accepted, awaiting, unaccepted
+from contract_court.contracts.format.store import Record
+from contract_court.contracts.gate.blame import causes, movers
+from contract_court.contracts.gate.coverage import covers, is_accepted, is_party
+from contract_court.contracts.gate.evidence import Evidence, falls_on, fills, removes, spoils
+from contract_court.contracts.results import Drift, Judgement, Rule, Violation
+from contract_court.negotiation.talks import stranded
+from contract_court.negotiation.terms import days, listed
+from contract_court.simulation.results import Effect, EffectKind, Finding, Measurement, Status
+
+_NAMES_SHOWN = 8
+
+
+def judge(measurement: Measurement, records: Sequence[Record], evidence: Evidence, today: date) -> Judgement:
+    violations = list(_unchecked(measurement))
+    warnings = stranded(measurement)
+    for record in records:
+        violations += _invalid(measurement, record)
+        if ends_on := _ends_on(record):
+            violations += _too_early(measurement, record, ends_on, today)
+            violations += _no_overlap(measurement, record, evidence, ends_on, today)
+            violations += _wrong_successors(measurement, record, evidence)
+            warnings += _unverified(measurement, record)
+            warnings += _still_crashing(measurement, record, evidence) if today >= ends_on else []
+    in_force = [record for record in records if _ends_on(record) and record.covers]
+    violations += _no_contract(measurement, in_force, evidence)
+    violations += _silent_change(measurement, in_force, evidence)
+    ordered = sorted(dict.fromkeys(violations), key=lambda violation: list(Rule).index(violation.rule))
+    return Judgement(
+        measurement.change, measurement.file, tuple(ordered), tuple(dict.fromkeys(warnings)), measurement
+    )
+
+
+def _ends_on(record: Record) -> date | None:
+    """None unless the contract is in force: intact, signed by all, and not rejected."""
+    return None if record.faults else record.contract.ends_on
+
+
+def _unchecked(measurement: Measurement) -> Iterator[Violation]:
+    for report in measurement.reports:
+        if report.has(Status.UNMEASURED):
+            outcomes = (report.broken_pass, report.patched_pass)
+            reason = next(outcome.reason for outcome in outcomes if outcome.status is Status.UNMEASURED)
+            message = f"The change reaches {report.name}, which could not be measured. {reason}"
+            yield Violation(Rule.UNCHECKED, message.strip(), reports=(report.name,))
+    if measurement.sample is not None:
+        message = "Only a sample of the rows was measured, and a sample can't show that a change is safe."
+        yield Violation(Rule.UNCHECKED, message, "Run the check without --sample.")
+
+
+def _invalid(measurement: Measurement, record: Record) -> Iterator[Violation]:
+    contract = record.contract
+    columns = [(clause.table, clause.column) for clause in (*contract.effects, *record.ever_bound)]
+    columns += [(promise.table, promise.successor) for promise in contract.successors]
+    touched = [e for e in measurement.effects if any(falls_on(e, *column) for column in columns)]
+    if touched and record.faults:
+        problem, remedy = "; ".join(record.faults), "Restore the contract's files from git."
+    elif touched and (teams := awaiting(contract)):
+        problem = f"it lacks the signature of {listed(teams)}"
+        remedy = f"Run: contract-court sign {contract.name} --team TEAM --by NAME"
+    else:
+        return
+    subject = touched[0].subject
+    message = f"The contract {contract.name} on {subject} is not valid: {problem}."
+    yield Violation(Rule.INVALID_CONTRACT, message, remedy, subject, contract=contract.name)
+
+
+def _too_early(measurement: Measurement, record: Record, ends_on: date, today: date) -> Iterator[Violation]:
+    contract = record.contract
+    early = [effect for effect in measurement.effects if _disturbs(effect, contract.effects, measurement)]
+    if today >= ends_on or not early:
+        return
+    reports = tuple(party.name for party in contract.reports)
+    remedy = f"Wait until {ends_on}."
+    if contract.plan and contract.plan.expand:
+        remedy = f"Ship {contract.plan.expand} first, and {contract.plan.retire} from {ends_on}."
+    message = (
+        f"The change {_describe(early, measurement)}, but the contract {contract.name} protects that "
+        f"until {ends_on} for {_names(reports)}."
+    )
+    yield Violation(Rule.TOO_EARLY, message, remedy, early[0].subject, reports, contract.name, ends_on)
+
+
+def _disturbs(effect: Effect, clauses: Sequence[Clause], measurement: Measurement) -> bool:
+    """Whether the effect takes from a protected column its name, its type or its values."""
+    does_harm = any(
+        effect in causes(finding, measurement) for finding in measurement.findings if finding.affected
+    )
+    if effect.kind in (EffectKind.ADDED, EffectKind.ROWS_ADDED, EffectKind.ROWS_REMOVED):
+        return does_harm and any(c.kind is effect.kind and same(c.subject, effect.subject) for c in clauses)
+    if effect.kind is EffectKind.RETYPED and effect.lossless and not does_harm:
+        return False
+    return any(
+        same(effect.table, clause.table)
+        if clause.kind in TABLE_REMOVALS
+        else falls_on(effect, clause.table, clause.column)
+        for clause in clauses
+    )
+
+
+def _no_overlap(
+    measurement: Measurement, record: Record, evidence: Evidence, ends_on: date, today: date
+) -> Iterator[Violation]:
+    contract = record.contract
+    overlap = contract.terms.overlap_days
+    expand = contract.plan and contract.plan.expand
+    for promise in contract.successors:
+        if not removes(measurement, promise):
+            continue
+        since = evidence.successors.get(promise) or ends_on - timedelta(overlap)
+        drift = evidence.drifts.get(promise)
+        until = None
+        if promise not in evidence.successors:
+            problem = "is not in the source"
+            remedy = f"Ship {expand} first, and keep both columns for {days(overlap)}."
+        elif spoils(measurement, promise):
+            problem, remedy = "is removed or rewritten along with it", "Leave the successor as it is."
+        elif drift and not drift.in_step:
+            problem, remedy = _out_of_step(drift), f"Fill it again as {expand} does."
+        elif (today - since).days < overlap:
+            until = since + timedelta(overlap)
+            problem = f"has not been there for {days(overlap)}, counted from {since}"
+            remedy = f"Wait until {until}."
+        else:
+            continue
+        message = f"The change removes {promise.subject}, but its successor {promise.successor} {problem}."
+        reports = tuple(party.name for party in contract.reports)
+        yield Violation(Rule.NO_OVERLAP, message, remedy, promise.subject, reports, contract.name, until)
+
+
+def _wrong_successors(measurement: Measurement, record: Record, evidence: Evidence) -> Iterator[Violation]:
+    """No report reads a new successor yet, so no diff shows what its readers are about to get."""
+    for promise in record.contract.successors:
+        drift = evidence.drifts.get(promise)
+        if drift and not drift.in_step and not removes(measurement, promise):
+            yield Violation(
+                Rule.UNCHECKED if drift.rows is None else Rule.SILENT_CHANGE,
+                f"The successor {promise.successor} of {promise.subject} {_out_of_step(drift)}.",
+                f"In the same migration, fill it with {promise.expression}, as {promise.type}.",
+                promise.subject,
+                tuple(party.name for party in record.contract.reports),
+                record.contract.name,
+            )
+
+
+def _unverified(measurement: Measurement, record: Record) -> list[str]:
+    return [
+        f"{record.contract.name} states no values for {promise.successor}, so they were not verified."
+        for promise in record.contract.successors
+        if promise.expression is None and (fills(measurement, promise) or removes(measurement, promise))
+    ]
+
+
+def _out_of_step(drift: Drift) -> str:
+    if drift.rows is None:
+        return f"could not be compared with it: {drift.reason}"
+    return f"holds other values than promised in {drift.rows:,} of its rows"
+
+
+def _no_contract(
+    measurement: Measurement, in_force: Sequence[Record], evidence: Evidence
+) -> Iterator[Violation]:
+    uncovered: dict[tuple[Effect, ...], list[str]] = {}
+    for report in measurement.affected_reports:
+        effects = causes(report, measurement)
+        if not effects and report.name in evidence.moves and not report.has(Status.BROKEN):
+            continue  # It follows a contract's successor. Its numbers are silent-change's matter.
+        records = [record for record in in_force if is_party(report, record)]
+        lacking = tuple(e for e in effects if not any(covers(r, e, measurement, evidence) for r in records))
+        if lacking or not effects:
+            uncovered.setdefault(lacking, []).append(report.name)
+    for blamed, reports in uncovered.items():
+        if blamed:
+            what = _describe(blamed, measurement)
+            message = f"The change {what}. No contract covers that for {_names(reports)}."
+            remedy = f"Run: contract-court negotiate {shlex.quote(measurement.file)}"
+            yield Violation(Rule.NO_CONTRACT, message, remedy, blamed[0].subject, tuple(reports))
+        else:
+            message = f"The edits to the models affect {_names(reports)}, and no contract covers that."
+            remedy = "Mend the models, or ship the edits that the migration doesn't call for on their own."
+            yield Violation(Rule.NO_CONTRACT, message, remedy, reports=tuple(reports))
+
+
+def _silent_change(
+    measurement: Measurement, in_force: Sequence[Record], evidence: Evidence
+) -> Iterator[Violation]:
+    by_team: dict[str, list[Finding]] = {}
+    for report in measurement.reports:
+        consents = [record for record in in_force if (report.team, report.name) in accepted(record.contract)]
+        if report.has(Status.CHANGED) and not is_accepted(report, consents, measurement, evidence):
+            by_team.setdefault(report.team, []).append(report)
+    for team, reports in by_team.items():
+        names = [report.name for report in reports]
+        way = _way_to_accept(reports[0], measurement, in_force, evidence)
+        yield Violation(
+            Rule.SILENT_CHANGE,
+            f"The numbers of {_names(names)} move, and no person of {team} has accepted that.",
+            f"Mend the models and check with --state, or {way}",
+            reports=tuple(names),
+        )
+
+
+def _way_to_accept(
+    report: Finding, measurement: Measurement, in_force: Sequence[Record], evidence: Evidence
+) -> str:
+    effects = movers(report, measurement)
+    for record in in_force:
+        is_open = report.name in (party.name for party in unaccepted(record.contract))
+        if is_open and any(covers(record, effect, measurement, evidence) for effect in effects):
+            options = f"--team {shlex.quote(report.team)} --by NAME --accept-numbers"
+            return f"run: contract-court sign {record.contract.name} {options}"
+    return "negotiate a contract and sign it with --accept-numbers."
+
+
+def _still_crashing(measurement: Measurement, record: Record, evidence: Evidence) -> list[str]:
+    crashing = [
+        report.name
+        for report in measurement.reports
+        if report.broken_pass.status is Status.BROKEN
+        and is_party(report, record)
+        and any(covers(record, effect, measurement, evidence) for effect in causes(report, measurement))
+    ]
+    ended = f"The contract {record.contract.name} ended on {record.contract.ends_on}"
+    return [f"{ended}, but these reports would still crash: {listed(crashing)}."] if crashing else []
+
+
+def _describe(effects: Sequence[Effect], measurement: Measurement) -> str:
+    return describe(clause_of(effect, measurement.sql) for effect in effects)
+
+
+def _names(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return listed([*names[:_NAMES_SHOWN], f"{more} more"] if more > 0 else names)

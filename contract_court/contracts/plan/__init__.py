@@ -1,0 +1,1 @@
+"""The expand and retire migrations of a contract, and their proof."""

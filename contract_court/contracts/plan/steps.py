@@ -1,0 +1,136 @@
+"""The expand and retire migrations that carry a contract out, as the user's own tool reads them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from textwrap import wrap
+
+from contract_court.contracts.format.clauses import same, scaled, statements_behind
+from contract_court.contracts.format.document import Promise
+from contract_court.contracts.plan.spelling import Spelling, cast
+from contract_court.migrations.change import Change
+from contract_court.negotiation.sql_words import assigned, statements
+from contract_court.simulation.results import Effect, EffectKind, Measurement
+from contract_court.sql.relations import quote
+
+_BEHIND_VIEW = "_next"
+_COMMENT_WIDTH = 100
+_OPENINGS = {
+    "dbmate": "-- migrate:up\n",
+    "goose": "-- +goose Up\n",
+    "liquibase": "--liquibase formatted sql\n--changeset contract-court:{id}\n",
+}
+_CLOSINGS = {"dbmate": "\n-- migrate:down\n"}
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Each step's statements. `in_step` says how a column and its successor are kept in agreement."""
+
+    expand: tuple[str, ...]
+    retire: tuple[str, ...]
+    in_step: str = ""
+
+
+def steps_for(
+    change: Change,
+    measurement: Measurement,
+    effects: Sequence[Effect],
+    promises: Sequence[Promise],
+    view: bool,
+) -> Steps:
+    """With no successor there is nothing to expand, and the change itself is the retire step."""
+    if not promises:
+        return Steps((), tuple(passage.text for passage in change.up))
+    spelling = Spelling(change.dialect)
+    if view:
+        return _with_view(spelling, measurement, effects, promises)
+    rest = [effect for effect in effects if not any(same(effect.subject, p.subject) for p in promises)]
+    dropped = [(p.table, p.column) for p in promises]
+    dropped += [(e.table, e.column) for e in rest if e.kind is EffectKind.DROPPED and e.column]
+    filled = {name.lower() for p in promises for name in (p.column, p.successor)}
+    needed = {
+        words
+        for effect in rest
+        if effect.kind is not EffectKind.DROPPED
+        for words in statements_behind(effect, measurement.sql)
+        if not assigned(words) or not assigned(words) <= filled  # The expand step has done those.
+    }
+    pairs = ", ".join(f"{p.successor} = {_value(spelling, p)}" for p in promises)
+    return Steps(
+        expand=tuple(sql for promise in promises for sql in _add(spelling, promise)),
+        retire=(
+            *(passage.text for passage in change.up if not needed.isdisjoint(statements(passage.text))),
+            *(
+                f"ALTER TABLE {spelling.table(t)} DROP COLUMN {spelling.name(column)}"
+                for t, column in dropped
+            ),
+        ),
+        in_step=f"Until the retire step, whatever writes the old column must also set {pairs}, "
+        "in the application or in a trigger. Running the UPDATE again catches up.",
+    )
+
+
+def script(step: Sequence[str], tool: str, id_: str, remarks: Sequence[str]) -> str:
+    comments = "".join(f"-- {line}\n" for remark in remarks for line in wrap(remark, _COMMENT_WIDTH))
+    # After a trailing line comment, a semicolon needs a line of its own.
+    ends = ["\n;" if "--" in sql.rstrip().rpartition("\n")[2] else ";" for sql in step]
+    body = "".join(f"{sql.rstrip().rstrip(';')}{end}\n" for sql, end in zip(step, ends, strict=True))
+    return _OPENINGS.get(tool, "").format(id=id_) + comments + body + _CLOSINGS.get(tool, "")
+
+
+def _add(spelling: Spelling, promise: Promise, suffix: str = "") -> list[str]:
+    table, successor = spelling.table(promise.table, suffix), spelling.name(promise.successor)
+    every_row = " WHERE TRUE" if spelling.dialect == "bigquery" else ""
+    return [
+        f"ALTER TABLE {table} ADD COLUMN {successor} {spelling.type(promise.type)}",
+        f"UPDATE {table} SET {successor} = {_value(spelling, promise)}{every_row}",
+    ]
+
+
+def _value(spelling: Spelling, promise: Promise) -> str:
+    return spelling.value(promise.expression or quote(promise.column))
+
+
+def _with_view(
+    spelling: Spelling, measurement: Measurement, effects: Sequence[Effect], promises: Sequence[Promise]
+) -> Steps:
+    """The table steps aside and changes at once. A view under its name serves both old and new columns."""
+    expand, retire = [], []
+    for table in measurement.tables:
+        own = {promise.column: promise for promise in promises if promise.table == table.name}
+        if not own:
+            continue
+        name, aside = spelling.table(table.name), spelling.table(table.name, _BEHIND_VIEW)
+        bare = table.name.split(".", 1)[-1]
+        served = [
+            f"{spelling.value(_restored(own[c.name], c.type, effects))} AS {spelling.name(c.name)}"
+            if c.name in own
+            else spelling.name(c.name)
+            for c in table.columns
+        ]
+        served += [spelling.name(promise.successor) for promise in own.values()]
+        expand.append(_rename(spelling, name, aside, bare + _BEHIND_VIEW))
+        for promise in own.values():
+            expand += _add(spelling, promise, _BEHIND_VIEW)
+            expand.append(f"ALTER TABLE {aside} DROP COLUMN {spelling.name(promise.column)}")
+        expand.append(f"CREATE VIEW {name} AS SELECT {', '.join(served)} FROM {aside}")
+        retire += [f"DROP VIEW {name}", _rename(spelling, aside, name, bare)]
+    in_step = (
+        "The view works the old column out from its successor, so the two can't drift. "
+        f"Until the retire step, writers use the table whose name ends in {_BEHIND_VIEW}."
+    )
+    return Steps(tuple(expand), tuple(retire), in_step)
+
+
+def _rename(spelling: Spelling, table: str, full_name: str, bare_name: str) -> str:
+    """These dialects would move a table with a bare new name into the session's schema."""
+    needs_schema = spelling.dialect in ("mysql", "snowflake", "databricks", "spark")
+    return f"ALTER TABLE {table} RENAME TO {full_name if needs_schema else spelling.name(bare_name)}"
+
+
+def _restored(promise: Promise, old_type: str, effects: Sequence[Effect]) -> str:
+    value = quote(promise.successor)
+    for effect in effects:
+        if effect.subject == promise.subject and effect.kind is EffectKind.RESCALED and effect.factor:
+            value = scaled(value, 1 / effect.factor)
+    return cast(value, old_type)

@@ -1,0 +1,225 @@
+"""ALTER TABLE in every dialect's spelling, taken one action at a time."""
+
+import re
+
+from contract_court.errors import MigrationError
+from contract_court.migrations.translation import columns, constraints, tables
+from contract_court.migrations.translation.cursor import Cursor
+from contract_court.migrations.translation.definitions import (
+    INDEX,
+    TABLE_CONSTRAINT,
+    ColumnDefinition,
+    column_definition,
+    constraint,
+)
+from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.passing import pass_over, pass_over_row_security
+from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
+
+_TABLE_OPTION = (
+    r"OWNER TO|COMMENT ([='\"].*)|(ALGORITHM|LOCK|ENGINE|AUTO_INCREMENT|ROW_FORMAT) =|(DEFAULT )?CHARSET ="
+    r"|ALGORITHM (INSTANT|INPLACE|COPY)$|LOCK (NONE|SHARED|EXCLUSIVE)$|ENGINE INNODB$|FORCE$"
+    r"|(SET|UNSET|RESET) (\(|TBLPROPERTIES|OPTIONS|TAGS?|COMMENT|TABLESPACE|LOGGED|UNLOGGED)"
+    r"|SET (CHANGE_TRACKING|DATA_RETENTION_TIME_IN_DAYS)|CLUSTER (BY|ON)|DROP CLUSTERING KEY|REPLICA IDENTITY"
+    r"|(ENABLE|DISABLE) (TRIGGER|KEYS)|RENAME (CONSTRAINT|INDEX|KEY) \S+ TO"
+    r"|ALTER (INDEX|CONSTRAINT) \S+ (?!TYPE)\w+"
+    r"|(CONVERT TO |DEFAULT )?CHARACTER SET|ALTER (COMPOUND )?(SORTKEY|DISTKEY|DISTSTYLE)"
+)
+_COLUMN_OPTION = (
+    r"(SET |UNSET )?COMMENT|SET (STATISTICS|STORAGE|COMPRESSION|OPTIONS|TAGS?|\()|DROP IDENTITY|RESTART"
+)
+_ROW_SECURITY = r"(ENABLE|DISABLE|(NO )?FORCE) ROW LEVEL SECURITY$"
+_ASIDE = "__renaming"
+_VERBS = ("ADD", "DROP", "ALTER", "MODIFY", "CHANGE", "RENAME", "SET SCHEMA", "SWAP WITH", "VALIDATE")
+
+
+def alter_table(cursor: Cursor, draft: Draft, is_view: bool = False) -> None:
+    optional = cursor.accept("IF EXISTS")
+    cursor.accept("ONLY")
+    name = cursor.dotted()
+    table = draft.names.if_exists(name, draft.line) if optional else draft.names.table(name)
+    if table is None:
+        draft.note(f"the source has no table {'.'.join(name)}, so IF EXISTS leaves this statement out.")
+        return
+    table.is_view |= is_view
+    cursor.accept("WITH CHECK")
+    verb, actions = "", cursor.items()
+    if draft.dialect in ("mysql", "bigquery"):
+        _make_room(actions, draft, table)
+    for action in actions:
+        if action.matches(_TABLE_OPTION):
+            pass_over(action, draft)
+            continue
+        if action.matches(_ROW_SECURITY):
+            pass_over_row_security(action, draft, table)
+            continue
+        # Snowflake and T-SQL don't repeat the verb: DROP COLUMN a, b.
+        repeats = verb in ("ADD", "DROP", "ALTER", "MODIFY") and not action.at(*_VERBS)
+        verb = verb if repeats else action.expect(*_VERBS)
+        _act(verb, action, draft, table)
+
+
+def sp_rename(cursor: Cursor, draft: Draft) -> None:
+    """T-SQL's rename, which names its object in a string."""
+    arguments = dict[str, str]()
+    for parameter, argument in zip(("objname", "newname", "objtype"), cursor.items(), strict=False):
+        name = argument.name().lower() if argument.accept("@") else parameter
+        argument.accept("=")
+        arguments[name] = argument.string()
+        argument.finish()
+    old, new, kind = (arguments.get(name, "") for name in ("objname", "newname", "objtype"))
+    parts = [part.strip('[]"') for part in re.findall(r'\[[^\]]*\]|"[^"]*"|[^.]+', old)]
+    if not new or not parts or (kind.upper() == "COLUMN" and len(parts) < 2):
+        raise MigrationError("sp_rename lacks a name", remedy="Write: sp_rename 'table.old', 'new', 'COLUMN'")
+    if kind.upper() == "INDEX":
+        draft.note("renaming an index changes no data, so it is passed over.")
+    elif kind.upper() == "COLUMN" or (parts[1:] and not kind and not draft.names.find(parts)):
+        table = draft.names.table(parts[:-1])
+        columns.rename(draft, table, table.column(parts[-1]), new)
+    else:
+        tables.rename(draft, draft.names.table(parts), [new])
+
+
+def _make_room(actions: list[Cursor], draft: Draft, table: TrackedTable) -> None:
+    """These dialects rename a statement's columns at once, so one may take the name that another leaves."""
+    renames = {}
+    for action in (action.restarted() for action in actions):
+        if action.accept("RENAME COLUMN IF EXISTS", "RENAME COLUMN", "CHANGE COLUMN", "CHANGE"):
+            old = action.name().lower()
+            action.accept("TO")
+            renames[old] = action.name().lower()
+    for old, new in renames.items():
+        if old != new and old in renames.values():
+            columns.rename(draft, table, table.column(old), old + _ASIDE)
+
+
+def _to_rename(table: TrackedTable, name: str) -> TrackedColumn:
+    return table.find(name + _ASIDE) or table.column(name)
+
+
+def _act(verb: str, action: Cursor, draft: Draft, table: TrackedTable) -> None:
+    if verb in ("ADD", "DROP", "ALTER", "MODIFY"):
+        if action.matches(r"COLUMNS \S+|COLUMN \("):
+            action.take()
+        optional = bool(action.at("IF EXISTS (") and action.accept("IF EXISTS"))
+        for item in action.group().items() if action.at("(") else [action]:
+            if verb == "ADD":
+                _add(item, draft, table)
+            elif verb == "DROP":
+                _drop(item, draft, table, optional)
+            else:
+                _alter_column(item, draft, table)
+            item.finish()
+    elif verb == "CHANGE":
+        _change(action, draft, table)
+    elif verb == "RENAME":
+        _rename(action, draft, table)
+    elif verb == "SET SCHEMA":
+        tables.rename(draft, table, [action.name(), table.relation.name])
+    elif verb == "SWAP WITH":
+        tables.swap(draft, table, draft.names.table(action.dotted()))
+    else:
+        action.expect("CONSTRAINT")
+        constraints.validate(draft, table, action.name())
+    action.finish()
+
+
+def _add(action: Cursor, draft: Draft, table: TrackedTable) -> None:
+    if action.matches(INDEX):
+        pass_over(action, draft, "ADD INDEX")
+    elif action.matches(r"(CONSTRAINT \S+ )?DEFAULT"):
+        action.until("DEFAULT")
+        action.expect("DEFAULT")
+        default = action.until("FOR").text()
+        action.expect("FOR")
+        columns.set_default(draft, table, table.column(action.name()), default)
+    elif action.matches(TABLE_CONSTRAINT):
+        constraints.add(draft, table, constraint(action))
+    else:
+        action.accept("COLUMN")
+        optional = action.accept("IF NOT EXISTS")
+        written = column_definition(action)
+        if not (optional and table.find(written.name)):
+            columns.add(draft, table, written)
+
+
+def _drop(action: Cursor, draft: Draft, table: TrackedTable, optional: bool) -> None:
+    if action.accept("PRIMARY KEY"):
+        constraints.drop(draft, table, f"{table.relation.name}_pkey")
+    elif action.matches(r"(CONSTRAINT|FOREIGN KEY|CHECK|INDEX|KEY) (?!CASCADE|RESTRICT)\S+"):
+        action.accept("CONSTRAINT", "FOREIGN KEY", "CHECK", "INDEX", "KEY")
+        action.accept("IF EXISTS")
+        constraints.drop(draft, table, action.name())
+    else:
+        action.accept("COLUMN")
+        optional |= bool(action.accept("IF EXISTS"))
+        name = action.name()
+        if optional and not table.opaque and not table.find(name):
+            draft.note(f"{table.relation} has no column {name}, so IF EXISTS leaves this action out.")
+        else:
+            columns.drop(draft, table, table.column(name))
+    action.accept("CASCADE", "RESTRICT")
+
+
+def _rename(action: Cursor, draft: Draft, table: TrackedTable) -> None:
+    if action.accept("TO", "AS") or not action.matches(r"COLUMN|\S+ TO"):
+        tables.rename(draft, table, action.dotted())
+        return
+    action.accept("COLUMN")
+    optional, old = action.accept("IF EXISTS"), action.name()
+    action.expect("TO")
+    new = action.name()
+    if not optional or table.find(old) or table.find(old + _ASIDE):
+        columns.rename(draft, table, _to_rename(table, old), new)
+
+
+def _change(action: Cursor, draft: Draft, table: TrackedTable) -> None:
+    """MySQL's `CHANGE old new TYPE`. Databricks also takes CHANGE as a synonym of ALTER."""
+    if action.matches(r"(COLUMN )?\S+ (TYPE \S+|COMMENT ['\"].*|SET|DROP|FIRST$|AFTER \S+$)") and (
+        draft.dialect != "mysql"
+    ):
+        _alter_column(action, draft, table)
+        return
+    action.accept("COLUMN")
+    column = _to_rename(table, action.name())
+    written = column_definition(action)
+    columns.rename(draft, table, column, written.name)
+    _redefine(draft, table, column, written)
+
+
+def _alter_column(action: Cursor, draft: Draft, table: TrackedTable) -> None:
+    action.accept("COLUMN")
+    action.accept("IF EXISTS")
+    column = table.column(action.name())
+    if action.matches(_COLUMN_OPTION):
+        pass_over(action, draft)
+    elif nullability := action.accept("SET NOT NULL", "NOT NULL", "DROP NOT NULL"):
+        columns.set_not_null(draft, table, column, nullability != "DROP NOT NULL")
+    elif default := action.accept("SET DEFAULT", "DROP DEFAULT"):
+        columns.set_default(draft, table, column, action.text() if default == "SET DEFAULT" else "")
+    elif action.matches(r"ADD GENERATED .* AS IDENTITY"):
+        action.until()
+        columns.make_identity(draft, table, column)
+    elif action.accept("DROP EXPRESSION IF EXISTS", "DROP EXPRESSION"):
+        column.generated = None
+    elif position := action.accept("FIRST", "AFTER"):
+        columns.move(table, column, action.name() if position == "AFTER" else "")
+    elif action.accept("SET DATA TYPE", "SET TYPE", "TYPE"):
+        written = column_definition(action, column.name)
+        columns.retype(draft, table, column, written)
+        columns.complete(draft, table, written)
+    elif action.at("SET", "DROP", "ADD", "UNSET"):
+        raise action.unexpected("a change of type, default or nullability")
+    else:
+        _redefine(draft, table, column, column_definition(action, column.name))
+
+
+def _redefine(draft: Draft, table: TrackedTable, column: TrackedColumn, written: ColumnDefinition) -> None:
+    """In MySQL a definition replaces the old one whole, so what it doesn't restate is gone."""
+    columns.retype(draft, table, column, written)
+    replaces = draft.dialect == "mysql" and not written.identity
+    if written.not_null is False or (replaces and not written.not_null):
+        columns.set_not_null(draft, table, column, False)
+    if written.default or replaces:
+        columns.set_default(draft, table, column, written.default)
+    columns.complete(draft, table, written)

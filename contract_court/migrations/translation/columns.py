@@ -1,0 +1,267 @@
+"""Adding, renaming, dropping and retyping columns."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from contract_court.errors import MigrationError
+from contract_court.migrations.translation import arithmetic, constraints, datatypes, expressions, sequences
+from contract_court.migrations.translation.definitions import ColumnDefinition
+from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.expressions import spell
+from contract_court.migrations.translation.rules import Check, Reference
+from contract_court.migrations.translation.tracked import Derivation, TrackedColumn, TrackedTable
+from contract_court.sql.relations import quote
+
+
+def declare(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> str:
+    """Track a new column, and give its name, type and default as DuckDB spells them."""
+    _require_free(table, written.name)
+    column = TrackedColumn(written.name, _resolved(written.type, draft))
+    table.columns.append(column)
+    _limit_values(draft, table, column, written.type)
+    if column.type.this == datatypes.Type.UNKNOWN:
+        if not written.generated:
+            raise MigrationError(f"The column {written.name} has no type", remedy="Give it one.")
+        formula = expressions.value(written.generated, draft, table)
+        column.type = arithmetic.type_of(formula, expressions.column_types(table))
+    declaration = f"{quote(column.name)} {spell(column.type)}{_collate(draft, written)}"
+    if written.identity:
+        column.derivation = Derivation()
+        return f"{declaration} DEFAULT {sequences.for_identity(draft, table, column)}"
+    if not written.default:
+        return declaration
+    default = _default(draft, column, written.default)
+    column.derivation = Derivation(expression=default)
+    return f"{declaration} DEFAULT {spell(default)}"
+
+
+def complete(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> None:
+    """Apply what DuckDB can't take in a column's declaration."""
+    column = table.column(written.name)
+    if written.generated:
+        column.generated = table.formula(expressions.value(written.generated, draft, table))
+        regenerate(draft, table, column)
+    if written.not_null:
+        set_not_null(draft, table, column, True)
+    for constraint in written.constraints:
+        constraints.add(draft, table, constraint, column)
+    if written.after is not None:
+        move(table, column, written.after)
+
+
+def add(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> None:
+    draft.alter(table, f"ADD COLUMN {declare(draft, table, written)}")
+    column = table.columns[-1]
+    if draft.dialect == "mysql" and written.not_null and not (written.default or written.identity):
+        _fill_as_mysql_does(draft, table, column)
+    if written.default and column.type_rule:
+        draft.require(table, column.type_rule)
+    complete(draft, table, written)
+    if draft.tool in ("prisma", "alembic") and not written.generated:
+        table.unpaired_additions.append(column)
+
+
+def rename(draft: Draft, table: TrackedTable, column: TrackedColumn, name: str) -> None:
+    if name == column.name:
+        return
+    if name.lower() != column.name.lower():
+        _require_free(table, name)
+    draft.alter(table, f"RENAME COLUMN {quote(column.name)} TO {quote(name)}")
+    column.name = name
+
+
+def drop(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
+    draft.alter(table, f"DROP COLUMN {quote(column.name)}")
+    table.columns.remove(column)
+    table.rules = [rule for rule in table.rules if column not in rule.columns]
+    for other in draft.names.tracked:
+        other.rules = [
+            rule
+            for rule in other.rules
+            if not (isinstance(rule, Reference) and column in rule.parent_columns)
+        ]
+    for dependent in table.columns:
+        if dependent.generated and column in dependent.generated.columns.values():
+            raise MigrationError(
+                f"The generated column {dependent.name} depends on {column.name}",
+                remedy=f"Drop the expression of {dependent.name} first.",
+            )
+    if draft.tool in ("prisma", "alembic"):
+        table.unpaired_drops.append(column)
+
+
+def retype(draft: Draft, table: TrackedTable, column: TrackedColumn, written: ColumnDefinition) -> None:
+    target = _resolved(written.type, draft)
+    if labels := datatypes.labels_of(target):
+        _notice_new_labels(column, labels)
+    if _stands_for(column.type, target, draft.dialect):
+        target = column.type
+    value = expressions.value(written.using, draft, table) if written.using else column.reference()
+    if draft.dialect == "postgres":
+        _cast_strictly(draft, table, column, target, value)
+    value = arithmetic.narrowed(value, target, draft.dialect, expressions.column_types(table))
+    if datatypes.family_of(column.type) == "time":
+        value = arithmetic.rounded_time(value, target, datatypes.second_digits(written.type, draft.dialect))
+    if (places := datatypes.float_places(written.type)) is not None:
+        value = exp.Round(this=exp.cast(value, "DOUBLE"), decimals=exp.Literal.number(places))
+    collate = _collate(draft, written)
+    # A retype that names no collation takes away the one that the column had.
+    resets_collation = draft.dialect == "duckdb" and datatypes.is_text(target)
+    if collate or resets_collation or target != column.type or value != column.reference():
+        convert(draft, table, column, target, value, collate)
+    _limit_values(draft, table, column, written.type)
+    draft.unverified[table] = draft.line
+    draft.enforce_rules()
+
+
+def convert(
+    draft: Draft,
+    table: TrackedTable,
+    column: TrackedColumn,
+    target: exp.DataType,
+    value: exp.Expr,
+    collate: str = "",
+) -> None:
+    using = f" USING {spell(value)}" if value != column.reference() else ""
+    draft.alter(table, f"ALTER COLUMN {quote(column.name)} SET DATA TYPE {spell(target)}{collate}{using}")
+    column.type = target
+    column.derivation = stored_as(table.derive(value), target)
+
+
+def stored_as(derivation: Derivation, target: exp.DataType) -> Derivation:
+    """The values once a column of this type holds them."""
+    value = derivation.expression
+    if value is None or target.this == datatypes.Type.UNKNOWN or isinstance(value, exp.Null):
+        return derivation
+    return replace(derivation, expression=exp.cast(value.unnest(), target.copy(), dialect="duckdb"))
+
+
+def set_not_null(draft: Draft, table: TrackedTable, column: TrackedColumn, required: bool) -> None:
+    draft.alter(table, f"ALTER COLUMN {quote(column.name)} {'SET' if required else 'DROP'} NOT NULL")
+
+
+def set_default(draft: Draft, table: TrackedTable, column: TrackedColumn, sql: str) -> None:
+    action = f"SET DEFAULT {spell(_default(draft, column, sql))}" if sql else "DROP DEFAULT"
+    draft.alter(table, f"ALTER COLUMN {quote(column.name)} {action}")
+
+
+def make_identity(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
+    default = sequences.for_identity(draft, table, column)
+    draft.alter(table, f"ALTER COLUMN {quote(column.name)} SET DEFAULT {default}")
+
+
+def move(table: TrackedTable, column: TrackedColumn, after: str) -> None:
+    order = [other for other in table.columns if other is not column]
+    anchor = table.column(after) if after else None
+    order.insert(order.index(anchor) + 1 if anchor in order and anchor else 0, column)
+    table.reordered |= order != table.columns
+    table.columns = order
+
+
+def regenerate(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
+    """DuckDB can't add a generated column, so it is a plain one that is filled again after each write."""
+    if column.generated:
+        draft.run(f"UPDATE {table.relation.sql()} SET {quote(column.name)} = {column.generated.sql()}", table)
+        column.derivation = stored_as(table.derive(column.generated.current()), column.type)
+
+
+def _default(draft: Draft, column: TrackedColumn, sql: str) -> exp.Expr:
+    return expressions.stored_value(expressions.value(sql, draft), column.type, draft.dialect)
+
+
+def _resolved(written: exp.DataType, draft: Draft) -> exp.DataType:
+    holder = exp.Tuple(expressions=[written.copy()])
+    translated: exp.DataType = expressions.translate(holder, draft).expressions[0].pop()
+    return translated
+
+
+def _collate(draft: Draft, written: ColumnDefinition) -> str:
+    if not written.collation:
+        return ""
+    if draft.dialect == "duckdb":
+        return f" COLLATE {'.'.join(map(quote, written.collation.split('.')))}"
+    draft.note(f"the collation {written.collation} is not simulated: text is compared byte by byte.")
+    return ""
+
+
+def _stands_for(held: exp.DataType, declared: exp.DataType, dialect: str) -> bool:
+    """Whether the source holds another warehouse's type in a type of its own, such as an enum as text."""
+    if dialect == "duckdb":
+        return False
+    if dialect == "mysql" and declared.this == datatypes.Type.TINYINT:
+        return bool(held.this == datatypes.Type.BOOLEAN)
+    if dialect == "mysql" and declared.this == datatypes.Type.BOOLEAN:
+        return datatypes.is_integer(held)
+    return declared.this == datatypes.Type.ENUM and datatypes.is_text(held)
+
+
+def _limit_values(draft: Draft, table: TrackedTable, column: TrackedColumn, written: exp.DataType) -> None:
+    """Keep as a rule what the declared type forbids and DuckDB's would allow."""
+    column.type_name, column.type_rule = datatypes.user_type_name(written), None
+    labels = datatypes.labels_of(draft.names.types.get(column.type_name, written))
+    condition: exp.Expr
+    if length := datatypes.length_limit(written, draft.dialect):
+        # Trailing spaces past the limit are cut without complaint.
+        condition = exp.Length(this=exp.Trim(this=column.reference(), position="TRAILING")) <= length
+        description = f"the limit of {length} characters on {column.name}"
+    elif labels and datatypes.is_text(column.type):
+        condition, description = column.reference().isin(*labels), f"the list of values of {column.name}"
+    else:
+        return
+    column.type_rule = Check("", table.formula(condition), description)
+
+
+def _notice_new_labels(column: TrackedColumn, labels: tuple[str, ...]) -> None:
+    old = [label for label in datatypes.labels_of(column.type) if label not in column.new_values]
+    if column.origin and (old or datatypes.is_text(column.type)):
+        column.new_values = tuple(label for label in labels if label not in old)
+        column.knows_old_values = bool(old)
+
+
+def _cast_strictly(
+    draft: Draft, table: TrackedTable, column: TrackedColumn, target: exp.DataType, value: exp.Expr
+) -> None:
+    """Postgres refuses casts that DuckDB makes: to another family without USING, and '1.5' to an integer."""
+    old, new = datatypes.family_of(column.type), datatypes.family_of(target)
+    if _is_just(value, column) and old and new not in (old, "text", ""):
+        raise MigrationError(
+            f"Postgres does not cast the {old} in {column.name} to {spell(target)} by itself",
+            remedy=f"Add: USING {column.name}::{spell(target)}",
+        )
+    cast = value.unnest()
+    if (
+        old == "text"
+        and type(cast) is exp.Cast
+        and datatypes.is_integer(cast.to)
+        and _is_just(cast.this, column)
+    ):
+        draft.forbid(
+            f"SELECT 1 FROM {table.relation.sql()} WHERE {quote(column.name)} LIKE '%.%'",
+            f"{column.name} holds text with a decimal point, which Postgres does not read as an integer. "
+            "Cast it to numeric first.",
+        )
+
+
+def _is_just(value: exp.Expr, column: TrackedColumn) -> bool:
+    return isinstance(value, exp.Column) and value.name.lower() == column.name.lower()
+
+
+def _require_free(table: TrackedTable, name: str) -> None:
+    if table.find(name):
+        raise MigrationError(
+            f"{table.relation} already has a column {name}",
+            remedy="If the migration has already been applied, set applied_through in court.yml.",
+        )
+
+
+def _fill_as_mysql_does(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
+    """MySQL gives existing rows the type's zero where others refuse NOT NULL without a default."""
+    zero: exp.Expr
+    if datatypes.family_of(column.type) in ("number", "boolean"):
+        zero = exp.Literal.number(0)
+    elif datatypes.is_text(column.type) or datatypes.labels_of(column.type):
+        zero = exp.Literal.string(next(iter(datatypes.labels_of(column.type)), ""))
+    else:
+        return
+    draft.run(f"UPDATE {table.relation.sql()} SET {quote(column.name)} = {spell(zero)}", table)

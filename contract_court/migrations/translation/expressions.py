@@ -1,0 +1,270 @@
+"""Expressions and queries: parsed in their dialect, held to the source's tables, and spelt for DuckDB."""
+
+import logging
+import re
+from collections.abc import Mapping
+from difflib import get_close_matches
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
+
+from contract_court.engines.dialects.text import text_meaning
+from contract_court.errors import MigrationError
+from contract_court.migrations.dialects import POSTGRES_FAMILY
+from contract_court.migrations.translation import arithmetic, collation, sequences
+from contract_court.migrations.translation.datatypes import (
+    for_duckdb,
+    is_text,
+    length_limit,
+    source_type,
+    user_type_name,
+)
+from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.tracked import TrackedTable
+from contract_court.sql.relations import Relation, matching
+
+# sqlglot logs when it gives up on a statement. That becomes an error here, and one message is enough.
+logging.getLogger("sqlglot").addHandler(logging.NullHandler())
+
+_SPARE_NODES = 20_000
+_ROW_GENERATORS = frozenset({"generate_series", "range", "unnest", "explode", "json_each"})
+_REACHES_OUT = re.compile(
+    r"read_\w+|\w+_scan|glob|getenv|sniff_csv|query(_table)?|load_file|dblink\w*|lo_\w+|pg_(read|ls|sleep)\w*"
+    r"|sleep\w*|set_config|current_setting|write_log"
+)
+_DUCKDB_NAMES = {"uuid_generate_v4": "uuid", "to_jsonb": "to_json", "jsonb_build_object": "json_object"}
+_TRUNCATES_TEXT = POSTGRES_FAMILY | {"mysql", "tsql"}
+_COMMON_TYPES = (
+    "numeric",
+    "decimal",
+    "integer",
+    "bigint",
+    "varchar",
+    "timestamp",
+    "boolean",
+    "double",
+    "float",
+)
+
+
+def parse(sql: str, dialect: str) -> exp.Expr:
+    """A statement or an expression."""
+    remedy = f"Mend it, or pass --dialect if it is not written for {dialect}."
+    try:
+        # The parser backtracks, and on some nested forms would take exponential time without a bound.
+        trees = sqlglot.parse(sql, read=dialect, max_nodes=_SPARE_NODES + 2 * len(sql))
+    except ParseError as error:
+        near = error.errors[0].get("highlight") if error.errors else None
+        place = f" near {near[:40]}" if near else ""
+        raise MigrationError(f"The statement cannot be parsed{place}", remedy=remedy) from error
+    except (SqlglotError, ValueError, TypeError, AttributeError, IndexError) as error:
+        # sqlglot builds functions from their arguments unchecked, so bad SQL can raise plain errors too.
+        raise MigrationError("The statement cannot be parsed", remedy=remedy) from error
+    if len(trees) != 1 or trees[0] is None or trees[0].find(exp.Command):
+        raise MigrationError("The statement cannot be parsed", remedy=remedy)
+    return trees[0]
+
+
+def value(sql: str, draft: Draft, table: TrackedTable | None = None) -> exp.Expr:
+    """An expression over one row of `table`."""
+    select = parse(f"SELECT {sql}", draft.dialect)
+    clauses = {name for name, clause in select.args.items() if clause}
+    if clauses != {"expressions"} or len(select.expressions) != 1 or select.expressions[0].alias:
+        raise MigrationError(f"{sql[:80]} is not one expression", remedy="Check for a missing semicolon.")
+    translated: exp.Expr = translate(select, draft, table).expressions[0].pop()
+    return translated
+
+
+def query(sql: str, draft: Draft) -> exp.Expr:
+    tree = parse(sql, draft.dialect)
+    if not isinstance(tree, exp.Query | exp.Values):
+        raise MigrationError(f"{sql[:80]} is not a query", remedy="Mend the statement.")
+    return translate(tree, draft)
+
+
+def translate(tree: exp.Expr, draft: Draft, table: TrackedTable | None = None) -> exp.Expr:
+    """Rewrite a statement in place so that it means in DuckDB what it meant in its dialect."""
+    nodes = list(tree.walk())
+    for node in nodes[1:]:
+        _refuse_if_uncontained(node)
+    tables = [found for node in nodes if isinstance(node, exp.Table) and (found := _qualify(node, draft))]
+    types = column_types(*tables, *([table] if table else []))
+    for node in reversed(nodes[1:]):
+        if (replacement := _meaning(node, draft, types)) is not node:
+            node.replace(replacement)
+    # Nothing else writes to the sandbox, so a batch has no rows to lock or to skip.
+    for select in tree.find_all(exp.Select):
+        select.set("locks", None)
+    return tree
+
+
+def spell(tree: exp.Expr) -> str:
+    try:
+        return tree.sql("duckdb", comments=False, unsupported_level=ErrorLevel.RAISE)
+    except (SqlglotError, ValueError, TypeError, AttributeError, IndexError) as error:
+        raise _no_equivalent(error) from error
+
+
+def all_of(query: exp.Expr, alias: str) -> exp.Select:
+    """`SELECT * FROM (query) AS alias`"""
+    named = exp.Subquery(this=query, alias=exp.TableAlias(this=exp.to_identifier(alias)))
+    return exp.select("*").from_(named)
+
+
+def stored_value(value: exp.Expr, target: exp.DataType, dialect: str) -> exp.Expr:
+    """Postgres writes an array as the text '{a,b}', and DuckDB as '[a,b]'."""
+    is_array = dialect in POSTGRES_FAMILY and target.this == exp.DataType.Type.ARRAY
+    if is_array and value.is_string and value.name.startswith("{") and value.name.endswith("}"):
+        return exp.Literal.string(f"[{value.name[1:-1]}]")
+    return value
+
+
+def _no_equivalent(error: Exception) -> MigrationError:
+    return MigrationError(
+        f"The statement has no equivalent in the sandbox: {error}", remedy="Write it in plainer SQL."
+    )
+
+
+def tracked(node: exp.Expr | None, draft: Draft) -> TrackedTable | None:
+    """The table that a translated reference names; None for a subquery, a CTE or a function."""
+    if not isinstance(node, exp.Table) or not node.db:
+        return None
+    return draft.names.at(Relation(node.catalog, node.db, node.name))
+
+
+def column_types(*tables: TrackedTable) -> Mapping[str, exp.DataType]:
+    return {column.name.lower(): column.type for table in reversed(tables) for column in table.columns}
+
+
+def resolve_type(written: exp.DataType, draft: Draft) -> exp.DataType:
+    """The sandbox has none of the source's named types, so each is spelt out."""
+    name = user_type_name(written)
+    if not name:
+        return for_duckdb(written, draft.dialect)
+    if name in draft.names.types:
+        return draft.names.types[name].copy()
+    if near := get_close_matches(name, _COMMON_TYPES, n=1, cutoff=0.8):
+        raise MigrationError(f"There is no type {name}", remedy=f"Did you mean {near[0]}?")
+    if draft.dialect not in POSTGRES_FAMILY:
+        return written
+    draft.note(f"the type {name} is not defined here, so it is taken as text.")
+    return source_type("TEXT").copy()
+
+
+def _refuse_if_uncontained(node: exp.Expr) -> None:
+    if isinstance(node, exp.Func):
+        name = _function_name(node)
+        as_table = isinstance(node.parent, exp.Table) and node.arg_key == "this"
+        generates = name in _ROW_GENERATORS or isinstance(node, exp.GenerateSeries)
+        if _REACHES_OUT.fullmatch(name) or (as_table and not generates):
+            raise MigrationError(
+                f"{name}() reaches outside the source's tables, which a simulated migration may not do",
+                remedy="Load that data into a table of the source first.",
+            )
+    elif isinstance(node, exp.Parameter | exp.Placeholder | exp.SessionParameter):
+        raise MigrationError("The statement uses a variable", remedy="Write the value in its place.")
+    elif isinstance(node, exp.DML | exp.DDL | exp.Into) and not isinstance(node.parent, exp.When):
+        raise MigrationError(
+            "A statement that writes from inside another can't be simulated",
+            remedy="Write the two as separate statements.",
+        )
+
+
+def _function_name(node: exp.Func) -> str:
+    return (node.name if isinstance(node, exp.Anonymous) else node.sql_name()).lower()
+
+
+def _qualify(node: exp.Table, draft: Draft) -> TrackedTable | None:
+    if isinstance(node.this, exp.Func) or _names_a_cte(node):
+        return None
+    table = draft.names.table([part.name for part in node.parts] or [node.name])
+    relation = table.relation
+    for key, part in (("catalog", relation.database), ("db", relation.schema), ("this", relation.name)):
+        node.set(key, exp.to_identifier(part, quoted=True) if part else None)
+    for key in ("only", "hints"):
+        node.set(key, None)
+    return table
+
+
+def _names_a_cte(node: exp.Table) -> bool:
+    """A CTE can't see itself or later ones, unless it is recursive."""
+    visible: list[exp.Expr] = []
+    child: exp.Expr = node
+    while (parent := child.parent) is not None:
+        if isinstance(parent, exp.With):
+            visible += parent.expressions if parent.recursive else parent.expressions[: child.index]
+        elif (clause := parent.args.get("with_")) and clause is not child:
+            visible += clause.expressions
+        child = parent
+    return not node.db and any(cte.alias.lower() == node.name.lower() for cte in visible)
+
+
+def _meaning(node: exp.Expr, draft: Draft, types: Mapping[str, exp.DataType]) -> exp.Expr:
+    match node:
+        case exp.Column():
+            return _column(node, draft)
+        case exp.DataType():
+            _truncate_cast(node, draft.dialect)
+            return resolve_type(node, draft)
+        case exp.Anonymous():
+            return _function(node, draft)
+        case exp.Cast() if is_text(node.to) and "length" in node.meta:
+            return exp.Left(this=node.copy(), expression=exp.Literal.number(node.meta["length"]))
+        case exp.Cast():
+            operand = stored_value(node.this, node.to, draft.dialect)
+            node.set("this", arithmetic.narrowed(operand, node.to, draft.dialect, types))
+        case exp.Round() | exp.Floor() | exp.Ceil() | exp.Trunc() if draft.dialect != "duckdb":
+            arithmetic.rounding_exactly(node, types)
+        case exp.TimestampDiff() if draft.dialect == "mysql":
+            # MySQL counts whole units, where date_diff counts the boundaries between them.
+            times = [exp.cast(time, "TIMESTAMP") for time in (node.expression, node.this)]
+            return exp.Anonymous(this="date_sub", expressions=[exp.Literal.string(node.text("unit")), *times])
+        case exp.Extract() | exp.Sum() if draft.dialect == "postgres":
+            return arithmetic.postgres_numeric(node, types)
+        case exp.Div() | exp.IntDiv():
+            return arithmetic.division(node, draft.dialect, types)
+    return _text_meaning(node, draft.dialect, types)
+
+
+def _text_meaning(node: exp.Expr, dialect: str, types: Mapping[str, exp.DataType]) -> exp.Expr:
+    has_escape = isinstance(node.parent, exp.Escape)
+    if dialect in collation.IGNORES_CASE and isinstance(node, collation.COMPARISONS):
+        node = collation.ignoring_case(node, types)
+        if has_escape:
+            return node
+    try:
+        return text_meaning(dialect, node) or node
+    except SqlglotError as error:
+        raise _no_equivalent(error) from error
+
+
+def _column(node: exp.Column, draft: Draft) -> exp.Expr:
+    if node.db and matching([node.table], draft.names.named):
+        # The table's own qualifiers may have changed. Any other long name is a path into a struct.
+        node.set("db", None)
+        node.set("catalog", None)
+    if node.name.upper() == "DEFAULT" and not node.this.args.get("quoted") and not node.table:
+        return exp.var("DEFAULT")
+    if node.name.lower() == "ctid" and draft.dialect == "postgres":
+        node.set("this", exp.to_identifier("rowid"))
+    return node
+
+
+def _truncate_cast(written: exp.DataType, dialect: str) -> None:
+    """Mark a cast to VARCHAR(n), which cuts the text short, before its type loses the length."""
+    length = length_limit(written, dialect)
+    if length and dialect in _TRUNCATES_TEXT and isinstance(written.parent, exp.Cast):
+        written.parent.meta["length"] = length
+
+
+def _function(node: exp.Anonymous, draft: Draft) -> exp.Expr:
+    name = node.name.lower()
+    if name == "nextval" and (written := node.find(exp.Literal)):
+        return sequences.next_value(draft, written.name)
+    if name == "json_unquote" and len(node.expressions) == 1:
+        return exp.Anonymous(
+            this="json_extract_string", expressions=[*node.expressions, exp.Literal.string("$")]
+        )
+    node.set("this", _DUCKDB_NAMES.get(name, node.this))
+    return node

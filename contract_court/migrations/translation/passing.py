@@ -1,0 +1,143 @@
+"""Statements that can't change data, which are noted and passed over, and those that are refused."""
+
+from contract_court.errors import MigrationError
+from contract_court.migrations.history import HISTORY_TABLES
+from contract_court.migrations.translation.cursor import Cursor
+from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.tracked import TrackedTable
+
+_TRANSACTION = (
+    r"(BEGIN|COMMIT|END)( (TRANSACTION|TRAN|WORK)( \S+)?)?$"
+    r"|(BEGIN|START) (TRANSACTION )?(ISOLATION|READ WRITE)"
+    r"|START TRANSACTION$|(RELEASE )?SAVEPOINT \S+$"
+)
+_HARMLESS_SETTINGS = (
+    *("LOCK_TIMEOUT", "STATEMENT_TIMEOUT", "TRANSACTION_TIMEOUT", "IDLE_IN_TRANSACTION_SESSION_TIMEOUT"),
+    *("LOCK_WAIT_TIMEOUT", "CLIENT_ENCODING", "CLIENT_MIN_MESSAGES", "CHECK_FUNCTION_BODIES", "XMLOPTION"),
+    *("STANDARD_CONFORMING_STRINGS (=|TO) '?ON'?", "ROW_SECURITY", "DEFAULT_TABLESPACE", "WORK_MEM"),
+    *("DEFAULT_TABLE_ACCESS_METHOD", "MAINTENANCE_WORK_MEM", "NAMES", "FOREIGN_KEY_CHECKS", "UNIQUE_CHECKS"),
+    *("AUTOCOMMIT", "SQL_SAFE_UPDATES", "NOCOUNT", "XACT_ABORT", "ANSI_NULLS ON", "QUOTED_IDENTIFIER ON"),
+    *("IDENTITY_INSERT", "TRANSACTION", "CONSTRAINTS", "ROLE", "SESSION_REPLICATION_ROLE"),
+    *("SYNCHRONOUS_COMMIT", "APPLICATION_NAME", r"MAX_PARALLEL_\w+", r"@ OLD_\w+ = @ @ \w+"),
+    # The sandbox is as strict as these, and the old mode is put back when a script ends.
+    r"SQL_MODE = (@ OLD_SQL_MODE|'(TRADITIONAL|ONLY_FULL_GROUP_BY,STRICT_TRANS_TABLES)[\w,]*')",
+)
+_HARMLESS = (
+    r"GRANT|REVOKE|COMMENT ON|ANALYZE|VACUUM|(FORCE )?CHECKPOINT|REINDEX|OPTIMIZE|CLUSTER|NOTIFY"
+    r"|(REORG|REFRESH) TABLE|ALTER SESSION (UN)?SET QUERY_TAG|(CREATE|ALTER|DROP) PUBLICATION"
+    r"|DROP EXTENSION (?!.*CASCADE)\S+|ALTER SCHEMA .* SET OPTIONS"
+    r"|LOCK|UNLOCK TABLES|PRINT|USE (ROLE|WAREHOUSE)"
+    r"|CREATE (CLUSTERED |NONCLUSTERED |FULLTEXT |SPATIAL )?INDEX|ALTER (INDEX|SEQUENCE|DEFAULT PRIVILEGES)"
+    r"|DROP SEQUENCE|CREATE (EXTENSION|ROLE|STATISTICS)|ALTER (SCHEMA|TYPE|FUNCTION) .* OWNER TO"
+    r"|SELECT (PG_CATALOG \. )?(SETVAL|PG_SLEEP|PG_ADVISORY_\w+) \("
+    r"|SELECT (PG_CATALOG \. )?SET_CONFIG \( 'SEARCH_PATH' , '' , FALSE \)$"  # pg_dump's preamble
+    rf"|(RE)?SET (LOCAL |SESSION )?({'|'.join(_HARMLESS_SETTINGS)})"
+)
+_BOOKKEEPING = (
+    r"(INSERT INTO|UPDATE|DELETE FROM|CREATE TABLE( IF NOT EXISTS)?|DROP TABLE) (\S+ \. )*"
+    rf"[\"`\[]?({'|'.join(HISTORY_TABLES).upper()}|DATABASECHANGELOGLOCK)[\"`\]]?(?! [.,])"
+)
+_WRITES = (
+    r"(ALTER|CREATE|RENAME) TABLE|DROP (TABLE|VIEW|SCHEMA) [\w\"`\[]+|(INSERT|MERGE) INTO|DELETE FROM"
+    r"|TRUNCATE (?!ON )[\w\"`\[]+|UPDATE .* (SET|JOIN)|SP_RENAME|CREATE OR REPLACE"
+)
+_WRITE_VERBS = (
+    "ALTER",
+    "CREATE",
+    "RENAME",
+    "DROP",
+    "INSERT",
+    "MERGE",
+    "DELETE",
+    "TRUNCATE",
+    "UPDATE",
+    "SP_RENAME",
+)
+_REFUSALS = {
+    r"ROLLBACK|ABORT": (
+        "The migration rolls itself back, so it is not clear what would be deployed",
+        "End it with COMMIT.",
+    ),
+    r"DO|CALL|EXEC(UTE)?|DECLARE|IF|BEGIN|WHILE|PREPARE": (
+        "{} runs procedural code, which can't be simulated",
+        "Write what it does as plain statements.",
+    ),
+    r"ATTACH|DETACH|COPY|EXPORT|IMPORT|INSTALL|FORCE|LOAD|UNLOAD|PUT|GET|CREATE .*SECRET|\\": (
+        "{} reaches outside the source's tables, which a simulated migration may not do",
+        "Move it out of the migration.",
+    ),
+    r"SET|RESET|PRAGMA|ALTER (SESSION|SYSTEM|DATABASE)": (
+        "{} changes a setting, which a simulated migration may not do",
+        "Remove it, or write the statements so that they don't depend on it.",
+    ),
+}
+
+
+def passes(cursor: Cursor, draft: Draft) -> bool:
+    """Pass over the statement if it can't change data, and say whether it was."""
+    if cursor.matches(_TRANSACTION):
+        return True
+    if cursor.matches(_BOOKKEEPING):
+        require_one_statement(cursor.restarted())
+        draft.notes.append(f"{draft.path.name}: the migration tool's own bookkeeping is passed over.")
+        return True
+    if cursor.matches(_HARMLESS):
+        require_one_statement(cursor.restarted())
+        pass_over(cursor, draft)
+        return True
+    return False
+
+
+def pass_over(cursor: Cursor, draft: Draft, title: str = "") -> None:
+    draft.note(f"{title or _title(cursor)} changes no data, so it is passed over.")
+    cursor.until()
+
+
+def pass_over_row_security(cursor: Cursor, draft: Draft, table: TrackedTable) -> None:
+    """No model reads a table yet that the script creates."""
+    if table.source or table.relation in draft.names.source.catalog:
+        raise MigrationError(
+            f"Row security on {table.relation} may hide rows from dbt's role, which can't be simulated",
+            remedy="Move it out of the migration.",
+        )
+    pass_over(cursor, draft, "Row security on a new table")
+
+
+def require_one_statement(cursor: Cursor) -> None:
+    """A missing semicolon must not hide a real change in a part of a statement that is passed over."""
+    if cursor.matches(r"CREATE (OR \w+ )?(CONSTRAINT )?TRIGGER"):
+        # Only Postgres's triggers end in a call. The others have statements as their body.
+        cursor.until("EXECUTE FUNCTION", "EXECUTE PROCEDURE")
+    elif cursor.at("CREATE POLICY"):
+        cursor.until("FOR UPDATE", "USING")
+        cursor.accept("FOR")
+    elif cursor.at("GRANT", "REVOKE"):
+        cursor.until("ON", "TO", "FROM")
+    cursor.accept("EXEC", "EXECUTE")
+    while not cursor.done:
+        before = cursor.until(*_WRITE_VERBS, skip=1).ahead[-1]
+        if before.key not in ("ON", "DO", "KEY", ".") and cursor.matches(_WRITES):
+            raise MigrationError(
+                "A statement starts here before the last one has ended",
+                line=cursor.take().line,
+                remedy="Put a semicolon between them.",
+            )
+
+
+def refusal(cursor: Cursor) -> MigrationError:
+    title = _title(cursor)
+    for pattern, (cause, remedy) in _REFUSALS.items():
+        if cursor.matches(pattern):
+            return MigrationError(cause.format(title.split()[0]), remedy=remedy)
+    return MigrationError(
+        f"{title} is not a statement that can be simulated",
+        remedy="Check its spelling. A migration may define tables, views and types, and change their rows.",
+    )
+
+
+def _title(cursor: Cursor) -> str:
+    words = [token.key[:30] for token in cursor.ahead[:4]]
+    two_words = ("CREATE", "ALTER", "DROP", "SET", "UNSET", "OWNER", "RENAME", "USE", "SELECT")
+    if words[1:3] == ["OR", "REPLACE"]:
+        return " ".join(words)
+    return " ".join(words[: 2 if words and words[0] in two_words else 1])

@@ -1,0 +1,242 @@
+"""Creating, renaming and dropping tables, views and schemas."""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from contract_court.errors import MigrationError
+from contract_court.migrations.translation import columns, constraints, copies, expressions
+from contract_court.migrations.translation.cursor import Cursor
+from contract_court.migrations.translation.definitions import (
+    INDEX,
+    TABLE_CONSTRAINT,
+    column_definition,
+    constraint,
+)
+from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.namespace import DEFAULT_SCHEMAS, TEMPORARY_SCHEMA
+from contract_court.migrations.translation.rules import Reference
+from contract_court.migrations.translation.tracked import EMPTY, TrackedColumn, TrackedTable
+from contract_court.sql.relations import Relation, quote
+
+_CLONES = ("CLONE", "DEEP CLONE", "SHALLOW CLONE", "COPY")
+_SHARES_ROWS = ("INHERITS", "PARTITION OF", "LOCATION")
+
+
+def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_view: bool) -> None:
+    optional, name = cursor.accept("IF NOT EXISTS"), cursor.dotted()
+    relation = draft.names.place([TEMPORARY_SCHEMA, name[-1]] if temporary else name)
+    existing = draft.names.if_exists(name, draft.line) if (optional or replace) and not temporary else None
+    if optional and (existing or relation in draft.names.relations):
+        return
+    table = TrackedTable(existing.relation if existing else relation, [], is_view=is_view)
+    cursor.accept("COPY GRANTS")
+    if kind := cursor.accept("LIKE", "( LIKE", *_CLONES):
+        _create_like(draft, table, draft.names.table(cursor.dotted()), replace, with_rows=kind in _CLONES)
+        cursor.until(",", "AT", "BEFORE", "VERSION", "TIMESTAMP", "FOR", ")")
+        cursor.accept(")")
+        cursor.finish()
+        return
+    listed = cursor.group().items() if cursor.at("(") and not cursor.at("( SELECT") else []
+    _skip_options(cursor.until("AS", "SELECT", "( SELECT"))
+    if cursor.done:
+        _create_empty(draft, table, listed, replace)
+        return
+    cursor.accept("AS")
+    query = expressions.query(cursor.until("WITH NO DATA", "WITH DATA", "WITH NO SCHEMA").text(), draft)
+    if cursor.accept("WITH NO DATA", "WITH DATA", "WITH NO SCHEMA BINDING") == "WITH NO DATA":
+        query = expressions.all_of(query, "empty").limit(0)
+    cursor.finish()
+    if listed and len(listed[0].ahead) > 1 and not is_view:
+        _create_empty(draft, table, listed, replace)
+        copies.follow_insert(draft, table, table.columns, query)
+        draft.run(f"INSERT INTO {table.relation.sql()} {expressions.spell(query)}", table)
+        draft.unverified[table] = draft.line
+    else:
+        create_as(draft, table, query, replace, [item.name() for item in listed])
+
+
+def create_as(
+    draft: Draft, table: TrackedTable, query: exp.Expr, replace: bool = False, names: Sequence[str] = ()
+) -> None:
+    copies.follow_creation(draft, table, query)
+    for column, name in zip(table.columns, names, strict=False):
+        column.name = name
+    listed = f" ({', '.join(map(quote, names))})" if names else ""
+    draft.run(f"{_register(draft, table, replace)}{listed} AS {expressions.spell(query)}", table)
+
+
+def drop_listed(cursor: Cursor, draft: Draft, is_view: bool) -> None:
+    optional = cursor.accept("IF EXISTS")
+    for item in cursor.items():
+        name = item.dotted()
+        item.accept("CASCADE", "RESTRICT", "PURGE")
+        item.finish()
+        if table := draft.names.if_exists(name, draft.line) if optional else draft.names.table(name):
+            table.is_view |= is_view
+            drop(draft, table)
+        else:
+            draft.note(f"the source has no {'.'.join(name)}, so IF EXISTS leaves it out.")
+
+
+def drop(draft: Draft, table: TrackedTable) -> None:
+    draft.run(f"DROP {table.kind} {table.relation.sql()}", table)
+    _forget(draft, table)
+
+
+def drop_temporary(draft: Draft) -> None:
+    for table in draft.names.tracked:
+        if table.relation.schema == TEMPORARY_SCHEMA:
+            drop(draft, table)
+
+
+def rename_listed(cursor: Cursor, draft: Draft) -> None:
+    """MySQL's `RENAME TABLE a TO b, c TO a`."""
+    for item in cursor.items():
+        table = draft.names.table(item.dotted())
+        item.expect("TO")
+        rename(draft, table, item.dotted())
+        item.finish()
+
+
+def rename(draft: Draft, table: TrackedTable, name: Sequence[str]) -> None:
+    _move(draft, table, draft.names.place(name, beside=table.relation))
+
+
+def swap(draft: Draft, one: TrackedTable, other: TrackedTable) -> None:
+    first, second = one.relation, other.relation
+    _move(draft, one, Relation(first.database, first.schema, f"{first.name}__swapped"))
+    _move(draft, other, first)
+    _move(draft, one, second)
+
+
+def drop_schema(cursor: Cursor, draft: Draft) -> None:
+    optional = cursor.accept("IF EXISTS")
+    name = cursor.dotted()
+    cascades = cursor.accept("CASCADE", "RESTRICT") == "CASCADE" or draft.dialect in ("mysql", "snowflake")
+    cursor.finish()
+    for table in _tables_in(draft, name, required=cascades and not optional):
+        if not cascades:
+            raise MigrationError(
+                f"The schema {name[-1]} still holds {table.relation}", remedy="Drop it first."
+            )
+        drop(draft, table)
+
+
+def replace_schema(cursor: Cursor, draft: Draft) -> None:
+    """CREATE OR REPLACE SCHEMA drops all that the old one held."""
+    cursor.expect("SCHEMA")
+    name = cursor.dotted()
+    cursor.finish()
+    for table in _tables_in(draft, name, required=False):
+        drop(draft, table)
+    draft.names.new_schemas.add(name[-1].lower())
+
+
+def rename_schema(cursor: Cursor, draft: Draft) -> None:
+    optional = cursor.accept("IF EXISTS")
+    old = cursor.dotted()
+    cursor.expect("RENAME TO")
+    name = cursor.dotted()[-1]
+    cursor.finish()
+    for table in _tables_in(draft, old, required=not optional):
+        rename(draft, table, [name, table.relation.name])
+
+
+def restore_column_order(draft: Draft) -> None:
+    """Honour FIRST and AFTER. It comes last because copying a table sheds its defaults."""
+    for table in draft.names.tracked:
+        if table.reordered and not table.opaque:
+            name, order = table.relation.sql(), ", ".join(quote(column.name) for column in table.columns)
+            draft.run(f"CREATE OR REPLACE TABLE {name} AS SELECT {order} FROM {name}", table)
+
+
+def _create_empty(draft: Draft, table: TrackedTable, items: list[Cursor], replace: bool) -> None:
+    written, keys = [], []
+    for item in items:
+        if item.matches(TABLE_CONSTRAINT):
+            keys.append(constraint(item))
+            item.finish()
+        elif not item.matches(INDEX):
+            written.append(column_definition(item))
+    if not written:
+        raise MigrationError(f"{table.relation} has no columns", remedy="List them, or add AS and a query.")
+    declarations = [columns.declare(draft, table, column) for column in written]
+    draft.run(f"{_register(draft, table, replace)} ({', '.join(declarations)})", table)
+    for column in written:
+        columns.complete(draft, table, column)
+    for key in keys:
+        constraints.add(draft, table, key)
+
+
+def _create_like(
+    draft: Draft, table: TrackedTable, model: TrackedTable, replace: bool, with_rows: bool
+) -> None:
+    table.opaque, table.copy_of = model.opaque, model.source if with_rows else None
+    table.columns = [
+        TrackedColumn(column.name, column.type, derivation=column.derivation if with_rows else EMPTY)
+        for column in model.columns
+    ]
+    order = "*" if model.opaque else ", ".join(quote(column.name) for column in model.columns)
+    rows = f"SELECT {order} FROM {model.relation.sql()}{'' if with_rows else ' WHERE FALSE'}"
+    draft.run(f"{_register(draft, table, replace)} AS {rows}", table)
+
+
+def _register(draft: Draft, table: TrackedTable, replace: bool) -> str:
+    """Track a new table, and give the opening words of the statement that creates it."""
+    if replace and table.relation in draft.names.relations:
+        _forget(draft, draft.names.at(table.relation))
+    draft.names.add(table)
+    return f"CREATE {'OR REPLACE ' * replace}{table.kind} {table.relation.sql()}"
+
+
+def _skip_options(options: Cursor) -> None:
+    """Storage options change no values, but those that tie the table to other rows do."""
+    while not options.done:
+        if shared := options.at(*_SHARES_ROWS):
+            raise MigrationError(
+                f"A table with {shared} holds rows from elsewhere, which can't be simulated",
+                remedy="Create it in a migration of its own, and list that under applied_through.",
+            )
+        options.take()
+
+
+def _move(draft: Draft, table: TrackedTable, target: Relation) -> None:
+    old = table.relation
+    if old.parts == target.parts:
+        raise MigrationError(f"{old} would keep its name", remedy="Check that the source has the new schema.")
+    draft.writes.add(old)
+    draft.names.remove(table)
+    table.relation = target
+    draft.names.add(table)
+    if old.key[:2] == target.key[:2]:
+        draft.run(f"ALTER {table.kind} {old.sql()} RENAME TO {quote(target.name)}", table)
+    else:
+        # DuckDB can't move a table between schemas.
+        draft.run(f"CREATE TABLE {target.sql()} AS SELECT * FROM {old.sql()}", table)
+        draft.run(f"DROP {table.kind} {old.sql()}")
+        table.is_view = False
+
+
+def _forget(draft: Draft, table: TrackedTable) -> None:
+    draft.names.remove(table)
+    for other in draft.names.tracked:
+        other.rules = [
+            rule for rule in other.rules if not (isinstance(rule, Reference) and rule.parent is table)
+        ]
+
+
+def _tables_in(draft: Draft, name: Sequence[str], required: bool) -> list[TrackedTable]:
+    """A schema that the source lacks may be production's name for one that it has."""
+    names, schema = draft.names, name[-1].lower()
+    if schema not in names.new_schemas and all(
+        relation.key[1] != schema for relation in names.source.catalog
+    ):
+        if required or schema in DEFAULT_SCHEMAS:
+            raise MigrationError(
+                f"The source has no schema {name[-1]}", remedy="Check that --source is right."
+            )
+        draft.note(f"the source has no tables in a schema {name[-1]}.")
+    inside = [relation for relation in names.relations if relation.key[1] == schema]
+    database = names.place([*name, "_"]).key[0]
+    return [names.at(relation) for relation in [r for r in inside if r.key[0] == database] or inside]

@@ -1,0 +1,106 @@
+"""The work that a change calls for: what it can reach, and what those models need."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from contract_court.project.graph import DataTest, Model, Project
+from contract_court.simulation.source_views import SOURCE_VIEW, with_source_views
+from contract_court.sql.relations import Relation
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`deployed` gives the baseline, and is `project` unless there is a state. Models are in build order.
+
+    `edited` holds the ids of models that are new or differ from the deployed ones. `stand_ins` are
+    models that can't be replayed, for which the baseline takes the table that dbt last built.
+    """
+
+    project: Project
+    deployed: Project
+    edited: frozenset[str]
+    reached: tuple[Model, ...]
+    needed: tuple[Model, ...]
+    baseline: tuple[Model, ...]
+    stand_ins: frozenset[Relation]
+    tests: tuple[DataTest, ...]
+
+    @property
+    def sources(self) -> set[Relation]:
+        """All that is read and not built."""
+        found = set(self.stand_ins)
+        for project, models in ((self.project, self.needed), (self.deployed, self.baseline)):
+            found.update(r for model in models for r in model.inputs if r not in project.producers)
+        return found | {r for test in self.tests for r in test.inputs if r not in self.project.producers}
+
+
+def select_models(
+    project: Project,
+    state: Project | None,
+    catalog: Mapping[Relation, str | None],
+    writes: Collection[Relation],
+    tests: bool = True,
+) -> Selection:
+    project = with_source_views(project, catalog, writes)
+    deployed = with_source_views(state, catalog, writes) if state else project
+    edited = frozenset(
+        model.id
+        for model in project.models.values()
+        if state
+        and model.materialized != SOURCE_VIEW
+        and _recipe(model) != _recipe(deployed.models.get(model.id))
+    )
+    roots = {*writes, *(project.models[id_].relation for id_ in edited)}
+    touched = roots | {model.relation for model in project.downstream(roots)}
+    project, deployed = _sparing_dbt(project, touched), _sparing_dbt(deployed, touched)
+    reached = [model for model in project.models.values() if model.relation in touched]
+    stand_ins = {
+        model.relation
+        for model in deployed.models.values()
+        if model.obstacle
+        and model.relation in catalog
+        and (catalog[model.relation] is None or model.materialized == SOURCE_VIEW)
+    }
+    candidates = project.tests if tests else ()
+    tested = [r for test in candidates if not touched.isdisjoint(test.inputs) for r in test.inputs]
+    needed = _with_upstream(project, {*touched, *tested}, stand_ins - touched)
+    counterparts = (deployed.models[model.id].relation for model in needed if model.id in deployed.models)
+    baseline = _with_upstream(deployed, counterparts, stand_ins)
+    at_hand = touched.union(
+        tested, *((model.relation, *model.inputs) for model in needed if not model.obstacle)
+    )
+    return Selection(
+        project,
+        deployed,
+        edited,
+        tuple(reached),
+        needed,
+        baseline,
+        frozenset(stand_ins & {model.relation for model in baseline}),
+        tuple(test for test in candidates if test.inputs and at_hand.issuperset(test.inputs)),
+    )
+
+
+def _sparing_dbt(project: Project, touched: Collection[Relation]) -> Project:
+    """dbt takes about a second for a model, and would compile one that nothing reaches as it did before."""
+    spared = {
+        model.id: replace(model, sql=model.frozen_sql, by_dbt=False)
+        for model in project.models.values()
+        if model.frozen_sql and model.relation not in touched
+    }
+    return replace(project, models={**project.models, **spared}) if spared else project
+
+
+def _recipe(model: Model | None) -> object:
+    # The compiled SQL doesn't hold all that an obstacle stands for, so there the source counts too.
+    return model and (model.sql.strip(), model.relation, model.obstacle and (model.obstacle, model.raw_sql))
+
+
+def _with_upstream(
+    project: Project, relations: Iterable[Relation], stop: Collection[Relation]
+) -> tuple[Model, ...]:
+    needed = set(relations)
+    for model in reversed(list(project.models.values())):
+        if model.relation in needed and model.relation not in stop:
+            needed.update(model.inputs)
+    return tuple(model for model in project.models.values() if model.relation in needed)

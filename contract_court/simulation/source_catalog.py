@@ -1,0 +1,115 @@
+"""The source's tables under the names that the project knows them by."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from contract_court.engines.protocol import Sandbox
+from contract_court.engines.sources.reader import Constraints
+from contract_court.errors import MigrationError
+from contract_court.migrations.change import Change, Script
+from contract_court.migrations.translation.bind import bind
+from contract_court.project.graph import Project
+from contract_court.simulation.sampling import plan_sample
+from contract_court.sql.relations import Column, Relation, Table, matching
+
+
+class SourceCatalog:
+    """A project may spread its sources over several databases, where a copy of them has only one."""
+
+    def __init__(self, sandbox: Sandbox, project: Project) -> None:
+        self._sandbox = sandbox
+        self._project = project
+        stored = sandbox.catalog()
+        read = (relation for model in project.models.values() for relation in model.inputs)
+        wanted = {*(source.relation for source in project.sources), *read} - project.producers.keys()
+        self._places = {relation: relation for relation in stored}
+        for relation in wanted - stored.keys():
+            twins = matching((relation.schema, relation.name), wanted)
+            found = matching((relation.schema, relation.name), stored)
+            if len(found) == len(twins) == 1 and found[0] not in project.producers:
+                self._places[relation] = self._places.pop(found[0])
+        self.catalog = {relation: stored[place] for relation, place in self._places.items()}
+
+    def columns(self, relation: Relation) -> tuple[Column, ...]:
+        return self._sandbox.columns(self._places[relation])
+
+    def _constraints(self, relation: Relation) -> Constraints:
+        place = self._places.get(relation)
+        return self._sandbox.constraints(place) if place else Constraints()
+
+    def find(self, table: str, also: Collection[Relation] = ()) -> Relation | None:
+        """The relation that results and contracts call `table`."""
+        named = [r for r in (*self.catalog, *also) if str(r).lower() == table.lower()]
+        declared = {source.relation for source in self._project.sources}
+        return min(named, key=lambda relation: relation not in declared, default=None)
+
+    def mentioned_by(self, changes: Sequence[Change]) -> frozenset[Relation]:
+        """Every source table that these changes could be naming."""
+        text = " ".join(passage.text for change in changes for passage in change.up).lower()
+        words = set(re.findall(r"\w+", text))
+        named = (r for r in self.catalog if words.issuperset(re.findall(r"\w+", r.name.lower())))
+        return frozenset(named) - self._project.producers.keys()
+
+    def bind(
+        self, changes: Sequence[Change], down: bool = False, tables: Mapping[Relation, Table] | None = None
+    ) -> Script:
+        """Bind against the source or, if given, against `tables`."""
+        if not changes:
+            return Script()
+        project = self._project
+        home = Relation(project.database, project.schema, "")
+        declared = [source.relation for source in project.sources]
+        script = bind(
+            changes,
+            (self.catalog if tables is None else tables).keys(),
+            self.columns if tables is None else lambda relation: tables[relation].columns,
+            home,
+            declared,
+            down,
+            constraints=self._constraints,
+            enums=self._sandbox.enums(),
+        )
+        for relation in script.writes & project.producers.keys():
+            statement = next((s for s in script.statements if relation.sql().lower() in s.sql.lower()), None)
+            raise MigrationError(
+                f"{relation} is built by the dbt model {project.producers[relation].name}",
+                file=statement.file if statement else changes[0].path,
+                line=statement.line if statement else None,
+                remedy="Change the model instead, and measure that with --state.",
+            )
+        self._refuse_lookalikes(script, changes)
+        unfired = (
+            f"The triggers of {relation} ({', '.join(names)}) were not run. What they write is not measured."
+            for relation in sorted(script.writes, key=str)
+            if tables is None and (names := self._constraints(relation).triggers)
+        )
+        return replace(script, notes=(*script.notes, *unfired))
+
+    def _refuse_lookalikes(self, script: Script, changes: Sequence[Change]) -> None:
+        """Changing a table that no model reads is safe, unless the models mean it by another full name."""
+        read = {relation for model in self._project.models.values() for relation in model.inputs}
+        absent = read - self.catalog.keys() - self._project.producers.keys() - script.writes
+        for relation in script.writes & self.catalog.keys() - read:
+            for twin in matching([relation.name], absent):
+                raise MigrationError(
+                    f"It changes {'.'.join(relation.parts)}, but the models read {'.'.join(twin.parts)}, "
+                    "which the source doesn't have",
+                    file=changes[0].path,
+                    remedy="Check --source, and the target that the manifest was compiled for.",
+                )
+
+    def load(
+        self, relations: Collection[Relation], share: float | None = None, changed: Collection[Relation] = ()
+    ) -> Mapping[Relation, Table]:
+        """Those of the relations that exist. The sandbox is sealed afterwards."""
+        present = sorted((r for r in relations if r in self._places), key=lambda relation: relation.key)
+        sample = None
+        if share is not None:
+            sample = plan_sample(share, {relation: self.columns(relation) for relation in present}, changed)
+            sample = replace(
+                sample, keys={self._places[relation]: key for relation, key in sample.keys.items()}
+            )
+        tables = self._sandbox.load([self._places[relation] for relation in present], sample)
+        self._sandbox.seal()
+        return {relation: tables[self._places[relation]] for relation in present}

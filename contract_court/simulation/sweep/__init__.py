@@ -1,0 +1,1 @@
+"""Every kind of change, tried on every source column."""

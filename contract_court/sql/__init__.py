@@ -1,0 +1,1 @@
+"""SQL as text: names, dialects, lexers and translation."""
