@@ -8,6 +8,8 @@ What lies beyond the measurement is imported where it is used, so that `simulate
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +18,10 @@ from typing import TYPE_CHECKING
 from contract_court.errors import CourtError
 from contract_court.files.validation import validated
 from contract_court.migrations.folder import change_name, discover
-from contract_court.settings.load import load_settings
+from contract_court.project.layout import read_layout
+from contract_court.project.load import manifest_path
+from contract_court.project.profile import read_profile
+from contract_court.settings.load import load_settings, settings_file
 from contract_court.settings.schema import Settings
 from contract_court.settings.talks import OwnerSettings
 from contract_court.simulation.query_runner import silence
@@ -28,8 +33,11 @@ if TYPE_CHECKING:
     from contract_court.contracts.format.store import Register
     from contract_court.contracts.results import Case, Drift, GateResult, Settlement, Survey
     from contract_court.migrations.change import Change
+    from contract_court.negotiation.overrides import Overrides
     from contract_court.negotiation.transcript import Talks
+    from contract_court.project.graph import Project
     from contract_court.simulation.results import Measurement
+    from contract_court.simulation.run import SimulationRun
 
 
 class Court:
@@ -54,6 +62,64 @@ class Court:
     @cached_property
     def simulator(self) -> Simulator:
         return Simulator(self.settings, self.instant, self.progress)
+
+    @property
+    def project(self) -> Project:
+        """The dbt project, as its manifest describes it."""
+        return self.simulator.project
+
+    @property
+    def migrations_folder(self) -> Path | None:
+        """The folder that the settings name, or else the one that was found, if any."""
+        return self.simulator.migrations_folder
+
+    def require_migrations_folder(self) -> Path:
+        """The migrations folder. Raises `CourtError` if there is none."""
+        if self.migrations_folder is None:
+            raise CourtError(
+                "No migrations folder was found",
+                file=self.settings.project_dir,
+                remedy="Set `migrations` in court.yml.",
+            )
+        return self.migrations_folder
+
+    def migrations(self) -> dict[str, Path]:
+        """Every migration's file by its name, in the order in which they run. Opens no database."""
+        return {change_name(path): path for path in discover(self.require_migrations_folder())}
+
+    def pending(self) -> list[str]:
+        """The names of the migrations that have not been applied, in order."""
+        files = self.migrations()
+        pending = set(self.simulator.history().pending)
+        return [name for name, path in files.items() if path in pending]
+
+    def manifest_path(self) -> Path:
+        """Where dbt's manifest is, or will be. Raises `CourtError` if this is no dbt project."""
+        return manifest_path(self.settings)
+
+    def input_files(self) -> list[Path]:
+        """What a measurement depends on, besides the migration and the data: the manifests and court.yml."""
+        deployed = self.settings.state / "manifest.json" if self.settings.state else None
+        files = (self.manifest_path(), deployed, settings_file(self.settings.project_dir))
+        return [path for path in files if path]
+
+    def code_folders(self) -> list[Path]:
+        """The folders of models and macros. An edit in one makes the manifest stale."""
+        layout = read_layout(self.settings.project_dir)
+        return [self.settings.project_dir / name for name in (*layout.model_folders, *layout.macro_folders)]
+
+    def decision_files(self) -> list[Path]:
+        """The files of contracts and waivers, which the gate's answers depend on."""
+        return sorted(self.settings.contracts.rglob("[!.]*.y*ml"))
+
+    def profile_source(self) -> str | None:
+        """The `source` setting, or else the database in dbt's profile. Needs no manifest."""
+        settings = self.settings
+        return settings.source or read_profile(read_layout(settings.project_dir), settings).source
+
+    def start(self, migration: Path | str) -> AbstractContextManager[SimulationRun]:
+        """Apply a migration in a sandbox, to run the simulation's stages one at a time."""
+        return self.simulator.trial(self.simulator.read(self._locate(migration)))
 
     def simulate(self, migration: Path | str) -> Measurement:
         """Measure what a migration would do to every model."""
@@ -88,8 +154,21 @@ class Court:
         max_notice: int | None = None,
         max_overlap: int | None = None,
         pull_request: str = "",
+        overrides: Overrides | None = None,
     ) -> Talks:
         """Bargain, and write nothing."""
+        from contract_court.negotiation.overrides import overridden, with_origin
+
+        if overrides:
+            settings = overridden(self.settings, overrides, measurement.change, self.project)
+            talks = Court(settings, self.instant, self.progress).hold_talks(
+                measurement, max_notice=max_notice, max_overlap=max_overlap, pull_request=pull_request
+            )
+            return replace(
+                talks,
+                needs=tuple(with_origin(need, overrides) for need in talks.needs),
+                exposures=tuple(with_origin(need, overrides) for need in talks.exposures),
+            )
         stated = {"max_notice_days": max_notice, "max_overlap_days": max_overlap}
         flags = validated(OwnerSettings, stated, "--max-notice or --max-overlap")
         self.progress("Holding the talks")
@@ -99,6 +178,11 @@ class Court:
 
     def settle(self, measurement: Measurement, talks: Talks) -> Settlement:
         """Write the contract that the talks agreed on, with its proven plan, unless it is on file already."""
+        from contract_court.negotiation.needs import needs_of
+        from contract_court.negotiation.overrides import require_configured_needs
+
+        affected = [report.name for report in measurement.affected_reports]
+        require_configured_needs(talks, needs_of(affected, self.project, self.settings))
         return self._drafter.settle(measurement, self._change(measurement), talks)
 
     def sign(

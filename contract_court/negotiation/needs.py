@@ -54,10 +54,15 @@ def limits_for(
     )
 
 
+def party_names(project: Project) -> dict[str, set[str]]:
+    """The names that the settings `teams` and `needs` can refer to."""
+    parties: list[Model | Exposure] = [*project.models.values(), *project.exposures]
+    return {"teams": {party.team for party in parties if party.team}, "needs": {p.name for p in parties}}
+
+
 def unused_settings(project: Project, settings: Settings) -> list[str]:
     """Needs under a misspelt name would otherwise be dropped without a word."""
-    parties: list[Model | Exposure] = [*project.models.values(), *project.exposures]
-    known = {"teams": {party.team for party in parties if party.team}, "needs": {p.name for p in parties}}
+    known = party_names(project)
     return [
         f"{section}.{name} in the settings matches nothing in the project. "
         + suggestion(name, sorted(known[section]))[:200]
