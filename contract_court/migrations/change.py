@@ -97,7 +97,11 @@ class FutureRisk:
 
 @dataclass(frozen=True)
 class Script:
-    """Changes bound to a catalog. `reads` and `writes` hold every relation named, new ones too."""
+    """Changes bound to a catalog. `reads` and `writes` hold every relation named, new ones too.
+
+    `value_writes` holds the old columns whose values a statement could set, by their names before the
+    script, and `row_writes` the tables that could gain or lose rows, whether or not today's rows show it.
+    """
 
     statements: tuple[Statement, ...] = ()
     reads: frozenset[Relation] = frozenset()
@@ -108,3 +112,5 @@ class Script:
     notes: tuple[str, ...] = ()
     untranslated: tuple[Untranslated, ...] = ()
     future_risks: tuple[FutureRisk, ...] = ()
+    value_writes: frozenset[tuple[Relation, str]] = frozenset()
+    row_writes: frozenset[Relation] = frozenset()

@@ -11,7 +11,7 @@ from contract_court.errors import CourtError
 from contract_court.migrations.read import change_from_sql
 from contract_court.settings.schema import Settings
 from contract_court.simulation.real_dbt import handed_to_dbt
-from contract_court.simulation.selection import scope_of
+from contract_court.simulation.selection import select_models
 from contract_court.simulation.simulator import Simulator
 from tests.support.features import built_features
 from tests.support.manifests import load, manifest, model, named
@@ -105,7 +105,7 @@ def test_dbt_is_spared_the_models_that_a_change_cannot_reach(tmp_path):
     project, _ = handed_to_dbt(
         load(tmp_path, manifest(*nodes, model("both", parents=["aside", "reached"]))), None, "duckdb"
     )
-    scope = scope_of(project, None, {}, [project.sources[0].relation])
+    scope = select_models(project, None, {}, [project.sources[0].relation])
     assert {each.name: each.by_dbt for each in scope.baseline} == {
         "aside": False,
         "reached": True,
