@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 from annotated_types import Ge, Gt, Le
 
@@ -12,6 +12,14 @@ from contract_court import limits
 from contract_court.settings.talks import LanguageModelSettings, NeedSettings, OwnerSettings
 
 Share = Annotated[float, Gt(0), Le(1)]
+Engine = Literal["postgres", "duckdb", "spark"]
+
+
+class _Default(str):
+    """A default that equals its text, and can be told from the same text given as a setting."""
+
+
+_DEFAULT_ENGINE = cast(Engine, _Default("duckdb"))
 
 
 @dataclass(frozen=True)
@@ -24,7 +32,19 @@ class ReportSettings:
 
 @dataclass(frozen=True)
 class Settings:
-    """Once loaded, every path is absolute."""
+    """The settings of one run. Each field is a key of court.yml; docs/settings.md says what it means.
+
+    `Court.open` reads them from the flags, the environment and court.yml, and makes every path absolute.
+    Settings that are built directly read none of those, and are not validated.
+
+    Example:
+        >>> from dataclasses import replace
+        >>> settings = Settings(project_dir=Path("/srv/shop"), dialect="postgres")
+        >>> settings.engine, settings.engine_is_set
+        ('duckdb', False)
+        >>> replace(settings, sample=0.25).sampled_share
+        0.25
+    """
 
     project_dir: Path = Path()
     manifest: Path | None = None
@@ -47,7 +67,7 @@ class Settings:
     readers: tuple[str, ...] = ()
     default_team: str = "unowned"
 
-    engine: Literal["duckdb", "spark"] = "duckdb"
+    engine: Engine = _DEFAULT_ENGINE
     spark_remote: str | None = field(default=None, repr=False)
     with_dbt: bool = False
     dbt: str | None = None
@@ -65,6 +85,14 @@ class Settings:
     teams: Mapping[str, NeedSettings] = field(default_factory=dict)
     needs: Mapping[str, NeedSettings] = field(default_factory=dict)
     llm: LanguageModelSettings = field(default_factory=LanguageModelSettings)
+
+    scratch_url: str | None = field(default=None, repr=False)
+    migrate_command: str | None = None
+
+    @property
+    def engine_is_set(self) -> bool:
+        """False while `engine` has its default, so that the project's own warehouse may decide."""
+        return not isinstance(self.engine, _Default)
 
     @property
     def sampled_share(self) -> float | None:

@@ -1,3 +1,4 @@
+import doctest
 import random
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from contract_court.errors import CourtError
+from contract_court.settings import schema
 from contract_court.settings.load import load_settings, parse_settings
 
 SAMPLE = """\
@@ -132,3 +134,19 @@ def test_a_mangled_file_is_read_or_refused_and_never_crashes(tmp_path):
             assert error.file == "court.yml"
             refused += 1
     assert 0 < refused < 1500
+
+
+def test_the_default_engine_can_be_told_from_the_same_one_stated(project, monkeypatch):
+    assert (load_settings().engine, load_settings().engine_is_set) == ("duckdb", False)
+    assert load_settings(engine="duckdb").engine_is_set
+    assert parse_settings("engine: duckdb", "court.yml", project).engine_is_set
+    monkeypatch.setenv("CONTRACT_COURT_ENGINE", "postgres")
+    assert (load_settings().engine, load_settings().engine_is_set) == ("postgres", True)
+
+
+def test_the_scratch_servers_password_is_not_in_the_repr(project):
+    assert "secret" not in repr(load_settings(scratch_url="postgresql://me:secret@host/db"))
+
+
+def test_the_example_in_the_docstring_runs():
+    assert doctest.testmod(schema) == (0, 4)
