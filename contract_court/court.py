@@ -18,8 +18,9 @@ from typing import TYPE_CHECKING
 from contract_court.errors import CourtError
 from contract_court.files.validation import validated
 from contract_court.migrations.folder import change_name, discover
-from contract_court.project.layout import read_layout
+from contract_court.project.layout import PROJECT_FILE, read_layout
 from contract_court.project.load import manifest_path
+from contract_court.project.manifest import read_manifest
 from contract_court.project.profile import read_profile
 from contract_court.settings.load import load_settings, settings_file
 from contract_court.settings.schema import Settings
@@ -97,16 +98,23 @@ class Court:
         """Where dbt's manifest is, or will be. Raises `CourtError` if this is no dbt project."""
         return manifest_path(self.settings)
 
+    def readable_manifest(self) -> Path:
+        """The manifest's path. Raises `CourtError` if it can't be read; it may be stale."""
+        path = self.manifest_path()
+        read_manifest(path)
+        return path
+
     def input_files(self) -> list[Path]:
         """What a measurement depends on, besides the migration and the data: the manifests and court.yml."""
         deployed = self.settings.state / "manifest.json" if self.settings.state else None
         files = (self.manifest_path(), deployed, settings_file(self.settings.project_dir))
         return [path for path in files if path]
 
-    def code_folders(self) -> list[Path]:
-        """The folders of models and macros. An edit in one makes the manifest stale."""
-        layout = read_layout(self.settings.project_dir)
-        return [self.settings.project_dir / name for name in (*layout.model_folders, *layout.macro_folders)]
+    def code_files(self) -> list[Path]:
+        """dbt_project.yml, then the folders of models and macros. An edit there makes the manifest stale."""
+        root = self.settings.project_dir
+        layout = read_layout(root)
+        return [root / name for name in (PROJECT_FILE, *layout.model_folders, *layout.macro_folders)]
 
     def decision_files(self) -> list[Path]:
         """The files of contracts and waivers, which the gate's answers depend on."""
@@ -184,6 +192,11 @@ class Court:
         affected = [report.name for report in measurement.affected_reports]
         require_configured_needs(talks, needs_of(affected, self.project, self.settings))
         return self._drafter.settle(measurement, self._change(measurement), talks)
+
+    def require_current(self, talks: Talks) -> None:
+        """Refuse talks of another day: terms that cleared every freeze and deadline then may not today."""
+        if talks.held_on != self.today and not talks.replayed:
+            raise CourtError(f"These talks were held on {talks.held_on}", remedy="Hold the talks again.")
 
     def sign(
         self, contract: Path | str, *, team: str, by: str, accept_numbers: bool = False, reason: str = ""

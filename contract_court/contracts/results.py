@@ -5,8 +5,10 @@ from datetime import date
 from enum import StrEnum
 from pathlib import Path
 
+from contract_court.blind_spots import BlindSpot, Caution
 from contract_court.contracts.format.clauses import is_renamed_by_plan
 from contract_court.contracts.format.document import Contract
+from contract_court.contracts.format.waiver import Waiver
 from contract_court.negotiation.transcript import Talks
 from contract_court.simulation.results import Measurement, Sweep, SweepTrial
 
@@ -17,6 +19,7 @@ class TalksOutcome(StrEnum):
     ESCALATED = "escalated"
     NO_IMPACT = "no_impact"
     REJECTED = "rejected"  # Only `rule` ends this way.
+    WAIVED = "waived"  # Only `rule --waive` ends this way.
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,12 @@ class Settlement:
     awaiting: tuple[str, ...] = ()
     unaccepted: tuple[str, ...] = ()
     remedy: Path | None = None
+    waiver: Waiver | None = None
+
+    @property
+    def exit_status(self) -> int:
+        """0 if nothing more is needed from a person, and otherwise 1."""
+        return 0 if self.outcome in (TalksOutcome.SIGNED, TalksOutcome.NO_IMPACT, TalksOutcome.WAIVED) else 1
 
     @property
     def plan_files(self) -> dict[str, Path]:
@@ -62,7 +71,7 @@ class Case:
     def exit_status(self) -> int:
         if self.talks.escalation and self.talks.escalation.inconclusive:
             return 2
-        return 0 if self.settlement.outcome in (TalksOutcome.SIGNED, TalksOutcome.NO_IMPACT) else 1
+        return self.settlement.exit_status
 
 
 @dataclass(frozen=True)
@@ -117,6 +126,9 @@ class Judgement:
     violations: tuple[Violation, ...] = ()
     warnings: tuple[str, ...] = ()
     measurement: Measurement | None = None
+    blind_spots: tuple[BlindSpot, ...] = ()
+    cautions: tuple[Caution, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
 
     @property
     def allowed(self) -> bool:
