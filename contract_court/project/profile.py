@@ -1,8 +1,9 @@
 """What profiles.yml says about the warehouse. Only the values that are needed are rendered."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -16,11 +17,17 @@ from contract_court.settings.schema import Settings
 _PASS_SOURCE = "Or name the data with --source."
 _REMOTE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:")
 _POSTGRES_OPTIONS = ("sslmode", "sslcert", "sslkey", "sslrootcert", "connect_timeout")
+_PATH_ENTRY = re.compile(r'"((?:[^"]|"")*)"|([^\s,]+)')
+
+Render = Callable[[object], str]
 
 
 @dataclass(frozen=True)
 class Profile:
-    """`problem` says why there is no `source`. It matters only to a run that was given none."""
+    """`problem` says why there is no `source`. It matters only to a run that was given none.
+
+    `search_path` lists the schemas in which a table named without one is looked for, if the profile says.
+    """
 
     target: str = ""
     schema: str = ""
@@ -28,32 +35,43 @@ class Profile:
     settings: Mapping[str, str] = field(default_factory=dict)
     attachments: Mapping[str, Path] = field(default_factory=dict)
     problem: CourtError | None = None
+    search_path: tuple[str, ...] = ()
 
 
 def read_profile(layout: Layout, settings: Settings) -> Profile:
     try:
         file = _find_file(layout, settings)
-        target, output = _output(file, layout, settings)
-        schema = rendered(output.get("schema") or output.get("dataset"), file)
-        adapter = rendered(output.get("type"), file)
+        render = partial(rendered, file=file, environment=layout.environment)
+        target, output = _output(file, layout, settings, render)
+        schema = render(output.get("schema") or output.get("dataset"))
+        adapter = render(output.get("type"))
         options = {**_section(output, "config_options"), **_section(output, "settings")}
         # Credentials for cloud storage sit among the settings; the sandbox has no use for them.
         session = {
-            str(name): rendered(value, file)
+            str(name): render(value)
             for name, value in options.items()
             if not re.match(r"(s3|azure|http|motherduck)_", str(name), re.IGNORECASE)
         }
-        attachments = _attachments(output, file, layout.root)
+        attachments = _attachments(output, render, layout.root)
+        search_path = _search_path(render(output.get("search_path")), lambda: render(output.get("user")))
     except CourtError as error:
         if settings.target or settings.profiles_dir:
             raise
         return Profile(problem=_offering_source(error))
     if adapter == "duckdb":
         schema = schema or "main"
+    profile = Profile(target, schema, None, session, attachments, search_path=search_path)
     try:
-        return Profile(target, schema, _source(adapter, output, file, layout.root), session, attachments)
+        return replace(profile, source=_source(adapter, output, render, file, layout.root))
     except CourtError as error:
-        return Profile(target, schema, None, session, attachments, _offering_source(error))
+        return replace(profile, problem=_offering_source(error))
+
+
+def _search_path(text: str, user: Callable[[], str]) -> tuple[str, ...]:
+    """Postgres folds the names that aren't quoted, and reads `$user` as the role's name."""
+    names = (quoted.replace('""', '"') or bare.lower() for quoted, bare in _PATH_ENTRY.findall(text))
+    schemas = (user() if name == "$user" else name for name in names)
+    return tuple(dict.fromkeys(name for name in schemas if name not in ("", "pg_catalog", "pg_temp")))
 
 
 def _offering_source(error: CourtError) -> CourtError:
@@ -68,7 +86,7 @@ def _find_file(layout: Layout, settings: Settings) -> Path:
             file=layout.root,
             remedy="Pass --source, or --project-dir.",
         )
-    named = settings.profiles_dir or dbt_variable("PROFILES_DIR")
+    named = settings.profiles_dir or dbt_variable("PROFILES_DIR", layout.environment)
     folders = [Path.cwd() / named, layout.root / named] if named else [layout.root, Path.cwd(), _home()]
     for folder in folders:
         if (folder / "profiles.yml").is_file():
@@ -86,12 +104,17 @@ def _home() -> Path:
         return Path("~/.dbt")
 
 
-def _output(file: Path, layout: Layout, settings: Settings) -> tuple[str, Mapping[str, Any]]:
+def _output(file: Path, layout: Layout, settings: Settings, render: Render) -> tuple[str, Mapping[str, Any]]:
     from contract_court.files.yaml import read_yaml
 
-    name = dbt_variable("PROFILE") or rendered(layout.profile, layout.root / PROJECT_FILE)
+    environment = layout.environment
+    name = dbt_variable("PROFILE", environment) or rendered(
+        layout.profile, layout.root / PROJECT_FILE, environment
+    )
     profile = _named("profile", name, read_yaml(file, repeated_keys=True), file)
-    target = settings.target or dbt_variable("TARGET") or rendered(profile.get("target"), file) or "default"
+    target = (
+        settings.target or dbt_variable("TARGET", environment) or render(profile.get("target")) or "default"
+    )
     return target, _named("target", target, profile.get("outputs"), file)
 
 
@@ -109,10 +132,10 @@ def _section(output: Mapping[str, Any], key: str) -> Mapping[Any, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _source(adapter: str, output: Mapping[str, Any], file: Path, root: Path) -> str | None:
+def _source(adapter: str, output: Mapping[str, Any], render: Render, file: Path, root: Path) -> str | None:
     if adapter == "postgres":
-        return _postgres_url(output, file)
-    path = rendered(output.get("path"), file) if adapter == "duckdb" else ""
+        return _postgres_url(output, render)
+    path = render(output.get("path")) if adapter == "duckdb" else ""
     if adapter != "duckdb" or _REMOTE.match(path):
         raise CourtError(
             f"The profile's {'remote database' if path else adapter + ' warehouse'} cannot be read directly",
@@ -128,21 +151,21 @@ def _local(path: str, root: Path) -> Path:
     return given.absolute() if given.is_file() and not (root / given).exists() else root / given
 
 
-def _attachments(output: Mapping[str, Any], file: Path, root: Path) -> dict[str, Path]:
+def _attachments(output: Mapping[str, Any], render: Render, root: Path) -> dict[str, Path]:
     found = {}
     attach = output.get("attach")
     for entry in attach if isinstance(attach, list) else ():
         if isinstance(entry, dict) and str(entry.get("type") or "duckdb").lower() == "duckdb":
-            path = rendered(entry.get("path"), file)
+            path = render(entry.get("path"))
             if path and not _REMOTE.match(path) and not path.startswith(":memory:"):
-                alias = rendered(entry.get("alias"), file) or Path(path).name.lstrip(".").partition(".")[0]
+                alias = render(entry.get("alias")) or Path(path).name.lstrip(".").partition(".")[0]
                 found[alias] = _local(path, root)
     return found
 
 
-def _postgres_url(output: Mapping[str, Any], file: Path) -> str:
+def _postgres_url(output: Mapping[str, Any], render: Render) -> str:
     def value(*keys: str) -> str:
-        return next((rendered(output[key], file) for key in keys if output.get(key) is not None), "")
+        return next((render(output[key]) for key in keys if output.get(key) is not None), "")
 
     login = quote(value("user"), safe="")
     if password := value("password", "pass"):

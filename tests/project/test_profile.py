@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from contract_court.errors import CourtError
-from contract_court.project.layout import Layout
+from contract_court.project.layout import Layout, read_layout
 from contract_court.project.profile import read_profile
 from contract_court.settings.schema import Settings
 
@@ -79,3 +81,26 @@ def test_the_variable_beats_the_project_which_beats_the_home_folder(profile, tmp
     monkeypatch.delenv("DBT_PROFILES_DIR")
     (tmp_path / "profiles.yml").unlink()
     assert profile().source.endswith("home.duckdb")
+
+
+def test_a_search_path_is_read_as_postgres_reads_it(profile, tmp_path):
+    path = """      search_path: '"$user", App,"Mixed, Case", pg_catalog'\n"""
+    (tmp_path / "profiles.yml").write_text(PROFILES + path)
+    assert profile(target="prod").search_path == ("reader", "app", "Mixed, Case")
+    assert profile().search_path == ()
+
+
+@pytest.mark.parametrize(
+    ("version", "exported", "database"),
+    [("1.12.0", None, "kept_here"), ("1.12.0", "shell", "shell"), ("1.11.16", None, "shop")],
+)
+def test_dotenv_counts_where_dbt_loads_it(tmp_path, monkeypatch, version, exported, database):
+    root = tmp_path / "analytics"
+    (root / "target").mkdir(parents=True)
+    (root / "target" / "manifest.json").write_text(json.dumps({"metadata": {"dbt_version": version}}))
+    (root / "dbt_project.yml").write_text("name: shop\nprofile: shop")
+    (root / "profiles.yml").write_text(PROFILES)
+    (tmp_path / ".env").write_text('WHERE=here\nexport SHOP_NAME="kept_${WHERE}" # the database\n')
+    if exported:
+        monkeypatch.setenv("SHOP_NAME", exported)
+    assert read_profile(read_layout(root), Settings()).source == str(root / "data" / f"{database}.duckdb")
