@@ -19,6 +19,7 @@ from contract_court.orchestration.example import build_example, copy_example
 from contract_court.reporting import answers, wording
 from contract_court.reporting.blocks import Block, Code, Heading, Table, Text, Tone
 from contract_court.reporting.documents import measurement as measured
+from contract_court.reporting.effects import describe_effects
 from contract_court.reporting.paths import shown_path
 from contract_court.reporting.phrases import listed, sentence
 from contract_court.settings.load import PREFIX
@@ -53,7 +54,7 @@ def _measurement(run: "Run") -> list[Block]:
     blocks: list[Block] = [
         measured.banner(measurement),
         Heading(f"1. The measurement of {measurement.file}"),
-        *(Text(sentence(effect)) for effect in wording.describe_effects(measurement.effects)),
+        *(Text(sentence(effect)) for effect in describe_effects(measurement.effects)),
         Text(wording.passes_story(measurement)),
         measured.affected_table(measurement),
     ]

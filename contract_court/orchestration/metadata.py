@@ -12,6 +12,7 @@ from contract_court.negotiation.transcript import Talks
 from contract_court.orchestration.redaction import shown
 from contract_court.reporting import answers, wording
 from contract_court.reporting.blocks import Block, Code
+from contract_court.reporting.effects import describe_effects
 from contract_court.reporting.markdown import to_markdown
 from contract_court.reporting.moves import Move, moves, moves_of
 from contract_court.reporting.phrases import count, listed, sentence, shortened
@@ -55,7 +56,7 @@ def of_pass(result: PassResult) -> Metadata:
     ]
     return _present(
         {
-            "effects": "; ".join(wording.describe_effects(result.effects)) or "No source table changes.",
+            "effects": "; ".join(describe_effects(result.effects)) or "No source table changes.",
             **{f"{status} models": tally[status] for status in Status if status is not Status.UNCHANGED},
             "models": _table(["model", "status", "why"], rows),
             "dbt tests": wording.describe_tests(result.tests),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from contract_court.contracts.results import GateResult
-from contract_court.reporting.answers import violation_words
+from contract_court.reporting.answers import judgement_notes, violation_words
 from contract_court.reporting.moves import moves_of
 from contract_court.reporting.printable import printable
 
@@ -27,6 +27,8 @@ def annotations(result: GateResult, project: Path, repository: Path) -> list[str
             for violation in judgement.violations:
                 place = located(violation.file or judgement.file, violation.line)
                 yield _command(level, place, violation.rule, violation_words(violation))
+            for label, text in judgement_notes(judgement):
+                yield _command("notice", located(judgement.file, None), label, text)
         for warning in result.warnings:
             yield _command("warning", {}, "warning", warning)
         for judgement in result.judgements:

@@ -1,20 +1,30 @@
 """The sentences that every view of the talks and the gate shares."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import replace
 from datetime import date, timedelta
 from itertools import groupby
 
 from contract_court.contracts.format.document import Contract
-from contract_court.contracts.results import Case, GateResult, Judgement, Settlement, TalksOutcome, Violation
+from contract_court.contracts.format.waiver import Waiver
+from contract_court.contracts.results import (
+    Case,
+    GateResult,
+    Judgement,
+    Rule,
+    Settlement,
+    TalksOutcome,
+    Violation,
+)
 from contract_court.negotiation.terms import Need, days
 from contract_court.negotiation.transcript import Talks, Turn
 from contract_court.reporting.blocks import Banner, Tone
+from contract_court.reporting.gaps import Gap, cautions_of, coverage, grouped
 from contract_court.reporting.moves import moves
 from contract_court.reporting.phrases import count, listed, sentence
-from contract_court.reporting.wording import MEASURE_FIRST, Step, headline
-from contract_court.simulation.results import Verdict
+from contract_court.reporting.wording import Advice, headline, measuring_advice
+from contract_court.simulation.results import Measurement, Verdict
 
 
 def talks_banner(talks: Talks) -> Banner:
@@ -35,6 +45,8 @@ def settlement_banner(settlement: Settlement, talks: Talks | None = None) -> Ban
         case TalksOutcome.AWAITING_SIGNATURES if contract:
             wait = f"the clock starts when a person signs for {listed(settlement.awaiting)}"
             return Banner("awaiting signatures", Tone.UNKNOWN, f"{contract.terms}; {wait}")
+        case TalksOutcome.WAIVED if waiver := settlement.waiver:
+            return Banner("waived", Tone.UNKNOWN, waiver_words(waiver))
         case TalksOutcome.REJECTED if contract and contract.ruling:
             return Banner("rejected", Tone.BAD, f"by {contract.ruling.by}: {contract.ruling.reason}")
     return talks_banner(talks) if talks else Banner(settlement.outcome.replace("_", " "), Tone.UNKNOWN, "")
@@ -136,31 +148,35 @@ def signature_rows(contract: Contract) -> list[tuple[str, str, str]]:
     return rows
 
 
-def case_steps(case: Case) -> list[Step]:
+def case_steps(case: Case) -> list[Advice]:
     if case.talks.escalation and case.talks.escalation.inconclusive:
-        return [MEASURE_FIRST]
+        return measuring_advice(case.measurement)
     return list(settlement_steps(case.settlement, case.measurement.file))
 
 
-def settlement_steps(settlement: Settlement, migration: str = "") -> Iterator[Step]:
+def settlement_steps(settlement: Settlement, migration: str = "") -> Iterator[Advice]:
     contract = settlement.contract
+    if settlement.waiver:
+        yield Advice(
+            "Commit the waiver. It clears only the rule unchecked, and an edit to the file voids it."
+        )
     if settlement.outcome is TalksOutcome.ESCALATED:
         command = f"contract-court rule {shlex.quote(migration or 'MIGRATION')} --by NAME --reason TEXT"
-        yield Step("A person decides, with these options or --reject:", f"{command} --notice N --overlap N")
+        yield Advice("A person decides, with these options or --reject:", f"{command} --notice N --overlap N")
     if contract is None or contract.rejected or settlement.outcome is TalksOutcome.ESCALATED:
         return
     sign = f"contract-court sign {shlex.quote(contract.name)} --by NAME --team"
     for team in settlement.awaiting:
-        yield Step(f"A person signs for {team}:", f"{sign} {shlex.quote(team)}")
+        yield Advice(f"A person signs for {team}:", f"{sign} {shlex.quote(team)}")
     if settlement.unaccepted:
-        yield Step(
+        yield Advice(
             f"No date clears the changed numbers in {listed(settlement.unaccepted)}. "
             "Mend the models, or have a person of each team accept them:",
             f"{sign} TEAM --accept-numbers",
         )
     if contract.ends_on:
         expand = f"Ship the expand step by {contract.starts_on}. " if settlement.expand else ""
-        yield Step(f"Commit the contract. {expand}Ship the retire step on or after {contract.ends_on}.")
+        yield Advice(f"Commit the contract. {expand}Ship the retire step on or after {contract.ends_on}.")
 
 
 def gate_banner(result: GateResult) -> Banner:
@@ -168,7 +184,13 @@ def gate_banner(result: GateResult) -> Banner:
         return Banner("allowed", Tone.GOOD, "no migration is pending")
     blocked = [judgement for judgement in worst_first(result) if not judgement.allowed]
     if not blocked:
-        warned = f", with {count(len(result.warnings), 'warning')}" if result.warnings else ""
+        besides: dict[str, Sized] = {
+            "waiver": {waiver for judgement in result.judgements for waiver in judgement.waivers},
+            "caution": {caution for judgement in result.judgements for caution in judgement.cautions},
+            "warning": result.warnings,
+        }
+        counts = [count(len(items), noun) for noun, items in besides.items() if items]
+        warned = f", with {listed(counts)}" if counts else ""
         return Banner("allowed", Tone.GOOD, f"no rule is violated on {result.today}{warned}")
     fact = judgement_fact(blocked[0]) or blocked[0].violations[0].message.rstrip(".")
     files = [judgement.allowed for judgement in result.judgements if judgement.file]
@@ -182,9 +204,41 @@ def gate_banner(result: GateResult) -> Banner:
 def judgement_fact(judgement: Judgement) -> str:
     """The measurement's headline, unless `no report changes` would seem to be why it is blocked."""
     measurement = judgement.measurement
+    if judgement.allowed and judgement.waivers and not (measurement and measurement.affected_reports):
+        return f"not fully measured; waived by {listed([waiver.by for waiver in judgement.waivers])}"
     if measurement is None or (measurement.verdict is Verdict.SAFE and not judgement.allowed):
         return ""
     return headline(measurement)
+
+
+def waiver_words(waiver: Waiver) -> str:
+    spots = listed([str(spot) for spot in waiver.blind_spots])
+    return sentence(f"{waiver.by} waived {spots} in {waiver.file} on {waiver.signed_on}: {waiver.reason}")
+
+
+def judgement_gaps(judgement: Judgement) -> list[Gap]:
+    """The blind spots that no violation tells of already, such as those that are waived."""
+    told = {found.subject for found in judgement.violations if found.rule is Rule.UNCHECKED}
+    return grouped(spot for spot in judgement.blind_spots if spot.subject not in told)
+
+
+def judgement_notes(judgement: Judgement) -> list[tuple[str, str]]:
+    """What a reader must know although it doesn't block, each with a label."""
+    return [
+        *(("waived", waiver_words(waiver)) for waiver in judgement.waivers),
+        *(("not measured", gap.sentence) for gap in judgement_gaps(judgement)),
+        *(("caution", caution) for caution in cautions_of(judgement.cautions)),
+    ]
+
+
+def gate_coverage(result: GateResult) -> list[str]:
+    """What was measured, once for all the changes that share an engine and a dialect."""
+    merged: dict[tuple[str, str], Measurement] = {}
+    for each in (judgement.measurement for judgement in result.judgements if judgement.measurement):
+        earlier = merged.get((each.engine, each.dialect), each)
+        tables = tuple(sorted({*earlier.measured_tables, *each.measured_tables}))
+        merged[each.engine, each.dialect] = replace(earlier, measured_tables=tables)
+    return [coverage(each) for each in merged.values()]
 
 
 def worst_first(result: GateResult) -> list[Judgement]:

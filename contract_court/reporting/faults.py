@@ -3,17 +3,22 @@
 from dataclasses import dataclass
 
 from contract_court.reporting.phrases import listed, sentence, shortened
-from contract_court.simulation.results import Finding, Measurement, Outcome, Status
+from contract_court.reporting.redaction import quotes_an_error
+from contract_court.simulation.results import Finding, Measurement, Status
 
 
 @dataclass(frozen=True)
 class Fault:
-    """A model that fails or is unmeasured for its own reason, and those that only follow it."""
+    """A model that fails or is unmeasured for its own reason. `models` are all that share the fault."""
 
     finding: Finding
     reason: str
-    followers: tuple[str, ...]
+    models: tuple[str, ...]
     patched_only: bool = False
+
+    @property
+    def followers(self) -> tuple[str, ...]:
+        return tuple(name for name in self.models if name != self.finding.name)
 
     @property
     def sentence(self) -> str:
@@ -25,23 +30,28 @@ class Fault:
 def faults(measurement: Measurement, status: Status) -> list[Fault]:
     """The root causes among the models that are broken, or unmeasured, in either pass."""
     by_name = {finding.name: finding for finding in measurement.findings}
-    groups: dict[str, list[tuple[Finding, Outcome]]] = {}
-    for finding in measurement.findings:
-        outcome = finding.broken_pass if finding.broken_pass.status is status else finding.patched_pass
-        if outcome.status is status:
-            root = outcome.upstream if outcome.upstream in by_name else finding.name
-            groups.setdefault(root, []).append((finding, outcome))
+    outcomes = {
+        name: finding.broken_pass if finding.broken_pass.status is status else finding.patched_pass
+        for name, finding in by_name.items()
+        if finding.has(status)
+    }
+    groups: dict[tuple[str, str], list[str]] = {}
+    for name, outcome in outcomes.items():
+        root = outcome.upstream if outcome.upstream in by_name else name
+        reason = outcomes[root].reason if root in outcomes and status is Status.BROKEN else outcome.reason
+        groups.setdefault((root, reason), []).append(name)
     found = []
-    for root, members in groups.items():
-        # A root may build and yet put its readers in doubt, as frozen SQL does. They then give the reason.
-        evidence_reader, outcome = next((member for member in members if member[0].name == root), members[0])
-        followers = tuple(finding.name for finding, _ in members if finding.name != root)
-        patched_only = evidence_reader.broken_pass.status is not status
-        found.append(Fault(by_name[root], _without_query(outcome.reason), followers, patched_only))
+    for (root, reason), names in groups.items():
+        first = next((n for n in names if not set(by_name[n].parents) & set(names)), names[0])
+        # Behind frozen SQL, a model can fail with an error of its own while its parent builds.
+        has_own_error = root not in names and quotes_an_error(reason)
+        patched_only = by_name[root if root in names else first].broken_pass.status is not status
+        owner = by_name[first if has_own_error else root]
+        found.append(Fault(owner, without_query(reason), tuple(names), patched_only))
     return found
 
 
-def _without_query(reason: str) -> str:
+def without_query(reason: str) -> str:
     """An engine quotes the compiled SQL after its message, with line numbers that the user's file lacks."""
     return shortened(" ".join(reason.split("\n\nLINE ")[0].split()), 600)
 

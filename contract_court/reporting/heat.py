@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from contract_court.reporting.gaps import coverage
 from contract_court.reporting.phrases import agreeing, count, listed, percent
 from contract_court.simulation.results import Sweep, SweepTrial, Verdict
 
@@ -112,7 +113,7 @@ def sweep_facts(sweep: Sweep) -> list[str]:
 
 
 def sweep_caveats(sweep: Sweep) -> list[str]:
-    said = []
+    said = [coverage(sweep)]
     if sweep.sample is not None:
         said.append(f"Sampled: only {percent(sweep.sample)} of the source's rows were read.")
     if skipped := len(sweep.skipped):

@@ -3,7 +3,8 @@
 from xml.etree import ElementTree
 
 from contract_court.contracts.results import GateResult, Judgement, Rule
-from contract_court.reporting.answers import judgement_fact, violation_words, worst_first
+from contract_court.reporting.answers import judgement_fact, judgement_notes, violation_words, worst_first
+from contract_court.reporting.gaps import coverage
 from contract_court.reporting.printable import printable
 
 
@@ -29,6 +30,10 @@ def _test_case(judgement: Judgement, warn_only: bool) -> ElementTree.Element:
         rules = ", ".join(dict.fromkeys(found.rule for found in violations))
         outcome = ElementTree.SubElement(case, tag, message=printable(f"{rules}: {violations[0].message}"))
         outcome.text = "\n".join(printable(f"{found.rule}: {violation_words(found)}") for found in violations)
-    if said := [printable(line) for line in (judgement_fact(judgement), *judgement.warnings) if line]:
+    notes = [f"{label}: {text}" for label, text in judgement_notes(judgement)]
+    lines = [judgement_fact(judgement), *notes, *judgement.warnings]
+    if judgement.measurement:
+        lines.append(coverage(judgement.measurement))
+    if said := [printable(line) for line in lines if line]:
         ElementTree.SubElement(case, "system-out").text = "\n".join(said)
     return case

@@ -44,6 +44,10 @@ def measurement_payload(measurement: Measurement) -> Payload:
         "transpiled_from": measurement.transpiled_from,
         "sample": measurement.sample,
         "notes": measurement.notes,
+        "blind_spots": measurement.blind_spots,
+        "cautions": measurement.cautions,
+        "measured_tables": measurement.measured_tables,
+        "dialect": measurement.dialect,
     }
 
 
@@ -67,6 +71,12 @@ def _model(finding: Finding) -> Payload:
             for name, outcome in passes.items()
             if outcome.reason or outcome.upstream
         },
+        "blind_spots": [
+            {"kind": kind, "subject": subject}
+            for kind, subject in dict.fromkeys(
+                (spot.kind, spot.subject) for outcome in passes.values() for spot in outcome.blind_spots
+            )
+        ],
         "added_columns": shown.diff.added if shown.diff else (),
         "retyped_columns": shown.diff.retyped if shown.diff else (),
         "samples": shown.diff.samples if shown.diff and shown.diff.samples.columns else None,
@@ -141,12 +151,13 @@ def settlement_payload(settlement: Settlement) -> Payload:
     return {
         "outcome": settlement.outcome,
         "terms": terms,
-        "contract": settlement.path,
+        "contract": None if settlement.waiver else settlement.path,
         "plan": plan if settlement.retire else None,
         "version": contract.version if contract else None,
         "written": settlement.written,
         "awaiting": settlement.awaiting,
         "unaccepted": settlement.unaccepted,
+        "waiver": {**_plain(settlement.waiver), "path": settlement.path} if settlement.waiver else None,
     }
 
 
@@ -155,19 +166,25 @@ def case_payload(case: Case) -> Payload:
         "outcome": case.settlement.outcome,
         **talks_payload(case.talks),
         **settlement_payload(case.settlement),
+        "blind_spots": case.measurement.blind_spots,
+        "cautions": case.measurement.cautions,
         "simulation": measurement_payload(case.measurement),
     }
 
 
 def gate_payload(result: GateResult) -> Payload:
+    def of_all(part: str) -> list[Payload]:
+        return [
+            {**_plain(item), "change": one.change} for one in result.judgements for item in getattr(one, part)
+        ]
+
     return {
         "allowed": result.allowed,
-        "violations": [
-            {**_plain(violation), "change": judgement.change}
-            for judgement in result.judgements
-            for violation in judgement.violations
-        ],
+        "violations": of_all("violations"),
         "warnings": result.warnings,
+        "blind_spots": of_all("blind_spots"),
+        "cautions": of_all("cautions"),
+        "waivers": of_all("waivers"),
         "today": result.today,
         "warn_only": result.warn_only,
         "changes": [_judgement(judgement) for judgement in result.judgements],

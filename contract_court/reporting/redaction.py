@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
 from contract_court.engines.differences import ColumnDiff, Samples
+from contract_court.errors import CourtError
 from contract_court.simulation.results import Outcome, Status
 
 T = TypeVar("T")
@@ -48,6 +49,15 @@ def without_quoted_values(message: str) -> str:
     return message
 
 
+def error_words(error: CourtError, values: bool = True) -> str:
+    cause = error.cause if values else without_quoted_values(error.cause)
+    return str(CourtError(cause, file=error.file, line=error.line, remedy=error.remedy))
+
+
+def quotes_an_error(message: str) -> bool:
+    return _ENGINE_ERROR.search(message) is not None
+
+
 def _redacted(value: Any) -> Any:
     match value:
         case Samples():
@@ -55,7 +65,7 @@ def _redacted(value: Any) -> Any:
         case ColumnDiff():
             kept = {field.name: getattr(value, field.name) for field in fields(ColumnDiff)}
             return _RatioOnly(**kept | {"before": None, "after": None}, kept_ratio=value.ratio)
-        case Outcome(status=Status.BROKEN, upstream=None, reason=text) if not _ENGINE_ERROR.search(text):
+        case Outcome(status=Status.BROKEN, upstream=None, reason=text) if not quotes_an_error(text):
             return replace(value, reason=f"It fails ({WITHHELD})")
         case str():
             return without_quoted_values(value)

@@ -39,7 +39,27 @@ def render(
     colour: bool = False,
     width: int = 100,
 ) -> str:
-    """`values=False` leaves out row values and totals; `advise=False` a measurement's next steps."""
+    """Write a result of `Court` as the command line does.
+
+    Args:
+        result: What a method of `Court` returned.
+        form: `text`, `json`, `markdown` or `html`.
+        values: False leaves out row values and totals, as `--no-values` does.
+        advise: False leaves out a measurement's next steps.
+        colour: Whether `text` has ANSI colours.
+        width: The column at which `text` wraps.
+
+    Returns:
+        The whole document, which ends in a newline.
+
+    Example:
+        In the folder of the bundled example:
+
+        >>> from contract_court import Court
+        >>> measurement = Court.open(".").simulate("migrations/005_add_trial_days.sql")
+        >>> render(measurement, "markdown", values=False).startswith("### Safe")
+        True
+    """
     if not values:
         result = without_values(result)
     match Format(form):

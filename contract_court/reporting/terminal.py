@@ -1,10 +1,9 @@
 """A document as terminal text. Our own words are ASCII, so that any terminal can show them."""
 
+import io
 import textwrap
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from contract_court.reporting.blocks import (
     Banner,
@@ -23,7 +22,7 @@ from contract_court.reporting.printable import inert, printable, printable_lines
 MOST_ROWS = 25
 MOST_LINES_OF_CODE = 60
 INDENT = "  "
-GAP = "  "
+GAP = 2
 NARROWEST_LAST_COLUMN = 28
 
 _BOLD = "1"
@@ -87,20 +86,34 @@ class _Screen:
         yield from self._rest(len(lines) - MOST_LINES_OF_CODE)
 
     def _table(self, table: Table) -> Iterator[str]:
-        header = [Text(title, Tone.QUIET) for title in table.header]
-        rows = [[cell_text(cell) for cell in row] for row in (header, *table.rows[:MOST_ROWS])]
-        if not any(table.header):
-            del rows[0]
-        widths = [max(_cells(printable(cell.text)) for cell in column) for column in zip(*rows, strict=True)]
-        used = len(INDENT) + sum(width + len(GAP) for width in widths[:-1])
-        room = max(self.width - used, NARROWEST_LAST_COLUMN)
+        """Only the last column wraps, and never inside a word."""
+        # rich takes some 30 ms to import, which a result without a table is spared.
+        from rich import cells, console, text
+        from rich import table as rich_table
+
+        header = [[Text(title, Tone.QUIET) for title in table.header]] if any(table.header) else []
+        rows = [*header, *([cell_text(cell) for cell in row] for row in table.rows[:MOST_ROWS])]
+        if not rows:
+            return
+        *leading, last = ([printable(cell.text) for cell in column] for column in zip(*rows, strict=True))
+        used = len(INDENT) + sum(max(map(cells.cell_len, column)) + GAP for column in leading)
+        room = max(self.width - used, NARROWEST_LAST_COLUMN, *map(cells.cell_len, " ".join(last).split()))
+        grid = rich_table.Table.grid(*(rich_table.Column(no_wrap=True) for _ in leading), padding=(0, GAP))
+        grid.add_column(max_width=room, overflow="fold")
         for row in rows:
-            columns = [*([printable(cell.text)] for cell in row[:-1]), _wrap(row[-1].text, room)]
-            for line in zip_longest(*columns, fillvalue=""):
-                yield INDENT + GAP.join(
-                    self._paint(text, _TONES.get(cell.tone)) + " " * (width - _cells(text))
-                    for text, cell, width in zip(line, row, widths, strict=True)
-                )
+            painted = (self._paint(printable(cell.text), _TONES.get(cell.tone)) for cell in row)
+            grid.add_row(*map(text.Text.from_ansi, painted))
+        drawn = io.StringIO()
+        console.Console(
+            file=drawn,
+            width=used + room,
+            height=MOST_ROWS,
+            color_system="standard" if self.colour else None,
+            force_jupyter=False,
+            legacy_windows=False,
+            no_color=False,
+        ).print(grid)
+        yield from (INDENT + line for line in drawn.getvalue().splitlines())
         yield from self._rest(len(table.rows) - MOST_ROWS)
 
     def _rest(self, left_out: int) -> Iterator[str]:
@@ -112,11 +125,3 @@ class _Screen:
 def _wrap(text: str, width: int) -> list[str]:
     # Paths and commands must survive a copy and paste, so words are never split.
     return textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)
-
-
-def _cells(text: str) -> int:
-    """The width on screen: East Asian characters take two cells, and combining accents none."""
-    return sum(
-        0 if unicodedata.combining(char) else 2 if unicodedata.east_asian_width(char) in "WF" else 1
-        for char in text
-    )

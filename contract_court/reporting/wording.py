@@ -1,16 +1,14 @@
 """The sentences that every view of a measurement shares."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from contract_court.reporting.blocks import Tone
 from contract_court.reporting.moves import moves, moves_of
-from contract_court.reporting.phrases import agreeing, count, listed, number, percent, sentence
+from contract_court.reporting.phrases import agreeing, count, listed, percent, sentence
 from contract_court.simulation.results import (
-    Effect,
-    EffectKind,
     Finding,
     Measurement,
     Outcome,
@@ -42,12 +40,24 @@ STATUS_TONES = {
 
 
 @dataclass(frozen=True)
-class Step:
+class Advice:
+    """Something to do next, with the command that does it."""
+
     text: str
     command: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.text} {self.command}".strip()
 
-MEASURE_FIRST = Step("Do what 'Not measured' says, and run this again.")
+
+def measuring_advice(measurement: Measurement) -> list[Advice]:
+    """What to do about unmeasured reports. Edits to the models have no file that could be waived."""
+    if not any(report.has(Status.UNMEASURED) for report in measurement.reports):
+        return []
+    measure = Advice("Do what 'Not measured' says, and run this again.")
+    command = f"contract-court rule {shlex.quote(measurement.file)} --waive --by NAME --reason TEXT"
+    waive = Advice("Or a person takes the risk, on the record:", command)
+    return [measure, waive] if measurement.file else [measure]
 
 
 def title(measurement: Measurement) -> str:
@@ -72,7 +82,8 @@ def headline_facts(measurement: Measurement) -> list[str]:
             which = listed(names) if len(names) < 3 else count(len(names), "report")
             facts = [f"{which} could not be measured, so this change can't be called safe"]
         case Verdict.SAFE:
-            facts = _safe_facts(measurement)
+            cautions = count(len(measurement.cautions), "caution") if measurement.cautions else ""
+            facts = [*_safe_facts(measurement), cautions and f"{cautions} about future rows"]
     if measurement.sample is not None:
         facts.append(f"sampled at {percent(measurement.sample)} of the rows")
     return [fact for fact in facts if fact]
@@ -169,45 +180,6 @@ def tally(measurement: Measurement, name: Pass) -> str:
     return listed(parts)
 
 
-def describe_effects(effects: Iterable[Effect]) -> list[str]:
-    """One sentence for each table or column."""
-    by_subject: dict[str, list[str]] = {}
-    for effect in effects:
-        by_subject.setdefault(effect.subject, []).append(effect_words(effect))
-    return [f"{subject} is {listed(words)}" for subject, words in by_subject.items()]
-
-
-def effect_words(effect: Effect) -> str:
-    rows = "rows" if effect.rows is None else count(effect.rows, "row")
-    loss = "" if effect.lossless else " (the old values can't be had back)"
-    match effect.kind:
-        case EffectKind.ADDED:
-            origin = f", filled from {effect.predecessor}" if effect.predecessor else ""
-            return f"added{f' as {effect.new_type}' if effect.new_type else ''}{origin}"
-        case EffectKind.RENAMED | EffectKind.TABLE_RENAMED:
-            return f"renamed to {effect.new_name}"
-        case EffectKind.DROPPED | EffectKind.TABLE_DROPPED:
-            return "dropped"
-        case EffectKind.RETYPED:
-            return f"retyped from {effect.old_type} to {effect.new_type}"
-        case EffectKind.RESCALED:
-            return _scaling(effect.factor) + loss
-        case EffectKind.REWRITTEN:
-            return f"rewritten{'' if effect.rows is None else f' in {rows}'}{loss}"
-        case EffectKind.ROWS_ADDED:
-            return f"longer by {rows}"
-        case EffectKind.ROWS_REMOVED:
-            return f"shorter by {rows}"
-
-
-def _scaling(factor: float | None) -> str:
-    if factor is None:
-        return "rescaled"
-    if 0 < factor < 1 and (divisor := float(f"{1 / factor:.9g}")).is_integer():
-        return f"divided by {number(divisor)}"
-    return f"multiplied by {number(factor, 6)}"
-
-
 def affected(measurement: Measurement) -> list[Finding]:
     """The reports that are not known to be unchanged: those that move first, worst first."""
     ranked = {move.finding.id: move.finding for move in moves(measurement)}
@@ -274,19 +246,17 @@ def _model_notes(findings: Sequence[Finding]) -> dict[str, list[str]]:
     return models
 
 
-def next_steps(measurement: Measurement) -> list[Step]:
-    steps = []
-    if any(report.has(Status.UNMEASURED) for report in measurement.reports):
-        steps.append(MEASURE_FIRST)
+def next_steps(measurement: Measurement) -> list[Advice]:
+    steps = measuring_advice(measurement)
     if measurement.remedy and measurement.remedy.proven and measurement.remedy.diff:
-        steps.append(Step("Ship the remedy with the migration; simulate --write-remedy FILE saves it."))
+        steps.append(Advice("Ship the remedy with the migration; simulate --write-remedy FILE saves it."))
     if teams := sorted({report.team for report in measurement.affected_reports}):
         whom = f"the {agreeing(len(teams), 'team', 'teams')} {listed(teams)}"
         command = f"contract-court negotiate {shlex.quote(measurement.file)}" if measurement.file else ""
         if command:
-            steps.append(Step(f"Agree on notice and an overlap with {whom}:", command))
+            steps.append(Advice(f"Agree on notice and an overlap with {whom}:", command))
         else:
-            steps.append(Step(f"Mend the models, or take the new numbers to {whom}."))
+            steps.append(Advice(f"Mend the models, or take the new numbers to {whom}."))
     elif measurement.verdict is Verdict.BREAKS:
-        steps.append(Step("No report depends on the broken models: mend or remove them."))
+        steps.append(Advice("No report depends on the broken models: mend or remove them."))
     return steps

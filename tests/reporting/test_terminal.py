@@ -59,3 +59,15 @@ def test_a_large_case_says_how_much_it_leaves_out():
     text = render(crowd(300))
     assert "more; --format json has them all" in text
     assert len(text.splitlines()) < 200
+
+
+def test_a_cell_is_never_read_as_markup_or_an_emoji():
+    cell = "[red]a[/red] :smile: [/b]"
+    assert to_text([Table(["", ""], [[cell, cell]])], colour=True) == f"  {cell}  {cell}\n"
+
+
+def test_a_narrow_table_wraps_its_last_column_and_splits_no_path():
+    path = "models/" + "long_" * 12 + ".sql"
+    text = to_text([Table(["", ""], [[path, f"see {path} and then the rest"]])], width=40)
+    assert text.count(path) == 2
+    assert len(text.splitlines()) == 3

@@ -4,7 +4,9 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+from contract_court.blind_spots import BlindSpot, BlindSpotKind, Caution, CautionKind
 from contract_court.contracts.format.document import Clause, Contract, Plan, Signature
+from contract_court.contracts.format.waiver import WaivedSpot, Waiver
 from contract_court.contracts.results import (
     Case,
     GateResult,
@@ -166,10 +168,74 @@ def survey(word=""):
     return Survey(sweep, (Preview(trials[0], signed_case(word).talks),))
 
 
+def behind_a_trigger(word=""):
+    """Sixteen reports that one trigger hides, and a caution."""
+    names = tuple(f"daily_{index}{word}" for index in range(16))
+    spot = BlindSpot(
+        BlindSpotKind.TRIGGER,
+        f"raw.orders{word}",
+        f"The trigger touch_orders{word} was not run.",
+        f"Install PostgreSQL{word}.",
+        names,
+    )
+    caution = Caution(CautionKind.NULLABLE, f"raw.orders.paid{word}", f"It may now be NULL{word}.", names[:1])
+    hidden = Outcome(Status.UNMEASURED, reason=str(spot), blind_spots=(spot,))
+    return measured(
+        *(report(name, hidden) for name in names),
+        blind_spots=(spot,),
+        cautions=(caution,),
+        measured_tables=(f"raw.orders{word}", "raw.plans"),
+        engine="duckdb",
+        dialect="postgres",
+    )
+
+
+def waiver_of(measurement, word=""):
+    spots = tuple(WaivedSpot(spot.kind, spot.subject, spot.reports) for spot in measurement.blind_spots)
+    waiver = Waiver(
+        change=measurement.change,
+        file=measurement.file,
+        content="",
+        blind_spots=spots,
+        by=f"the controller{word}",
+        reason=f"It only sets a date{word}",
+        signed_on=TODAY,
+    )
+    return Settlement(TalksOutcome.WAIVED, path=Path("contracts/a.waiver.yml"), written=True, waiver=waiver)
+
+
+def waived(word=""):
+    """The gate on the change behind a trigger, which a waiver lets through."""
+    found = behind_a_trigger(word)
+    judgement = Judgement(
+        found.change,
+        found.file,
+        measurement=found,
+        blind_spots=found.blind_spots,
+        cautions=found.cautions,
+        waivers=(waiver_of(found, word).waiver,),
+    )
+    return GateResult(TODAY, (judgement,))
+
+
+def with_blind_spots(word=""):
+    """Every kind of result that can hold a measurement's blind spots."""
+    found, gate, swept = behind_a_trigger(word), waived(word), survey(word)
+    how = {name: getattr(found, name) for name in ("blind_spots", "measured_tables", "dialect")}
+    return [
+        found,
+        replace(signed_case(word), measurement=found),
+        gate,
+        replace(gate, judgements=(*gate.judgements, *blocked(word).judgements)),
+        replace(swept, sweep=replace(swept.sweep, **how)),
+    ]
+
+
 def every_result(word=""):
     case, gate = signed_case(word), blocked(word)
     single = replace(gate, judgements=gate.judgements[1:])
-    return [case.measurement, case, case.talks, case.settlement, gate, single, survey(word)]
+    unmeasured = [*with_blind_spots(word), waiver_of(behind_a_trigger(word), word)]
+    return [case.measurement, case, case.talks, case.settlement, gate, single, survey(word), *unmeasured]
 
 
 def crowd(size):

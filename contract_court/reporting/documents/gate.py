@@ -11,25 +11,22 @@ from contract_court.reporting.documents import measurement as measured
 def gate_document(result: GateResult) -> list[Block]:
     judgements = answers.worst_first(result)
     blocked = [judgement for judgement in judgements if not judgement.allowed]
-    allowed = [
-        [judgement.file or judgement.change, answers.judgement_fact(judgement)]
-        for judgement in judgements
-        if judgement.allowed
-    ]
+    allowed: list[list[str | Text]] = []
+    for judgement in (each for each in judgements if each.allowed):
+        allowed.append([judgement.file or judgement.change, answers.judgement_fact(judgement)])
+        allowed += [
+            ["", f"{label.capitalize()}: {text}"] for label, text in answers.judgement_notes(judgement)
+        ]
     blocks: list[Block] = [answers.gate_banner(result)]
     for index, judgement in enumerate(blocked):
         blocks += _blocked(judgement, alone=len(blocked) == 1, leading=index == 0)
-    caveats = [
-        caveat
-        for judgement in judgements
-        if judgement.measurement
-        for caveat in wording.caveats(judgement.measurement)
-    ]
+    measurements = [judgement.measurement for judgement in judgements if judgement.measurement]
+    caveats = [caveat for each in measurements for caveat in wording.caveats(each)]
     return [
         *blocks,
         *section("Allowed", [Table(["", ""], allowed)]),
         *section("Warnings", [Bullets(result.warnings)]),
-        *section("Notes", [Bullets(list(dict.fromkeys(caveats)))]),
+        *section("Notes", [Bullets(list(dict.fromkeys([*caveats, *answers.gate_coverage(result)])))]),
     ]
 
 
@@ -41,7 +38,7 @@ def _blocked(judgement: Judgement, alone: bool, leading: bool) -> list[Block]:
     measurement = judgement.measurement
     if measurement is None:
         return blocks
-    gist = [*measured.damage(measurement), *measured.remedy(measurement)]
+    gist = [*measured.who_is_affected(measurement), *measured.remedy(measurement)]
     rest = [*measured.change(measurement), *measured.evidence(measurement)]
     if alone:
         return [*blocks, *gist, *folded("What was measured", rest, essential=False)]
@@ -54,4 +51,5 @@ def _violations(judgement: Judgement) -> Table:
     for remedy, violations in groupby(judgement.violations, key=lambda violation: violation.remedy):
         rows += [[Text(found.rule, Tone.BAD), answers.violation_cause(found)] for found in violations]
         rows += [["", Text(remedy, Tone.QUIET)]] if remedy else []
+    rows += [[Text(label, Tone.UNKNOWN), text] for label, text in answers.judgement_notes(judgement)]
     return Table(["rule", "why, and what to do"], rows)

@@ -15,12 +15,14 @@ from contract_court.reporting.blocks import (
     folded,
     section,
 )
+from contract_court.reporting.effects import describe_effects
 from contract_court.reporting.faults import faults, trouble
+from contract_court.reporting.gaps import cautions_of, coverage, gaps_of
 from contract_court.reporting.mermaid import flowchart
 from contract_court.reporting.moves import moves, moves_of
 from contract_court.reporting.phrases import agreeing, count, listed, sentence
 from contract_court.reporting.samples import sample_table
-from contract_court.simulation.results import Finding, Measurement, Outcome, Status
+from contract_court.simulation.results import Finding, Measurement, Outcome, Status, Sweep
 
 MOST_MOVES_IN_A_REPORT = 3
 
@@ -39,15 +41,25 @@ def measurement_document(measurement: Measurement, advise: bool = True) -> list[
 
 
 def damage(measurement: Measurement) -> list[Block]:
+    cautions = Bullets(cautions_of(measurement.cautions))
     return [
-        *section("Who is affected", [affected_table(measurement), *_bystanders(measurement)]),
-        *section("Not measured", [Bullets(_faults(measurement, Status.UNMEASURED))]),
+        *not_measured(measurement),
+        *who_is_affected(measurement),
+        *section("Cautions about future rows (no part of the verdict)", [cautions]),
     ]
+
+
+def who_is_affected(measurement: Measurement) -> list[Block]:
+    return section("Who is affected", [affected_table(measurement), *_bystanders(measurement)])
+
+
+def not_measured(result: Measurement | Sweep) -> list[Block]:
+    return section("Not measured", [Bullets([gap.sentence for gap in gaps_of(result)])])
 
 
 def evidence(measurement: Measurement) -> list[Block]:
     return [
-        *section("Root errors", [Bullets(_faults(measurement, Status.BROKEN))]),
+        *section("Root errors", [Bullets([fault.sentence for fault in faults(measurement, Status.BROKEN)])]),
         *section(
             "Where the change is read", [Table(["file and line", "reads"], wording.places(measurement))]
         ),
@@ -68,8 +80,10 @@ def banner(measurement: Measurement) -> Banner:
 
 
 def change(measurement: Measurement) -> list[Block]:
-    effects = wording.describe_effects(measurement.effects) or ["No source table changes."]
-    return section(f"Change: {wording.title(measurement)}", [Bullets(effects)])
+    effects = describe_effects(measurement.effects) or ["No source table changes."]
+    return section(
+        f"Change: {wording.title(measurement)}", [Bullets(effects), Text(coverage(measurement), Tone.QUIET)]
+    )
 
 
 def remedy(measurement: Measurement) -> list[Block]:
@@ -80,15 +94,16 @@ def remedy(measurement: Measurement) -> list[Block]:
     return section(title, [Text(sentence(found.summary)), Code(found.diff, "diff")])
 
 
-def steps(advice: Iterable[wording.Step]) -> Iterator[Block]:
+def steps(advice: Iterable[wording.Advice]) -> Iterator[Block]:
     for step in advice:
         yield Text(step.text)
         yield Code(step.command, "sh")
 
 
 def affected_table(measurement: Measurement) -> Table:
+    """Reports that are only unmeasured get no row: they are listed under their cause."""
     two_passes = wording.has_patch(measurement)
-    reports = wording.affected(measurement)
+    reports = [report for report in wording.affected(measurement) if report.affected]
     rows: list[list[str | Text]] = []
     for report in reports:
         outcomes = (report.broken_pass, report.patched_pass) if two_passes else (report.broken_pass,)
@@ -118,19 +133,15 @@ def _facts(report: Finding) -> list[str]:
 
 def _bystanders(measurement: Measurement) -> Iterator[Block]:
     reports = wording.affected(measurement)
-    if exposures := sorted({name for report in reports for name in report.exposures}):
+    if exposures := sorted({name for report in measurement.affected_reports for name in report.exposures}):
         yield Text(f"Shown in the {agreeing(len(exposures), 'exposure', 'exposures')} {listed(exposures)}.")
     inner = [
         model.name for model in measurement.findings if model.has(Status.CHANGED) and not model.is_report
     ]
     if inner:
         yield Text(f"Changed, but not reports: {listed(inner)}.", Tone.QUIET)
-    if reports and (steady := len(measurement.reports) - len(reports)):
+    if measurement.affected_reports and (steady := len(measurement.reports) - len(reports)):
         yield Text(f"{count(steady, 'other report')} {agreeing(steady, 'is', 'are')} unchanged.", Tone.QUIET)
-
-
-def _faults(measurement: Measurement, status: Status) -> list[str]:
-    return [fault.sentence for fault in faults(measurement, status)]
 
 
 def _samples(measurement: Measurement) -> list[Block]:

@@ -3,6 +3,7 @@
 from contract_court.contracts.results import Survey
 from contract_court.reporting.answers import talks_banner
 from contract_court.reporting.blocks import Banner, Block, Bullets, Table, Text, Tone, folded, section
+from contract_court.reporting.documents.measurement import not_measured
 from contract_court.reporting.heat import (
     KINDS,
     Cell,
@@ -22,6 +23,7 @@ def sweep_document(survey: Survey) -> list[Block]:
     skipped = [f"{trial.kind} {trial.table}.{trial.column}: {trial.reason}" for trial in sweep.skipped]
     return [
         Banner("sweep", Tone.CHANGED if rows else Tone.GOOD, "; ".join(sweep_facts(sweep))),
+        *not_measured(sweep),
         *section("Reports harmed by each kind of change, worst column first", [table]),
         *section("How the talks would end (nothing is signed)", [_previews(survey)]),
         *folded("Columns that no report reads", [Bullets(_by_table(sweep))]),

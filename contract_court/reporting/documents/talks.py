@@ -7,7 +7,7 @@ from contract_court.reporting import answers
 from contract_court.reporting.blocks import Block, Bullets, Table, Text, Tone, folded, section
 from contract_court.reporting.documents import measurement as measured
 from contract_court.reporting.paths import shown_path
-from contract_court.reporting.phrases import sentence
+from contract_court.reporting.phrases import listed, sentence
 
 
 def case_document(case: Case) -> list[Block]:
@@ -38,6 +38,7 @@ def settlement_document(settlement: Settlement) -> list[Block]:
     return [
         answers.settlement_banner(settlement),
         *_contract(settlement),
+        *_waiver(settlement),
         *section("Next", measured.steps(answers.settlement_steps(settlement))),
     ]
 
@@ -61,6 +62,14 @@ def _bargaining(talks: Talks) -> list[Block]:
             lines.append([answers.speaker(turn), turn.action, f"{turn.line} [{mark}]" if mark else turn.line])
         blocks += folded(f"Round {number}", [Table(["", "", ""], lines)])
     return [*blocks, *section("No deal", [Bullets(answers.escalation_words(talks))])]
+
+
+def _waiver(settlement: Settlement) -> list[Block]:
+    if not (settlement.waiver and settlement.path):
+        return []
+    title = f"Waiver {shown_path(settlement.path)}{'' if settlement.written else ' (already on file)'}"
+    rows = [[spot.kind, spot.subject, listed(spot.reports)] for spot in settlement.waiver.blind_spots]
+    return section(title, [Table(["blind spot", "subject", "reports behind it"], rows)])
 
 
 def _contract(settlement: Settlement) -> list[Block]:

@@ -27,7 +27,7 @@ MOST_MODELS_DRAWN = 24
 
 
 @dataclass(frozen=True)
-class Story:
+class CaseView:
     """What a page knows of one case. Any part may be missing."""
 
     measurement: Measurement | None = None
@@ -42,6 +42,8 @@ class Story:
             return wording.title(self.measurement)
         if self.settlement and self.settlement.contract:
             return self.settlement.contract.name
+        if self.settlement and self.settlement.waiver:
+            return self.settlement.waiver.file
         return self.talks.change if self.talks else "the gate"
 
     @cached_property
@@ -81,7 +83,7 @@ class Story:
         return answers.talks_banner(self.talks) if self.talks else None
 
     @property
-    def steps(self) -> list[wording.Step]:
+    def steps(self) -> list[wording.Advice]:
         if self.measurement and self.talks and self.settlement:
             return answers.case_steps(Case(self.measurement, self.talks, self.settlement))
         if self.settlement:
@@ -106,7 +108,7 @@ def case_page(
     *,
     advise: bool = True,
 ) -> str:
-    return fill("case.html", story=Story(measurement, talks, settlement, gate, advise), **_FOR_TEMPLATES)
+    return fill("case.html", case=CaseView(measurement, talks, settlement, gate, advise), **_FOR_TEMPLATES)
 
 
 def gate_page(result: GateResult) -> str:
@@ -114,10 +116,10 @@ def gate_page(result: GateResult) -> str:
     judgements = answers.worst_first(result)
     if len(judgements) == 1 and judgements[0].measurement:
         return case_page(judgements[0].measurement, gate=result)
-    stories = [(judgement, Story(judgement.measurement, advise=False)) for judgement in judgements]
+    cases = [(judgement, CaseView(judgement.measurement, advise=False)) for judgement in judgements]
     told = {warning for judgement in judgements for warning in judgement.warnings}
     warnings = [warning for warning in result.warnings if warning not in told]
-    return fill("gate.html", gate=result, stories=stories, warnings=warnings, **_FOR_TEMPLATES)
+    return fill("gate.html", gate=result, cases=cases, warnings=warnings, **_FOR_TEMPLATES)
 
 
 def _plan_text(path: Path) -> str:
