@@ -33,12 +33,11 @@ Exit status: 0 safe, signed or allowed; 1 impact, no deal or blocked; 2 bad inpu
 """
 
 
-def main() -> None:
-    prepare_process()
+def run() -> int:
     # Python's last collection would walk every object of every library, only to free what exiting frees.
     atexit.register(gc.freeze)
-    # Each command has a boundary that knows its options. This one is for Ctrl-C during the imports.
-    sys.exit(guarded(_dispatch, debug="--debug" in sys.argv))
+    # Each command has a boundary that knows its options. This one is for an import that fails.
+    return guarded(_dispatch, debug="--debug" in sys.argv)
 
 
 def _dispatch() -> int:
@@ -50,6 +49,7 @@ def _dispatch() -> int:
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
+    prepare_process()
     return app(prog_name="contract-court") or 0
 
 

@@ -13,6 +13,7 @@ import typer
 
 from contract_court.errors import CourtError
 from contract_court.reporting.printable import inert, printable_lines
+from contract_court.reporting.redaction import error_words
 
 
 class ExitStatus(IntEnum):
@@ -65,13 +66,8 @@ def guarded(command: Callable[[], int], *, debug: bool = False, values: bool = T
 
 def _explain(error: BaseException, values: bool) -> str:
     match error:
-        case CourtError() if values:
-            return str(error)
         case CourtError():
-            from contract_court.reporting.redaction import without_quoted_values
-
-            cause = without_quoted_values(error.cause)
-            return str(CourtError(cause, file=error.file, line=error.line, remedy=error.remedy))
+            return error_words(error, values)
         case OSError():
             remedy = _OS_REMEDIES.get(error.errno or 0, "")
             return str(CourtError(error.strerror or str(error), file=error.filename, remedy=remedy))

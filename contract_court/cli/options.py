@@ -30,6 +30,7 @@ Person = Annotated[str, Option("--by", metavar="NAME", help="The person's name, 
 
 class EngineName(StrEnum):
     DUCKDB = "duckdb"
+    POSTGRES = "postgres"
     SPARK = "spark"
 
 
@@ -79,6 +80,10 @@ class ProjectOptions:
     ] = None
     engine: Annotated[EngineName | None, Option(help="Where the passes run.  [default: duckdb]")] = None
     spark_remote: Annotated[str | None, Option(metavar="URL", help="A Spark Connect server: sc://...")] = None
+    scratch_url: Annotated[
+        str | None,
+        Option(metavar="URL", help="A throwaway PostgreSQL server to rehearse on.  [default: a private one]"),
+    ] = None
     sample: Annotated[
         float | None,
         Option(metavar="SHARE", parser=_share, help="Read only this share of the rows: 0.05 or 5%."),

@@ -4,9 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from contract_court.cli.boundary import ExitStatus
 from contract_court.cli.options import Migration, Person, ProjectOptions, ViewOptions
-from contract_court.contracts.results import TalksOutcome
 from contract_court.settings.talks import MOST_DAYS
 
 
@@ -30,4 +28,4 @@ def rule(
             migration, by=by, reason=reason, notice_days=notice, overlap_days=overlap, reject=reject
         )
     view.show(settlement)
-    return ExitStatus.CLEAR if settlement.outcome is TalksOutcome.SIGNED else ExitStatus.IMPACT
+    return settlement.exit_status

@@ -4,9 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from contract_court.cli.boundary import ExitStatus
 from contract_court.cli.options import Person, ProjectOptions, ViewOptions
-from contract_court.contracts.results import TalksOutcome
 
 
 def sign(
@@ -24,4 +22,4 @@ def sign(
     with project.court() as court:
         settlement = court.sign(contract, team=team, by=by, accept_numbers=accept_numbers, reason=reason)
     view.show(settlement)
-    return ExitStatus.CLEAR if settlement.outcome is TalksOutcome.SIGNED else ExitStatus.IMPACT
+    return settlement.exit_status

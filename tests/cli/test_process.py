@@ -14,15 +14,32 @@ from tests.support.cli import COMMAND, environment, run_process
 from tests.support.projects import write_migration
 
 SILENT, SAFE = "migrations/1_dollars.sql", "migrations/2_add.sql"
-SLOW_TO_IMPORT = {"dagster", "dagster_dbt", "dbt", "pandas", "numpy", "pyarrow", "openai", "rich", "jinja2"}
+SLOW_TO_IMPORT = {"dagster", "dagster_dbt", "dbt", "pandas", "numpy", "pyarrow", "openai", "jinja2"}
 
 
-def test_simulate_imports_nothing_that_it_does_not_use(shop):
-    done = run_process("simulate", SILENT, PYTHONPROFILEIMPORTTIME="1")
+@pytest.mark.parametrize(("form", "also_unused"), [("text", []), ("json", ["rich"])])
+def test_simulate_imports_nothing_that_it_does_not_use(shop, form, also_unused):
+    done = run_process("simulate", SILENT, "--format", form, PYTHONPROFILEIMPORTTIME="1")
     imported = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
     assert done.returncode == 1
     assert "duckdb" in imported
-    assert not imported & {*SLOW_TO_IMPORT, "contract_court.contracts"}
+    assert not imported & {*SLOW_TO_IMPORT, *also_unused, "contract_court.contracts"}
+
+
+@pytest.mark.parametrize("module", ["typer", "duckdb", "sqlglot"])
+def test_ctrl_c_during_start_up_gives_130_and_no_traceback(shop, module):
+    script = f"""
+import os, runpy, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def interrupt(event, details):
+    if event == "import" and details[0] == {module!r}:
+        os.kill(os.getpid(), signal.SIGINT)
+sys.addaudithook(interrupt)
+runpy.run_module("contract_court", run_name="__main__")
+"""
+    command = [COMMAND[0], "-c", script, "simulate", SAFE]
+    done = subprocess.run(command, capture_output=True, env=environment(), check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"Stopped.\n")
 
 
 def test_a_terminal_that_is_not_utf_8_gets_escapes(shop):
