@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from contract_court.engines.dialects.meaning import numeric_extract
 from contract_court.migrations.dialects import INTEGER_DIVISION
-from contract_court.migrations.translation.datatypes import Type, is_integer, scale_of
+from contract_court.sql.datatypes import Type, is_integer, scale_of
 
 _TRUNCATES_ON_CAST = frozenset({"tsql", "databricks"})
 _ROUNDS_FLOATS_UP = frozenset({"snowflake", "bigquery"})

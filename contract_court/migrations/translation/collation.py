@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from contract_court.migrations.translation.arithmetic import Types, type_of
-from contract_court.migrations.translation.datatypes import Type, is_text
+from contract_court.sql.datatypes import Type, is_text
 
 IGNORES_CASE = frozenset({"mysql", "tsql"})
 COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.In, exp.Case, exp.Like, exp.RegexpLike)

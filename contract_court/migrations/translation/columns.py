@@ -5,12 +5,13 @@ from dataclasses import replace
 from sqlglot import exp
 
 from contract_court.errors import MigrationError
-from contract_court.migrations.translation import arithmetic, constraints, datatypes, expressions, sequences
+from contract_court.migrations.translation import arithmetic, constraints, expressions, sequences
 from contract_court.migrations.translation.definitions import ColumnDefinition
 from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.expressions import spell
 from contract_court.migrations.translation.rules import Check, Reference
 from contract_court.migrations.translation.tracked import Derivation, TrackedColumn, TrackedTable
+from contract_court.sql import datatypes
 from contract_court.sql.relations import quote
 
 

@@ -7,9 +7,9 @@ from sqlglot import exp
 
 from contract_court.migrations.translation import expressions
 from contract_court.migrations.translation.columns import stored_as
-from contract_court.migrations.translation.datatypes import source_type
 from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.tracked import Derivation, TrackedColumn, TrackedTable
+from contract_court.sql.datatypes import source_type
 from contract_court.sql.relations import Relation
 
 

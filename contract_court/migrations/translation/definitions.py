@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from contract_court.migrations.translation.cursor import Cursor
-from contract_court.migrations.translation.datatypes import SERIALS, enum_of, parse_type
+from contract_court.sql.datatypes import SERIALS, enum_of, parse_type
 
 TABLE_CONSTRAINT = r"CONSTRAINT|PRIMARY KEY|FOREIGN KEY|UNIQUE|CHECK \(|EXCLUDE (USING|\()"
 # A column may be called `key` or `index`. Its type's brackets hold a number, and an index's hold a name.

@@ -8,10 +8,10 @@ from sqlglot import exp
 from contract_court.errors import MigrationError
 from contract_court.migrations.translation import columns, expressions
 from contract_court.migrations.translation.cursor import Cursor
-from contract_court.migrations.translation.datatypes import enum_of, is_text, labels_of, source_type
 from contract_court.migrations.translation.definitions import data_type
 from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
+from contract_court.sql.datatypes import enum_of, is_text, labels_of, source_type
 
 Use = tuple[TrackedTable, TrackedColumn]
 

@@ -13,15 +13,15 @@ from contract_court.engines.dialects.text import text_meaning
 from contract_court.errors import MigrationError
 from contract_court.migrations.dialects import POSTGRES_FAMILY
 from contract_court.migrations.translation import arithmetic, collation, sequences
-from contract_court.migrations.translation.datatypes import (
+from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.tracked import TrackedTable
+from contract_court.sql.datatypes import (
     for_duckdb,
     is_text,
     length_limit,
     source_type,
     user_type_name,
 )
-from contract_court.migrations.translation.draft import Draft
-from contract_court.migrations.translation.tracked import TrackedTable
 from contract_court.sql.relations import Relation, matching
 
 # sqlglot logs when it gives up on a statement. That becomes an error here, and one message is enough.

@@ -8,8 +8,8 @@ from sqlglot import exp
 
 from contract_court.engines.sources.reader import Constraints
 from contract_court.errors import MigrationError
-from contract_court.migrations.translation.datatypes import enum_of, source_type
 from contract_court.migrations.translation.tracked import Derivation, TrackedColumn, TrackedTable
+from contract_court.sql.datatypes import enum_of, source_type
 from contract_court.sql.relations import Column, Relation, matching
 
 TEMPORARY_SCHEMA = "court_temporary"

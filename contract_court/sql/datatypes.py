@@ -6,8 +6,8 @@ from functools import cache
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from contract_court.engines.dialects.meaning import BARE_DECIMAL
 from contract_court.errors import MigrationError
+from contract_court.sql.dialects import traits
 
 Type = exp.DataType.Type
 
@@ -145,7 +145,7 @@ def is_integer(datatype: exp.DataType) -> bool:
 
 def _decimal(sizes: list[int], dialect: str) -> str:
     if not sizes:
-        return BARE_DECIMAL[dialect]
+        return f"DECIMAL{traits(dialect).bare_decimal}"
     precision, scale = (*sizes, 0)[:2]
     if precision > _WIDEST_DECIMAL:
         precision, scale = _WIDEST_DECIMAL, min(scale, 18)
