@@ -19,6 +19,8 @@ class BlindSpotKind(StrEnum):
     COLLATION = "collation"
     TIME_ZONE = "time-zone"
     ROW_SECURITY = "row-security"
+    MATERIALIZED_VIEW = "materialized-view"
+    UNTRANSLATED_STATEMENT = "untranslated-statement"
     RETYPE = "retype"
     DIALECT = "dialect"
     STORED_HISTORY = "stored-history"

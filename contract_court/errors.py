@@ -25,3 +25,7 @@ class CourtError(Exception):
 
 class MigrationError(CourtError):
     """A migration that cannot be read or applied. The gate reports it as `unchecked`."""
+
+
+class UntranslatableError(MigrationError):
+    """A statement that may well be valid, but that has no translation to DuckDB."""

@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 from contract_court import limits
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.sources.reader import Constraints
+from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.sql.relations import Column, Relation, Table
 
 
@@ -97,6 +98,9 @@ class Sandbox(Protocol):
 
     def constraints(self, relation: Relation) -> Constraints:
         """What the source enforces on a table. After the seal, only for those that were loaded."""
+
+    def schema_objects(self, called: Collection[str]) -> SchemaObjects:
+        """The source's triggers, functions and the like. See `Reader.schema_objects`. Ask before the seal."""
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
         """The labels of each of the source's named enum types."""

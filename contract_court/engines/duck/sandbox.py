@@ -17,6 +17,7 @@ from contract_court.engines.duck.names import Names
 from contract_court.engines.duck.shortcuts import Shortcuts
 from contract_court.engines.protocol import Failure, Sample, Session, Statement
 from contract_court.engines.sources.reader import Constraints, Reader
+from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.engines.sources.with_files import WithFiles
 from contract_court.errors import CourtError
 from contract_court.files.atomic import replacing
@@ -61,6 +62,9 @@ class DuckSandbox:
             with self._reading(relation):
                 self._constraints[relation] = self._reader.constraints(relation)
         return self._constraints[relation]
+
+    def schema_objects(self, called: Collection[str]) -> SchemaObjects:
+        return self._reader.schema_objects(called)
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
         return self._enums

@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ import duckdb
 from contract_court.engines.protocol import Session
 from contract_court.engines.scratch import Scratch
 from contract_court.engines.sources.reader import Constraints
+from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Column, Relation, literal, quote
 
@@ -158,6 +159,9 @@ class DuckDBFileReader:
             checks=tuple(expression for kind, _, expression in rules if kind == "CHECK"),
             generated=dict(generated),
         )
+
+    def schema_objects(self, called: Collection[str]) -> SchemaObjects:
+        return SchemaObjects()
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
         return self._enums

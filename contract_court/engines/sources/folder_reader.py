@@ -1,7 +1,7 @@
 """A folder of Parquet, CSV and Delta tables as a source."""
 
 import glob
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import duckdb
@@ -12,6 +12,7 @@ from contract_court.engines.protocol import Session
 from contract_court.engines.sources.csv_file import select_csv
 from contract_court.engines.sources.folder import StoredTable, stored_tables
 from contract_court.engines.sources.reader import Constraints
+from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Column, Relation, quote
 
@@ -50,6 +51,9 @@ class FolderReader:
 
     def constraints(self, relation: Relation) -> Constraints:
         return Constraints()
+
+    def schema_objects(self, called: Collection[str]) -> SchemaObjects:
+        return SchemaObjects()
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
         return {}

@@ -1,6 +1,6 @@
 """A Postgres database as a source, read in one read-only, repeatable-read transaction."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -20,6 +20,7 @@ from contract_court.engines.sources.postgres_types import (
 )
 from contract_court.engines.sources.postgres_url import PostgresUrl
 from contract_court.engines.sources.reader import Cascade, Constraints
+from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.engines.transpile import parse_query, transpile, transpile_query
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Column, Relation, quote
@@ -95,6 +96,9 @@ class PostgresReader:
                 for key, schema, child, child_key in self._rules(postgres_catalog.CASCADES, relation)
             ),
         )
+
+    def schema_objects(self, called: Collection[str]) -> SchemaObjects:
+        return SchemaObjects()
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
         return {name: tuple(labels) for name, labels in self._rows(postgres_catalog.ENUMS)}

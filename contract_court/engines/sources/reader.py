@@ -1,11 +1,12 @@
 """What the DuckDB sandbox asks of a source."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from duckdb import DuckDBPyConnection
 
+from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.sql.relations import Column, Relation
 
 
@@ -41,6 +42,9 @@ class Reader(Protocol):
     def columns(self, relation: Relation) -> tuple[Column, ...]: ...
 
     def constraints(self, relation: Relation) -> Constraints: ...
+
+    def schema_objects(self, called: Collection[str]) -> SchemaObjects:
+        """`called` holds the functions that may be stored ones. With none, listing them can be spared."""
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
         """The labels of each named enum type."""

@@ -1,11 +1,12 @@
 """A source together with the files that dbt reads itself."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from duckdb import DuckDBPyConnection
 
 from contract_court.engines.protocol import Session
 from contract_court.engines.sources.reader import Constraints, Reader
+from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Column, Relation
 
@@ -32,6 +33,9 @@ class WithFiles:
 
     def constraints(self, relation: Relation) -> Constraints:
         return Constraints() if relation in self._files else self._holder(relation).constraints(relation)
+
+    def schema_objects(self, called: Collection[str]) -> SchemaObjects:
+        return self._source.schema_objects(called) if self._source else SchemaObjects()
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
         return self._source.enums() if self._source else {}

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.protocol import Failure, Sample, Session, Statement
 from contract_court.engines.sources.reader import Constraints
+from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.engines.spark.catalog import Catalog
 from contract_court.engines.spark.cluster import Cluster, QueryFailed
 from contract_court.engines.spark.compare import Comparison
@@ -64,6 +65,9 @@ class SparkSandbox:
         with self._reading(str(relation)):
             fields = self._frame(relation).schema.fields
         return Constraints(not_null=tuple(field.name for field in fields if not field.nullable))
+
+    def schema_objects(self, called: Collection[str]) -> SchemaObjects:
+        return self._staging.reader.schema_objects(called)
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
         return self._staging.reader.enums()

@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 
 from contract_court.engines.dialects.text import text_meaning
-from contract_court.errors import MigrationError
+from contract_court.errors import MigrationError, UntranslatableError
 from contract_court.migrations.dialects import POSTGRES_FAMILY
 from contract_court.migrations.translation import arithmetic, collation, sequences
 from contract_court.migrations.translation.draft import Draft
@@ -121,8 +121,9 @@ def stored_value(value: exp.Expr, target: exp.DataType, dialect: str) -> exp.Exp
 
 
 def _no_equivalent(error: Exception) -> MigrationError:
-    return MigrationError(
-        f"The statement has no equivalent in the sandbox: {error}", remedy="Write it in plainer SQL."
+    return UntranslatableError(
+        f"The statement has no equivalent in the sandbox: {error}",
+        remedy="This is a limit of the translation to DuckDB, not a fault in the file.",
     )
 
 

@@ -1,0 +1,84 @@
+"""What a source holds besides its tables, and that a copy of their rows leaves behind."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from contract_court.sql.relations import Relation
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """A trigger, or a Postgres rule.
+
+    Attributes:
+        events: Any of INSERT, UPDATE, DELETE and TRUNCATE.
+        function: The function that it calls, in lower case and without a schema.
+        body: Its own statements, where it calls no function.
+        columns: Those of `UPDATE OF`, in lower case. With none, any update fires it.
+        before: Whether it runs before the write or in its place, and so can alter or cancel it.
+    """
+
+    name: str
+    table: Relation
+    events: frozenset[str]
+    function: str = ""
+    body: str = ""
+    columns: frozenset[str] = frozenset()
+    before: bool = True
+    enabled: bool = True
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    """`on_delete` and `on_update` are CASCADE, SET NULL, SET DEFAULT, or empty where the write is refused."""
+
+    name: str
+    child: Relation
+    child_key: tuple[str, ...]
+    parent: Relation
+    parent_key: tuple[str, ...]
+    on_delete: str = ""
+    on_update: str = ""
+    validated: bool = True
+
+
+@dataclass(frozen=True)
+class ViewRead:
+    """A column that a view depends on. `column` is in lower case, and empty if it only needs the table."""
+
+    view: Relation
+    table: Relation
+    column: str
+    materialized: bool = False
+
+
+@dataclass(frozen=True)
+class SchemaObjects:
+    """The defaults describe a source that holds nothing but tables, such as a folder of files.
+
+    Attributes:
+        complete: Whether the source is a Postgres database, so that what isn't listed doesn't exist.
+        functions: Each stored function's text, overloads together, by its bare name in lower case.
+            The text is empty for a compiled function, such as an extension's.
+        extensions: The names of each extension's functions.
+        parents: Pairs of a partition or an inheriting table, and its parent.
+        unique_keys: The table and columns of each unique index or constraint, by its name in lower case.
+        collated: The columns whose text is not compared as the sandbox does, such as `citext`.
+        row_security: The tables of which a policy may hide rows from the reading role.
+        roles: The reading role, and those whose privileges it has.
+        sorts_by_bytes: Whether the database's own collation orders text as the sandbox does.
+    """
+
+    complete: bool = False
+    functions: Mapping[str, str] = field(default_factory=dict)
+    extensions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    triggers: tuple[Trigger, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    parents: tuple[tuple[Relation, Relation], ...] = ()
+    view_reads: tuple[ViewRead, ...] = ()
+    unique_keys: Mapping[str, tuple[Relation, tuple[str, ...]]] = field(default_factory=dict)
+    collated: frozenset[tuple[Relation, str]] = frozenset()
+    row_security: frozenset[Relation] = frozenset()
+    roles: frozenset[str] = frozenset()
+    time_zone: str = "UTC"
+    sorts_by_bytes: bool = True
