@@ -35,6 +35,7 @@ class BlindSpotKind(StrEnum):
     RESOURCE_LIMIT = "resource-limit"
     ROW_ORDER = "row-order"
     LOST_VALUES = "lost-values"
+    EDITED_SEED = "edited-seed"
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ class Court:
 
     def start(self, migration: Path | str) -> AbstractContextManager[SimulationRun]:
         """Apply a migration in a sandbox, to run the simulation's stages one at a time."""
-        return self.simulator.trial(self.simulator.read(self._locate(migration)))
+        return self.simulator.start(self.simulator.read(self._locate(migration)))
 
     def simulate(self, migration: Path | str) -> Measurement:
         """Measure what a migration would do to every model."""

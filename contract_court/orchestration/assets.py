@@ -15,6 +15,7 @@ from contract_court.orchestration.launchpad import TalksConfig
 from contract_court.orchestration.names import Names
 from contract_court.orchestration.redaction import shown, told
 from contract_court.orchestration.resources import explained, project_state_of
+from contract_court.simulation import pipeline
 from contract_court.simulation.results import Baseline, Measurement, PassResult
 from contract_court.simulation.run import SimulationRun
 
@@ -32,21 +33,21 @@ def simulation_assets(
     def baseline_warehouse(context: Context) -> dg.Output[Baseline]:
         """The models that the change can reach, built in a sandbox on today's source data."""
         with _trial(context, names) as trial:
-            baseline = trial.baseline()
+            baseline = pipeline.baseline(trial)
         return dg.Output(baseline, metadata=metadata.of_baseline(shown(baseline)))
 
     @stage("broken_pass", deps=[names.key("baseline_warehouse")])
     def broken_pass(context: Context) -> dg.Output[PassResult]:
         """The models as they stand, built on the migrated data."""
         with _trial(context, names) as trial:
-            result = trial.broken_pass()
+            result = pipeline.broken_pass(trial)
         return dg.Output(result, metadata=metadata.of_pass(shown(result)))
 
     @stage("patched_pass", deps=[names.key("broken_pass")])
     def patched_pass(context: Context) -> dg.Output[PassResult]:
         """The same after a hurried fix: references follow each rename, and nothing else changes."""
         with _trial(context, names) as trial:
-            result = trial.patched_pass()
+            result = pipeline.patched_pass(trial)
         return dg.Output(result, metadata=metadata.of_pass(shown(result)))
 
     @stage("mart_diff", "baseline_warehouse", "broken_pass", "patched_pass")
@@ -55,7 +56,7 @@ def simulation_assets(
     ) -> dg.Output[Measurement]:
         """The verdict: which reports crash, which numbers move, and the remedy that restores them."""
         with _trial(context, names) as trial:
-            measurement = trial.judge(baseline_warehouse, broken_pass, patched_pass)
+            measurement = pipeline.verdict(trial, baseline_warehouse, broken_pass, patched_pass)
             project = project_state_of(context, names)
             project.close_trials()
             page = pages.write_case(project, measurement)

@@ -88,7 +88,7 @@ class ProjectState:
                 self._content(path)
             simulator = self.court.simulator
             self._trials[name] = self._sandboxes.enter_context(
-                simulator.trial(simulator.read(self.path(name)))
+                simulator.start(simulator.read(self.path(name)))
             )
         return self._trials[name]
 

@@ -1,12 +1,15 @@
-"""A change, executed on a copy of the source: what every stage of a trial starts from."""
+"""A rehearsed change with what it did and the models that it reaches: what every pass starts from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from contract_court.migrations.change import Change, Script
 from contract_court.project.graph import Project
-from contract_court.simulation.effects import Migrated, observe
+from contract_court.settings.schema import Settings
+from contract_court.simulation.blind_sources import hidden_tables, with_blind_spots
+from contract_court.simulation.effects import MigratedSource, observe
 from contract_court.simulation.query_runner import QueryRunner
+from contract_court.simulation.rehearsal import RehearsalRequest, rehearse
 from contract_court.simulation.selection import Selection, select_models
 from contract_court.simulation.source_catalog import SourceCatalog
 from contract_court.sql.relations import Relation, Table
@@ -25,9 +28,8 @@ class AppliedChange:
     today: Mapping[Relation, Table]
     before: Mapping[Relation, Table]
     after: Mapping[Relation, Table]
-    migrated: Migrated
+    migrated: MigratedSource
     earlier: tuple[str, ...] = ()
-    sample: float | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -36,34 +38,37 @@ class AppliedChange:
         return names[0] if len(names) == 1 else f"{names[0]}..{names[-1]}"
 
 
-def apply(runner: QueryRunner, script: Script, tables: Mapping[Relation, Table]) -> Mapping[Relation, Table]:
-    if not script.statements:
-        return tables
-    named = {relation: tables[relation] for relation in (script.reads | script.writes) & tables.keys()}
-    untouched = {relation: table for relation, table in tables.items() if relation not in named}
-    return {**untouched, **runner.sandbox.migrate(script.statements, named, script.writes)}
-
-
-def prepare(
+def apply_change(
     runner: QueryRunner,
     source: SourceCatalog,
-    project: Project,
-    state: Project | None,
+    projects: tuple[Project, Project | None],
+    settings: Settings,
     changes: Sequence[Change],
-    prelude: Script,
-    sample: float | None,
+    earlier: Sequence[Change] = (),
+    undo_earlier: bool = False,
 ) -> AppliedChange:
-    """`prelude` brings the source to the state that the baseline stands on."""
-    # The changes can be bound only once the prelude has run, which is after the source is let go.
-    foreseen = source.mentioned_by(changes) if prelude.statements else frozenset()
-    script = Script() if prelude.statements else source.bind(changes)
-    writes = script.writes | prelude.writes | foreseen
-    selection = select_models(project, state, source.catalog, writes)
-    today = source.load(selection.sources | script.reads | prelude.reads | writes, sample, writes)
-    before = apply(runner, prelude, today)
-    if prelude.statements:
-        script = source.bind(changes, tables=before)
-        selection = select_models(project, state, source.catalog, script.writes | prelude.writes)
-    after = apply(runner, script, before)
-    migrated = observe(runner, script, before, after)
-    return AppliedChange(tuple(changes), script, selection, today, before, after, migrated, sample=sample)
+    """Rehearse the changes and observe their effects. `projects` are the current and the deployed one."""
+    project, deployed = projects
+
+    def select(script: Script, prepared: Collection[Relation] = ()) -> Selection:
+        functions = {name for part in script.untranslated for name in part.functions}
+        suspects = {*hidden_tables(script, project), *(risk.table for risk in script.future_risks)}
+        writes = {*script.writes, *prepared}
+        return select_models(
+            project, deployed, source.catalog, writes, functions=functions, suspects=suspects
+        )
+
+    request = RehearsalRequest(
+        changes, lambda script: select(script).sources, earlier, undo_earlier, settings.sampled_share
+    )
+    done = rehearse(runner, source, request)
+    migrated = observe(runner, done.script, done.before, done.after)
+    return AppliedChange(
+        tuple(changes),
+        done.script,
+        select(done.script, done.prepared),
+        done.today,
+        done.before,
+        done.after,
+        with_blind_spots(migrated, done.script, done.before, project, runner.sandbox.dialect, settings),
+    )

@@ -1,32 +1,33 @@
 """The models as they are deployed, built on today's data."""
 
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from contract_court.engines.protocol import Failure
-from contract_court.project.graph import Model
+from contract_court.project.graph import Build, Model
+from contract_court.simulation.blind_models import of_failure, of_obstacle, unmeasured
 from contract_court.simulation.cache import Cache
 from contract_court.simulation.query_runner import QueryRunner
-from contract_court.simulation.results import Outcome, Status
+from contract_court.simulation.results import Outcome
 from contract_court.simulation.selection import Selection
-from contract_court.sql.relations import Relation, Table
+from contract_court.sql.relations import Column, Relation, Table
 
 
 @dataclass(frozen=True)
 class BaselineTables:
-    """`tables` holds sources and models by name; `models` and `faults` are keyed by id."""
+    """`tables` holds sources and models by name; `models` and `faults` are keyed by id.
+
+    `empty_sources` holds, for each model, the source tables behind it that have no rows.
+    """
 
     tables: Mapping[Relation, Table]
     models: Mapping[str, Table]
     faults: Mapping[str, Outcome]
+    empty_sources: Mapping[Relation, tuple[Relation, ...]]
 
-
-def unmeasured_by(failure: Failure) -> str:
-    """The reason for a failure that is not the model's fault. The engine's words come last."""
-    if failure.kind == "limit":
-        return f"It hit a limit. Raise memory_limit or query_seconds, or try --sample. {failure.message}"
-    return f"Its SQL can't run in the sandbox. Try --with-dbt, or check it by hand. {failure.message}"
+    def schemas(self, relations: Iterable[Relation]) -> dict[Relation, tuple[Column, ...]]:
+        return {relation: self.tables[relation].columns for relation in relations if relation in self.tables}
 
 
 def build_baseline(
@@ -42,18 +43,20 @@ def build_baseline(
         if model.relation in selection.stand_ins:
             return sources[model.relation]
         if model.obstacle and model.materialized != "view":
-            return Outcome(Status.UNMEASURED, reason=model.obstacle)
+            return unmeasured(of_obstacle(model))
         for parent in filter(None, map(selection.deployed.producers.get, model.inputs)):
             if fault := faults.get(parent.id):
-                return Outcome(Status.UNMEASURED, reason=fault.reason, upstream=fault.upstream or parent.name)
-        if cache and (kept := cache.fetch(model)):
+                return replace(fault, upstream=fault.upstream or parent.name)
+        if cache and (kept := cache.fetch(model, runner.recipe(model))):
             return kept
-        began = time.thread_time()
+        # dbt works in another process, where this thread's time doesn't count it.
+        clock = time.perf_counter if model.build is Build.DBT else time.thread_time
+        began = clock()
         built = runner.build_model(model, {r: tables[r] for r in model.inputs if r in tables})
         if isinstance(built, Failure):
-            return Outcome(Status.UNMEASURED, reason=_failed_before(model, built))
+            return unmeasured(of_failure(model, built))
         if cache:
-            cache.offer(model, built, time.thread_time() - began)
+            cache.offer(model, built, clock() - began)
         return built
 
     def build(model: Model) -> None:
@@ -65,13 +68,14 @@ def build_baseline(
             faults[model.id] = result
 
     runner.in_order(selection.baseline, build)
-    return BaselineTables(tables, models, faults)
+    return BaselineTables(tables, models, faults, _empty_sources(selection, sources))
 
 
-def _failed_before(model: Model, failure: Failure) -> str:
-    if failure.kind != "error":
-        return unmeasured_by(failure)
-    return (
-        f"{model.name} already fails without the migration. Mend it or, if it was edited for the new schema, "
-        f"pass the deployed manifest's folder as --state. {failure.message}"
-    )
+def _empty_sources(
+    selection: Selection, sources: Mapping[Relation, Table]
+) -> dict[Relation, tuple[Relation, ...]]:
+    found: dict[Relation, tuple[Relation, ...]] = {r: (r,) for r, table in sources.items() if not table.rows}
+    for model in selection.needed if found else ():
+        if behind := tuple(dict.fromkeys(r for each in model.inputs for r in found.get(each, ()))):
+            found[model.relation] = behind
+    return found

@@ -58,15 +58,13 @@ class Cache:
         self._sources = sources
         self._recipes = {relation: (_digest(relation.key), frozenset({relation})) for relation in sources}
 
-    def fetch(self, model: Model) -> Table | None:
-        """Call this for every model, after those that it reads."""
+    def fetch(self, model: Model, code: str | None) -> Table | None:
+        """Call this for every model, after those that it reads. `code` is all that builds it, if known."""
         parents = [self._recipes.get(relation) for relation in model.inputs]
         known = [parent for parent in parents if parent]
-        if not self._timeless or len(known) < len(parents) or _READS_CLOCK.search(model.sql):
+        if not self._timeless or len(known) < len(parents) or code is None or _READS_CLOCK.search(code):
             return None
-        recipe = _digest(
-            self._world, model.sql, [r.key for r in model.inputs], [digest for digest, _ in known]
-        )
+        recipe = _digest(self._world, code, [r.key for r in model.inputs], [digest for digest, _ in known])
         self._recipes[model.relation] = recipe, frozenset().union(*(sources for _, sources in known))
         file = self._file(model) if recipe in self._known else None
         table = self._sandbox.restore(file).get(file.stem) if file else None

@@ -1,8 +1,9 @@
 """How a relation in a pass differs from the baseline, and whether that can reach a reader."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from contract_court.blind_spots import BlindSpot
 from contract_court.engines.differences import TableDiff
 from contract_court.lineage.reads import Reads
 from contract_court.simulation.results import Outcome
@@ -64,13 +65,14 @@ def delta_of(diff: TableDiff, before: Table, after: Table, blame: Callable[[str 
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """Why equal rows prove nothing for the readers that `reach` reaches.
+class BlindReach:
+    """A blind spot, and the columns or rows of one relation that lie behind it.
 
-    `root` names the model where the doubt began, if it began in one.
+    `reach.values` hides every reader of those columns, and `reach.types` only one that computes with them.
+    `root` names the model where it began, if it began in one.
     """
 
-    reason: str
+    blind_spot: BlindSpot
     reach: Delta
     root: str | None = None
 
@@ -83,4 +85,7 @@ class TableState:
     delta: Delta = Delta()
     renames: Mapping[str, str] = field(default_factory=dict)
     fault: Outcome | None = None
-    doubt: Doubt | None = None
+    blind: tuple[BlindReach, ...] = ()
+
+    def behind(self, *blind: BlindReach) -> "TableState":
+        return replace(self, blind=(*self.blind, *(each for each in blind if each.reach)))

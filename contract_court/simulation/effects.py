@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice, product
 
+from contract_court.blind_spots import BlindSpot
 from contract_court.engines.differences import ColumnDiff, TableDiff
 from contract_court.engines.protocol import Failure
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import Script, Successor
-from contract_court.simulation.deltas import Causes, Delta, Doubt, TableState, delta_of
+from contract_court.simulation.deltas import Causes, Delta, TableState, delta_of
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Effect, EffectKind
 from contract_court.sql.relations import Relation, Table, quote
@@ -19,53 +20,58 @@ _CASE_SENSITIVE = ("postgres", "snowflake")
 
 
 @dataclass(frozen=True)
-class Migrated:
-    """The tables that the migration wrote to. `moved` holds a renamed table again, under its old name."""
+class MigratedSource:
+    """The source tables that the migration may have touched.
+
+    `moved` holds a renamed table again, under its old name. `functions` are the stored functions that
+    it may have changed, by name.
+    """
 
     effects: tuple[Effect, ...] = ()
-    held: Mapping[Relation, TableState] = field(default_factory=dict)
+    states: Mapping[Relation, TableState] = field(default_factory=dict)
     moved: Mapping[Relation, TableState] = field(default_factory=dict)
     diffs: Mapping[Relation, TableDiff] = field(default_factory=dict)
+    functions: Mapping[str, BlindSpot] = field(default_factory=dict)
 
     @property
     def renames_anything(self) -> bool:
-        return bool(self.moved) or any(held.renames for held in self.held.values())
+        return bool(self.moved) or any(state.renames for state in self.states.values())
 
 
 def observe(
     runner: QueryRunner, script: Script, before: Mapping[Relation, Table], after: Mapping[Relation, Table]
-) -> Migrated:
+) -> MigratedSource:
     effects: list[Effect] = []
-    held: dict[Relation, TableState] = {}
+    states: dict[Relation, TableState] = {}
     moved: dict[Relation, TableState] = {}
     diffs = {}
     for relation in sorted(script.writes, key=lambda relation: relation.key):
         whole = Delta(rows=frozenset({str(relation)}), order=frozenset({str(relation)}))
         if relation not in before:
             if relation in after:
-                held[relation] = TableState(after[relation], whole)
+                states[relation] = TableState(after[relation], whole)
             continue
         now = relation if relation in after else script.table_renames.get(relation)
         if now != relation:
-            held[relation] = TableState(None, whole)
+            states[relation] = TableState(None, whole)
         if now is None or now not in after:
             effects.append(Effect(EffectKind.TABLE_DROPPED, str(relation), lossless=False))
             continue
         if now != relation:
             effects.append(Effect(EffectKind.TABLE_RENAMED, str(relation), new_name=str(now)))
-        table = _TableChange(runner, script, relation, before[relation], after[now])
-        effects += table.effects
-        diffs[relation] = table.diff
-        (held if now == relation else moved)[relation] = table.held()
-    return Migrated(tuple(effects), held, moved, diffs)
+        observer = _TableObserver(runner, script, relation, before[relation], after[now])
+        found, diffs[relation], (states if now == relation else moved)[relation] = observer.observe()
+        effects += found
+    return MigratedSource(tuple(effects), states, moved, diffs)
 
 
-class _TableChange:
+class _TableObserver:
+    """Compares one table with its migrated copy."""
+
     def __init__(
         self, runner: QueryRunner, script: Script, relation: Relation, before: Table, after: Table
     ) -> None:
         self._runner = runner
-        self._script = script
         self._relation = relation
         self._before = before
         self._after = after
@@ -74,17 +80,19 @@ class _TableChange:
             for hint in script.successors
             if hint.table == relation and before.column(hint.old) and after.column(hint.new)
         ]
-        self.renames = self._recased() | self._hinted_renames()
-        self.renames |= self._evident_renames()
-        self.diff = self._compare(self.renames)
-        self.effects = [*self._column_effects(), *self._added(), *self._row_effects()]
+
+    def observe(self) -> tuple[list[Effect], TableDiff, TableState]:
+        renames = self._recased() | self._hinted_renames()
+        renames |= self._evident_renames(renames)
+        diff = self._compare(renames)
+        effects = [*self._column_effects(diff, renames), *self._added(diff), *self._row_effects()]
+        return effects, diff, self._state(diff, renames, effects)
 
     def _compare(self, renames: Mapping[str, str]) -> TableDiff:
         diff = self._runner.compare(self._before, self._after, renames)
         if isinstance(diff, Failure):
             raise MigrationError(
                 f"{self._relation} could not be compared with its migrated copy: {diff.message}",
-                file=self._script.statements[0].file,
                 remedy="Raise memory_limit or query_seconds, or try --sample.",
             )
         return diff
@@ -114,15 +122,15 @@ class _TableChange:
             c.name: new_names[pairs[c.name.lower()]] for c in self._before.columns if c.name.lower() in pairs
         }
 
-    def _evident_renames(self) -> dict[str, str]:
+    def _evident_renames(self, renames: Mapping[str, str]) -> dict[str, str]:
         """A column that went, and a new one with its values or a multiple of them, whatever the SQL said."""
         found: dict[str, str] = {}
-        diff = self._compare(self.renames)
+        diff = self._compare(renames)
         if not diff.rows_before or diff.rows_before != diff.rows_after:
             return found
         for old, new in islice(product(diff.missing, diff.added), _MOST_GUESSES):
             if old not in found and new not in found.values():
-                moved = _named(self._compare({**self.renames, old: new}), old)
+                moved = _named(self._compare({**renames, old: new}), old)
                 if moved is None or moved.factor:
                     found[old] = new
         return found
@@ -130,29 +138,25 @@ class _TableChange:
     def _hint(self, new: str) -> Successor | None:
         return next((hint for hint in self._hints if hint.new.lower() == new.lower()), None)
 
-    def _column_effects(self) -> Iterator[Effect]:
+    def _column_effects(self, diff: TableDiff, renames: Mapping[str, str]) -> Iterator[Effect]:
         for column in self._before.columns:
             about = Effect(
                 EffectKind.DROPPED, str(self._relation), column.name, old_type=column.declared_type
             )
-            if column.name in self.diff.missing:
+            if column.name in diff.missing:
                 yield replace(about, lossless=False)
                 continue
-            successor = self._after.column(self.renames.get(column.name, column.name))
+            successor = self._after.column(renames.get(column.name, column.name))
             assert successor is not None
             hint = self._hint(successor.name)
             about = replace(
                 about, new_type=successor.declared_type, expression=(hint and hint.expression) or None
             )
-            moved = _named(self.diff, column.name)
-            if (
-                moved
-                and self.diff.rows_before != self.diff.rows_after
-                and self._kept(column.name, successor.name)
-            ):
+            moved = _named(diff, column.name)
+            if moved and diff.rows_before != diff.rows_after and self._kept(column.name, successor.name):
                 moved = None
             lossless = moved is None or (moved.factor is not None and not moved.rounded)
-            if column.name in self.renames:
+            if column.name in renames:
                 yield replace(about, kind=EffectKind.RENAMED, new_name=successor.name)
             if column.declared_type != successor.declared_type:
                 yield replace(about, kind=EffectKind.RETYPED, lossless=lossless)
@@ -171,9 +175,9 @@ class _TableChange:
         )
         return isinstance(strays, Table) and not strays.rows
 
-    def _added(self) -> Iterator[Effect]:
+    def _added(self, diff: TableDiff) -> Iterator[Effect]:
         for column in self._after.columns:
-            if column.name not in self.diff.added:
+            if column.name not in diff.added:
                 continue
             effect = Effect(EffectKind.ADDED, str(self._relation), column.name, new_type=column.type)
             if (hint := self._hint(column.name)) and (old := self._before.column(hint.old)):
@@ -196,31 +200,17 @@ class _TableChange:
     def _blame(self, column: str | None) -> Causes:
         return frozenset({f"{self._relation}.{column}" if column else str(self._relation)})
 
-    def held(self) -> TableState:
-        delta = delta_of(self.diff, self._before, self._after, self._blame)
+    def _state(self, diff: TableDiff, renames: Mapping[str, str], effects: list[Effect]) -> TableState:
+        delta = delta_of(diff, self._before, self._after, self._blame)
         if delta.rows:
-            rewritten = [e.column for e in self.effects if e.kind is EffectKind.REWRITTEN and e.column]
+            rewritten = [e.column for e in effects if e.kind is EffectKind.REWRITTEN and e.column]
             delta = replace(delta, values={name.lower(): self._blame(name) for name in rewritten})
         shape = dict(delta.shape)
-        for old, new in self.renames.items():
+        for old, new in renames.items():
             for name in (old.lower(), new.lower()):
                 shape[name] = shape.get(name, frozenset()) | self._blame(old)
         delta = replace(delta, shape=shape)
-        return TableState(
-            self._after if delta else self._before, delta, self.renames, doubt=self._doubt(delta)
-        )
-
-    def _doubt(self, delta: Delta) -> Doubt | None:
-        """An empty table can't show what the migration would do to values."""
-        if self._before.rows:
-            return None
-        name = self._relation.sql().lower()
-        statements = [s.sql.lstrip().lower() for s in self._script.statements if not s.violation]
-        rewrites = any(name in sql and not sql.startswith("alter") for sql in statements)
-        computed = {h.old.lower(): self._blame(h.old) for h in self._hints if h.expression}
-        reach = Delta(values=computed, types=delta.types, rows=self._blame(None) if rewrites else frozenset())
-        reason = f"{self._relation} has no rows to show the effect on. Use a source that has data."
-        return Doubt(reason, reach) if reach else None
+        return TableState(self._after if delta else self._before, delta, renames)
 
 
 def _named(diff: TableDiff, name: str) -> ColumnDiff | None:

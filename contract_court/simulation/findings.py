@@ -14,7 +14,7 @@ from contract_court.sql.relations import Relation
 
 def findings_of(
     applied: AppliedChange,
-    baseline_tables: BaselineTables,
+    baseline: BaselineTables,
     rows: Mapping[str, int],
     broken: Mapping[str, Outcome],
     patched: Mapping[str, Outcome],
@@ -34,7 +34,7 @@ def findings_of(
         if any(outcome.status is not Status.UNCHANGED for outcome in outcomes):
             inherited = (reference for relation in model.inputs for reference in references.get(relation, ()))
             references[model.relation] = tuple(
-                dict.fromkeys((*_references(applied, baseline_tables, model), *inherited))
+                dict.fromkeys((*_references(applied, baseline, model), *inherited))
             )
         if model.materialized == SOURCE_VIEW:
             continue
@@ -59,27 +59,27 @@ def findings_of(
     return tuple(findings)
 
 
-def _references(applied: AppliedChange, baseline_tables: BaselineTables, model: Model) -> list[Reference]:
+def _references(applied: AppliedChange, baseline: BaselineTables, model: Model) -> list[Reference]:
     changed = {
         (relation, effect.column)
         for effect in applied.migrated.effects
-        for relation in applied.migrated.held.keys() & model.inputs
+        for relation in applied.migrated.states.keys() & model.inputs
         if effect.column
         and effect.kind is not EffectKind.ADDED
         and effect.table.lower() == str(relation).lower()
     }
     if not (changed and model.path):
         return []
-    schemas = {r: baseline_tables.tables[r].columns for r in model.inputs if r in baseline_tables.tables}
+    schemas = baseline.schemas(model.inputs)
     project = applied.selection.project
     skipped = _lines_before(project.root / model.path, model.raw_sql)
     migrated = schemas | {r: applied.after[r].columns for r, _ in changed if r in applied.after}
 
     def lines(relation: Relation, column: str) -> list[int]:
         found = lines_reading(model, project.dialect, schemas, relation, column)
-        held = applied.migrated.held[relation]
-        if not found and model.id in applied.selection.edited and column in held.renames:
-            return lines_reading(model, project.dialect, migrated, relation, held.renames[column])
+        state = applied.migrated.states[relation]
+        if not found and model.id in applied.selection.edited and column in state.renames:
+            return lines_reading(model, project.dialect, migrated, relation, state.renames[column])
         return found
 
     return [

@@ -1,258 +1,235 @@
 """One pass over the migrated source: build what the change reaches, and stop where it stops."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.pairing import strictly
 from contract_court.engines.protocol import Failure
-from contract_court.lineage.patch import follow_renames
-from contract_court.lineage.reads import Reads, reads
-from contract_court.project.graph import Model
-from contract_court.simulation.baseline import BaselineTables, unmeasured_by
-from contract_court.simulation.deltas import Causes, Delta, Doubt, TableState, delta_of
-from contract_court.simulation.effects import Migrated
+from contract_court.project.graph import Build, Model
+from contract_court.simulation import blind_models
+from contract_court.simulation.baseline import BaselineTables
+from contract_court.simulation.blind_models import unmeasured
+from contract_court.simulation.deltas import BlindReach, Causes, Delta, TableState, delta_of
+from contract_court.simulation.effects import MigratedSource
+from contract_court.simulation.model_lineage import ModelLineage
+from contract_court.simulation.no_rows import hidden_by_missing_rows
+from contract_court.simulation.patching import Built, build_patched, renames_shown
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Outcome, Status
-from contract_court.simulation.selection import Selection
+from contract_court.simulation.selection import Selection, calls
 from contract_court.simulation.source_views import SOURCE_VIEW
 from contract_court.simulation.ties import only_ties_moved
+from contract_court.sql.dialects import traits
 from contract_court.sql.relations import Column, Relation, Table, split_collation
 
-# These keep a view working when a column beneath it is renamed.
-_VIEWS_FOLLOW_RENAMES = ("postgres", "redshift")
-_TIES = (
-    "Its inputs hold the same values, and its result depends on the order of rows. "
-    "Give its windows, limits and ordered aggregates a full ORDER BY."
-)
+Inputs = Mapping[Relation, TableState]
+
+
+def run_pass(
+    runner: QueryRunner,
+    selection: Selection,
+    baseline: BaselineTables,
+    migrated: MigratedSource,
+    patched: bool,
+) -> "Pass":
+    """Build and compare each model that the change reaches. With `patched`, references follow renames."""
+    states = {**migrated.states, **(migrated.moved if patched else {})}
+    done = Pass(runner, selection, baseline, migrated, patched, states)
+    runner.in_order(selection.reached, done.visit)
+    return done
 
 
 @dataclass(frozen=True)
-class _Attempt:
-    result: Table | Failure
-    renames: Mapping[str, str]
-
-
 class Pass:
-    """With `patched`, references follow the renames. `outcomes` and `patches` are keyed by model name."""
+    """What `run_pass` fills in. `outcomes`, `patches` and `built` go by model name."""
 
-    def __init__(
-        self,
-        runner: QueryRunner,
-        selection: Selection,
-        baseline_tables: BaselineTables,
-        migrated: Migrated,
-        patched: bool,
-    ) -> None:
-        self._runner = runner
-        self._selection = selection
-        self._baseline = baseline_tables
-        self._patched = patched
-        self._held = {**migrated.held, **(migrated.moved if patched else {})}
-        self.outcomes: dict[str, Outcome] = {}
-        self.patches: dict[str, str] = {}
-        self.built: set[str] = set()
-        runner.in_order(selection.reached, self._visit)
+    runner: QueryRunner
+    selection: Selection
+    baseline: BaselineTables
+    migrated: MigratedSource
+    patched: bool
+    states: dict[Relation, TableState]
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    patches: dict[str, str] = field(default_factory=dict)
+    built: set[str] = field(default_factory=set)
 
-    def held(self, relation: Relation) -> TableState:
-        if relation in self._held:
-            return self._held[relation]
-        model = self._selection.project.producers.get(relation)
-        return TableState(
-            self._baseline.models.get(model.id) if model else self._baseline.tables.get(relation)
-        )
+    def state(self, relation: Relation) -> TableState:
+        if relation in self.states:
+            return self.states[relation]
+        model = self.selection.project.producers.get(relation)
+        return TableState(self.baseline.models.get(model.id) if model else self.baseline.tables.get(relation))
 
-    def under_old_names(self, held: TableState) -> Table | Failure | None:
-        if held.table is None or not self._patched:
-            return held.table
-        return self._runner.renamed(held.table, {new: old for old, new in held.renames.items()})
+    def under_old_names(self, state: TableState) -> Table | Failure | None:
+        if state.table is None or not self.patched:
+            return state.table
+        return self.runner.renamed(state.table, {new: old for old, new in state.renames.items()})
 
-    def _visit(self, model: Model) -> None:
-        outcome, held = self._weigh(model, {relation: self.held(relation) for relation in model.inputs})
-        self.outcomes[model.name] = outcome
-        self._held[model.relation] = held
+    def visit(self, model: Model) -> None:
+        inputs = {relation: self.state(relation) for relation in model.inputs}
+        self.outcomes[model.name], self.states[model.relation] = self._measure(model, inputs)
 
-    def _weigh(self, model: Model, inputs: Mapping[Relation, TableState]) -> tuple[Outcome, TableState]:
-        before = self._baseline.models.get(model.id)
-        edited = model.id in self._selection.edited
-        causes, doubt = self._reach(model, inputs, edited)
+    def _measure(self, model: Model, inputs: Inputs) -> tuple[Outcome, TableState]:
+        before = self.baseline.models.get(model.id)
+        edited = model.id in self.selection.edited
+        lineage = ModelLineage.of(model, self.runner.dialect, self._old_schemas(inputs))
+        causes = _causes(lineage, inputs, edited)
+        blind = self._blind(lineage, inputs, causes)
         upstream = self._upstream_fault(inputs)
-        if not (causes or doubt or upstream or edited):
-            return Outcome(rows=before.rows if before else None), TableState(before)
-        blamed = causes.union(doubt.reach.causes if doubt else (), upstream.causes if upstream else ())
+        untouched = Outcome(rows=before.rows if before else None)
+        if not (causes or blind or upstream or edited):
+            return untouched, TableState(before)
+        blamed = causes.union(*(each.reach.causes for each in blind), upstream.causes if upstream else ())
         if fault := self._impediment(model, inputs, upstream):
             return _stopped(fault, blamed)
         if not (causes or edited):
-            return _doubted(Outcome(rows=before.rows if before else None), TableState(before), doubt, blamed)
+            return _behind(untouched, TableState(before), blind)
 
         self.built.add(model.name)
-        attempt = self._build(model, inputs, edited)
-        if isinstance(attempt.result, Failure):
-            return _stopped(_failed(model, attempt.result, doubt), blamed)
-        after = attempt.result
+        built = self._build(model, inputs, edited)
+        if built.patch:
+            self.patches[model.name] = built.patch
+        if isinstance(built.result, Failure):
+            return _stopped(_failed(model, built.result, blind), blamed)
         causes = causes or frozenset({model.name})
         if before is None:
-            outcome = Outcome(rows=after.rows, notes=("It is new, so there is nothing to compare it with.",))
-            return _doubted(outcome, TableState(after, Delta(rows=causes)), doubt, blamed)
-        diff = self._runner.compare(before, after, attempt.renames)
-        if isinstance(diff, Failure):
-            return _stopped(Outcome(Status.UNMEASURED, reason=unmeasured_by(diff)), blamed)
-        diff = replace(
-            strictly(diff),
-            missing=(*diff.missing, *attempt.renames),
-            added=(*diff.added, *attempt.renames.values()),
-        )
-        if not edited and (breach := _contract_breach(model, diff)):
-            return _stopped(Outcome(Status.BROKEN, reason=breach), blamed)
-        if diff.changed and not edited and self._is_tie(model, inputs, before, diff):
-            return _stopped(Outcome(Status.UNMEASURED, reason=_TIES), blamed)
-        delta = delta_of(diff, before, after, lambda _: causes)
+            note = "It is new, so there is nothing to compare it with."
+            state = TableState(built.result, Delta(rows=causes))
+            return _behind(Outcome(rows=built.result.rows, notes=(note,)), state, blind)
+        diff = self._compare(model, inputs, before, built.result, built.renames)
+        if isinstance(diff, Outcome):
+            return _stopped(diff, blamed)
+        blind += hidden_by_missing_rows(self.runner, lineage, inputs, self.baseline, built.result)
+        delta = delta_of(diff, before, built.result, lambda _: causes)
         status = Status.CHANGED if diff.changed else Status.UNCHANGED
-        outcome = Outcome(status, after.rows, diff, causes=tuple(sorted(blamed)))
+        outcome = Outcome(status, built.result.rows, diff, causes=tuple(sorted(blamed)))
         # Equal rows in another order could tip a tie further down, so readers get the baseline's own table.
-        return _doubted(
-            outcome, TableState(after if delta else before, delta, attempt.renames), doubt, blamed
-        )
+        return _behind(outcome, TableState(built.result if delta else before, delta, built.renames), blind)
 
-    def _schemas(self, inputs: Mapping[Relation, TableState]) -> dict[Relation, tuple[Column, ...]]:
-        tables = {
-            relation: self._baseline.tables.get(relation) or held.table for relation, held in inputs.items()
-        }
+    def _old_schemas(self, inputs: Inputs) -> dict[Relation, tuple[Column, ...]]:
+        tables = {r: self.baseline.tables.get(r) or state.table for r, state in inputs.items()}
         return {relation: table.columns for relation, table in tables.items() if table}
 
-    def _reach(
-        self, model: Model, inputs: Mapping[Relation, TableState], edited: bool
-    ) -> tuple[Causes, Doubt | None]:
-        """The causes that can alter this model's result, and any reason not to trust an equal one."""
-        disturbed = {relation: held for relation, held in inputs.items() if held.delta or held.doubt}
-        read: Reads | None = None
-        schemas = self._schemas(inputs) if disturbed else {}
-        if disturbed and not model.obstacle and len(schemas) == len(inputs):
-            read = reads(model.sql, self._runner.dialect, schemas)
+    def _blind(self, lineage: ModelLineage, inputs: Inputs, causes: Causes) -> list[BlindReach]:
+        """The blind spots that are known before the model is built."""
+        model, deltas = lineage.model, [state.delta for state in inputs.values()]
+        if model.id in self.selection.edited and any(state.renames for state in inputs.values()):
+            lineage = replace(lineage, schemas=None)  # It may read hidden columns under their new names.
+        return [
+            *blind_models.inherited(lineage, inputs, self.selection.project.producers),
+            *blind_models.of_frozen_sql(model, deltas),
+            *blind_models.of_stored_history(model, causes | _named_in_jinja(model, deltas)),
+            *(
+                BlindReach(spot, Delta(rows=frozenset({name})))
+                for name, spot in self.migrated.functions.items()
+                if calls(model, name)
+            ),
+        ]
 
-        def through(relation: Relation, delta: Delta) -> Causes:
-            if read is None:
-                return delta.causes
-            found = delta.reaching(relation, read)
-            # An edited model may name columns that the baseline doesn't have.
-            return found.union(*(c for name, c in delta.values.items() if edited and name in read.names))
-
-        causes = frozenset[str]().union(
-            *(through(relation, held.delta) for relation, held in disturbed.items())
-        )
-        for relation, held in disturbed.items():
-            if held.doubt and (doubted := through(relation, held.doubt.reach)):
-                root = held.doubt.root or (
-                    self._name_of(relation) if relation in self._selection.project.producers else None
-                )
-                return causes, Doubt(held.doubt.reason, Delta(rows=doubted), root)
-        return causes, _frozen(model, [held.delta for held in disturbed.values()])
-
-    def _name_of(self, relation: Relation) -> str:
-        return self._selection.project.producers[relation].name
-
-    def _upstream_fault(self, inputs: Mapping[Relation, TableState]) -> Outcome | None:
-        faults = [(relation, held.fault) for relation, held in inputs.items() if held.fault]
+    def _upstream_fault(self, inputs: Inputs) -> Outcome | None:
+        faults = [(relation, state.fault) for relation, state in inputs.items() if state.fault]
         if not faults:
             return None
         relation, fault = min(faults, key=lambda item: item[1].status is not Status.BROKEN)
+        if fault.status is Status.UNMEASURED:
+            spots = dict.fromkeys(spot for _, each in faults for spot in each.blind_spots)
+            fault = replace(fault, blind_spots=tuple(spots))
         causes = sorted({cause for _, each in faults for cause in each.causes})
-        return replace(fault, upstream=fault.upstream or self._name_of(relation), causes=tuple(causes))
+        root = fault.upstream or self.selection.project.producers[relation].name
+        return replace(fault, upstream=root, causes=tuple(causes))
 
-    def _impediment(
-        self, model: Model, inputs: Mapping[Relation, TableState], upstream: Outcome | None
-    ) -> Outcome | None:
+    def _impediment(self, model: Model, inputs: Inputs, upstream: Outcome | None) -> Outcome | None:
         """Why a model that the change reaches can't be built and compared, if it can't."""
-        fault = self._baseline.faults.get(model.id)
+        fault = self.baseline.faults.get(model.id)
         # A model that only we can't run works in production, so a broken parent does break it.
         if upstream and (fault is None or (model.obstacle and upstream.status is Status.BROKEN)):
             return upstream
         if model.obstacle:
-            return Outcome(Status.UNMEASURED, reason=model.obstacle)
+            return unmeasured(blind_models.of_obstacle(model))
         if fault:
             return fault
-        for relation, held in inputs.items():
-            parent = self._selection.project.producers.get(relation)
-            if held.table is None and parent and (fault := self._baseline.faults.get(parent.id)):
+        for relation, state in inputs.items():
+            parent = self.selection.project.producers.get(relation)
+            if state.table is None and parent and (fault := self.baseline.faults.get(parent.id)):
                 return replace(fault, upstream=fault.upstream or parent.name)
-            if held.table is None and held.delta and model.introspects == "none" and not model.by_dbt:
+            if (
+                state.table is None
+                and state.delta
+                and model.introspects == "none"
+                and model.build is not Build.DBT
+            ):
                 return Outcome(Status.BROKEN, reason=f"The table {relation} no longer exists.")
         return None
 
-    def _build(self, model: Model, inputs: Mapping[Relation, TableState], edited: bool) -> _Attempt:
-        dialect = self._runner.dialect
-        tables = {relation: held.table for relation, held in inputs.items() if held.table}
-        follows = self._patched or (model.materialized == SOURCE_VIEW and dialect in _VIEWS_FOLLOW_RENAMES)
-        renames = {relation: held.renames for relation, held in inputs.items() if held.renames and follows}
+    def _build(self, model: Model, inputs: Inputs, edited: bool) -> Built:
+        tables = {relation: state.table for relation, state in inputs.items() if state.table}
+        follows = self.patched or (
+            model.materialized == SOURCE_VIEW and traits(self.runner.dialect).views_follow_renames
+        )
+        renames = {relation: state.renames for relation, state in inputs.items() if state.renames and follows}
         if not renames:
-            return _Attempt(self._runner.build_model(model, tables), {})
-        if edited and isinstance(as_written := self._runner.build_model(model, tables), Table):
-            return _Attempt(as_written, self._shown_through(model, as_written, renames))
-        current = {relation: table.columns for relation, table in tables.items()}
-        if patch := follow_renames(model.sql, dialect, self._schemas(inputs), renames, current=current):
-            if patch.sql != model.sql:
-                self.patches[model.name] = patch.sql
-            built = self._runner.build(patch.sql, tables)
-            shown = {
-                old: new
-                for old, new in patch.renames.items()
-                if isinstance(built, Table) and built.column(new)
-            }
-            return _Attempt(built, shown)
-        # A view that serves the new column under its old name gives the patch's values by construction.
-        for relation, pairs in renames.items():
-            aliased = self._runner.renamed(tables[relation], {new: old for old, new in pairs.items()})
-            if isinstance(aliased, Failure):
-                return _Attempt(replace(aliased, kind="unsupported"), {})
-            tables[relation] = aliased
-        return _Attempt(self._runner.build_model(model, tables), {})
+            return Built(self.runner.build_model(model, tables))
+        if edited and isinstance(as_written := self.runner.build_model(model, tables), Table):
+            before = self.baseline.models.get(model.id)
+            return Built(as_written, renames_shown(before, as_written, renames) if before else {})
+        return build_patched(self.runner, model, tables, self._old_schemas(inputs), renames)
 
-    def _shown_through(
-        self, model: Model, after: Table, renames: Mapping[Relation, Mapping[str, str]]
-    ) -> dict[str, str]:
-        """The renames that an edited model passes on to its own readers."""
-        before = self._baseline.models.get(model.id)
-        return {
-            old: new
-            for pairs in renames.values()
-            for old, new in pairs.items()
-            if before
-            and before.column(old)
-            and after.column(new)
-            and not (after.column(old) or before.column(new))
-        }
+    def _compare(
+        self, model: Model, inputs: Inputs, before: Table, after: Table, renames: Mapping[str, str]
+    ) -> TableDiff | Outcome:
+        """The diff as the model's readers see it, or the outcome of a model that goes no further."""
+        diff = self.runner.compare(before, after, renames)
+        if isinstance(diff, Failure):
+            ours = replace(diff, kind="unsupported") if diff.kind == "error" else diff
+            return unmeasured(blind_models.of_failure(model, ours))
+        diff = replace(
+            strictly(diff), missing=(*diff.missing, *renames), added=(*diff.added, *renames.values())
+        )
+        if model.id in self.selection.edited:
+            return diff
+        if breach := _contract_breach(model, diff):
+            return Outcome(Status.BROKEN, reason=breach)
+        if diff.changed and self._is_tie(model, inputs, before, diff):
+            return unmeasured(blind_models.of_row_order(model))
+        return diff
 
-    def _is_tie(
-        self, model: Model, inputs: Mapping[Relation, TableState], before: Table, diff: TableDiff
-    ) -> bool:
-        if any(held.delta.values or held.delta.rows for held in inputs.values()):
+    def _is_tie(self, model: Model, inputs: Inputs, before: Table, diff: TableDiff) -> bool:
+        if any(state.delta.values or state.delta.rows for state in inputs.values()):
             return False
-        if not self._patched and any(held.renames for held in inputs.values()):
+        if not self.patched and any(state.renames for state in inputs.values()):
             return False
-        tables = {r: self._baseline.tables[r] for r in inputs if r in self._baseline.tables}
-        return only_ties_moved(self._runner, model, tables, before, diff)
+        tables = {r: self.baseline.tables[r] for r in inputs if r in self.baseline.tables}
+        return only_ties_moved(self.runner, model, tables, before, diff)
 
 
-def _frozen(model: Model, deltas: list[Delta]) -> Doubt | None:
-    """SQL that macros wrote from the old columns or values need not be what dbt would write now."""
-    if model.introspects == "none":
-        return None
-    causes = frozenset[str]().union(
-        *(d.causes if model.introspects == "values" else d.schema_causes for d in deltas)
-    )
-    reason = (
-        f"The SQL of {model.name} was compiled from the old {model.introspects} "
-        f"(by {model.macro or 'a macro'}), and dbt may now compile it differently. Run again with --with-dbt."
-    )
-    return Doubt(reason, Delta(rows=causes)) if causes else None
+def _causes(lineage: ModelLineage, inputs: Inputs, edited: bool) -> Causes:
+    """The effects that can alter this model's result."""
+    deltas = {relation: state.delta for relation, state in inputs.items() if state.delta}
+    found = [lineage.reaching(relation, delta) for relation, delta in deltas.items()]
+    # An edited model may name columns that the baseline doesn't have.
+    if edited and deltas and (read := lineage.reads()):
+        found += [
+            why for delta in deltas.values() for name, why in delta.values.items() if name in read.names
+        ]
+    return Causes().union(*found)
 
 
-def _failed(model: Model, failure: Failure, doubt: Doubt | None) -> Outcome:
+def _named_in_jinja(model: Model, deltas: Sequence[Delta]) -> Causes:
+    """The changed columns that a model's incremental filter may read, though its full build doesn't."""
+    words = set(re.findall(r"\w+", model.raw_sql.lower())) if model.stores_history else ()
+    parts = (part for delta in deltas for part in (delta.values, delta.types, delta.shape))
+    return Causes().union(*(why for part in parts for name, why in part.items() if name in words))
+
+
+def _failed(model: Model, failure: Failure, blind: Sequence[BlindReach]) -> Outcome:
     if failure.kind != "error":
-        return Outcome(Status.UNMEASURED, reason=unmeasured_by(failure))
-    if model.introspects != "none" and doubt:
-        reason = f"{doubt.reason} As it stands, it fails: {failure.message}"
-        return Outcome(Status.UNMEASURED, reason=reason, upstream=doubt.root)
+        return unmeasured(blind_models.of_failure(model, failure))
+    if doubt := blind_models.excusing(model, blind):
+        outcome = unmeasured(doubt.blind_spot, upstream=doubt.root)
+        return replace(
+            outcome, reason=f"{outcome.reason} As it stands, {model.name} fails: {failure.message}"
+        )
     return Outcome(Status.BROKEN, reason=failure.message)
 
 
@@ -274,15 +251,6 @@ def _stopped(fault: Outcome, causes: Causes) -> tuple[Outcome, TableState]:
     return outcome, TableState(None, fault=outcome)
 
 
-def _doubted(
-    outcome: Outcome, held: TableState, doubt: Doubt | None, causes: Causes
-) -> tuple[Outcome, TableState]:
-    if doubt is None:
-        return outcome, held
-    if outcome.status is Status.CHANGED:
-        outcome = replace(outcome, notes=(*outcome.notes, doubt.reason))
-    else:
-        outcome = Outcome(
-            Status.UNMEASURED, reason=doubt.reason, upstream=doubt.root, causes=tuple(sorted(causes))
-        )
-    return outcome, replace(held, doubt=doubt)
+def _behind(outcome: Outcome, state: TableState, blind: Sequence[BlindReach]) -> tuple[Outcome, TableState]:
+    each_once = blind_models.merged(blind)
+    return blind_models.behind(outcome, each_once), state.behind(*each_once)

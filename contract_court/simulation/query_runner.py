@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.protocol import Failure, Sandbox
-from contract_court.project.graph import Model
+from contract_court.project.graph import Build, Model
 from contract_court.sql.relations import Relation, Table, quote
 
 Progress = Callable[[str], None]
@@ -44,6 +44,10 @@ class QueryRunner:
     def build_model(self, model: Model, inputs: Mapping[Relation, Table]) -> Table | Failure:
         """Build the model as it is written, in the way that `model.build` names."""
         return self.build(model.sql, inputs)
+
+    def recipe(self, model: Model) -> str | None:
+        """All that the model's table depends on besides its inputs; None if that can't be told."""
+        return None if model.build is Build.DBT else model.sql
 
     def run(self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None) -> Table | Failure:
         return self.sandbox.build(sql, inputs, dialect)

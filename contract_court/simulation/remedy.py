@@ -11,7 +11,7 @@ from contract_court.lineage.remedy import Edit, Restoration, restore_edits
 from contract_court.project.graph import Model
 from contract_court.simulation.applied_change import AppliedChange
 from contract_court.simulation.baseline import BaselineTables
-from contract_court.simulation.passes import Pass
+from contract_court.simulation.passes import run_pass
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Effect, EffectKind, Remedy, Status
 from contract_court.sql.relations import Relation, Table
@@ -20,18 +20,16 @@ _RESTORABLE = (EffectKind.RENAMED, EffectKind.RETYPED, EffectKind.RESCALED)
 _NAMED = 3
 
 
-def find_remedy(
-    runner: QueryRunner, applied: AppliedChange, baseline_tables: BaselineTables
-) -> Remedy | None:
+def find_remedy(runner: QueryRunner, applied: AppliedChange, baseline: BaselineTables) -> Remedy | None:
     """None when the change is of no kind that an edit could undo."""
     restorations = list(_restorations(applied))
     if not restorations:
         return None
-    edits = _Search(runner, applied, baseline_tables, restorations).edits()
+    edits = _Search(runner, applied, baseline, restorations).edits()
     selection = applied.selection
     edited = tuple(replace(m, sql=edits[m.id].sql) if m.id in edits else m for m in selection.reached)
     proof_selection = replace(selection, reached=edited, edited=selection.edited | edits.keys())
-    proof = Pass(runner, proof_selection, baseline_tables, applied.migrated, patched=False)
+    proof = run_pass(runner, proof_selection, baseline, applied.migrated, patched=False)
     reports = {model.name for model in selection.reached if model.is_report}
     unrestored = [
         name
@@ -55,11 +53,11 @@ def find_remedy(
 
 
 def _restorations(applied: AppliedChange) -> Iterator[Restoration]:
-    for relation, held in applied.migrated.held.items():
+    for relation, state in applied.migrated.states.items():
         effects = [e for e in applied.migrated.effects if e.table == str(relation) and e.kind in _RESTORABLE]
         for name in dict.fromkeys(effect.column or "" for effect in effects):
             old = applied.before[relation].column(name)
-            new = held.table.column(held.renames.get(name, name)) if held.table else None
+            new = state.table.column(state.renames.get(name, name)) if state.table else None
             factor = next((e.factor for e in effects if e.column == name and e.factor), None)
             if old and new:
                 yield Restoration(relation, old, new, factor)
@@ -72,12 +70,12 @@ class _Search:
         self,
         runner: QueryRunner,
         applied: AppliedChange,
-        baseline_tables: BaselineTables,
+        baseline: BaselineTables,
         restorations: Sequence[Restoration],
     ) -> None:
         self._runner = runner
         self._applied = applied
-        self._baseline = baseline_tables
+        self._baseline = baseline
         self._restorations = restorations
 
     def edits(self) -> dict[str, Edit]:
@@ -117,8 +115,8 @@ class _Search:
         """The migrated sources, and other models as they were, which is how the remedy must leave them."""
         tables: dict[Relation, Table] = {}
         for relation in model.inputs:
-            held = self._applied.migrated.held.get(relation)
-            if table := held.table if held else self._baseline.tables.get(relation):
+            state = self._applied.migrated.states.get(relation)
+            if table := state.table if state else self._baseline.tables.get(relation):
                 tables[relation] = table
         return tables
 

@@ -2,13 +2,15 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
+from contract_court.blind_spots import BlindSpot, BlindSpotKind
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.pairing import digits
 from contract_court.simulation.applied_change import AppliedChange
 from contract_court.simulation.baseline import build_baseline
-from contract_court.simulation.deltas import Delta, Doubt
+from contract_court.simulation.deltas import BlindReach, Delta
 from contract_court.simulation.effects import observe
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Effect, EffectKind
@@ -20,7 +22,7 @@ _LOSES_ROWS = re.compile(r"\s*(DELETE|TRUNCATE|MERGE)\b", re.IGNORECASE)
 def for_todays_models(runner: QueryRunner, applied: AppliedChange) -> AppliedChange:
     """If the models have followed the renames, give the baseline the old values under the new names."""
     migrated, before = applied.migrated, dict(applied.before)
-    for relation, then in {**migrated.held, **migrated.moved}.items():
+    for relation, then in {**migrated.states, **migrated.moved}.items():
         if relation in before and isinstance(table := runner.renamed(before[relation], then.renames), Table):
             now = applied.script.table_renames[relation] if relation in migrated.moved else relation
             del before[relation]
@@ -31,16 +33,11 @@ def for_todays_models(runner: QueryRunner, applied: AppliedChange) -> AppliedCha
     if len(renamed.faults) >= len(as_it_was.faults):
         return applied
     seen = observe(runner, applied.script, before, applied.after)
-    held = dict(seen.held)
-    for relation, earlier in migrated.held.items():
-        if earlier.doubt and relation in held:
-            reach = earlier.doubt.reach
-            new_names = {old.lower(): new.lower() for old, new in earlier.renames.items()}
-            reach = replace(
-                reach, values={new_names.get(name, name): why for name, why in reach.values.items()}
-            )
-            held[relation] = replace(held[relation], doubt=replace(earlier.doubt, reach=reach))
-    seen = replace(seen, effects=migrated.effects, held=held)
+    states = dict(seen.states)
+    for relation in states.keys() & migrated.states.keys():
+        then = migrated.states[relation]
+        states[relation] = states[relation].behind(*(_renamed(each, then.renames) for each in then.blind))
+    seen = replace(seen, effects=migrated.effects, states=states, functions=migrated.functions)
     note = (
         "The models already use the new names, so both sides were built with today's models. "
         "To compare with the models of the time, pass their manifest's folder as --state."
@@ -48,23 +45,30 @@ def for_todays_models(runner: QueryRunner, applied: AppliedChange) -> AppliedCha
     return replace(applied, before=before, migrated=seen, notes=(*applied.notes, note))
 
 
-def doubting_the_undo(runner: QueryRunner, applied: AppliedChange) -> AppliedChange:
+def _renamed(blind: BlindReach, renames: Mapping[str, str]) -> BlindReach:
+    new = {old.lower(): name.lower() for old, name in renames.items()}
+    values, types = (
+        {new.get(n, n): why for n, why in p.items()} for p in (blind.reach.values, blind.reach.types)
+    )
+    return replace(blind, reach=replace(blind.reach, values=values, types=types))
+
+
+def with_lost_values(runner: QueryRunner, applied: AppliedChange) -> AppliedChange:
     """Mark what the down section may not have brought back, so that it is never called unchanged."""
-    held, lost = dict(applied.migrated.held), list[str]()
-    for relation in applied.migrated.held:
+    states, lost = dict(applied.migrated.states), list[str]()
+    for relation in applied.migrated.states:
         if relation in applied.before and (reach := _unrecoverable(runner, applied, relation)):
             lost += sorted(reach.causes)
-            reason = (
-                f"The down section can't bring back the old values of {', '.join(sorted(reach.causes))}. "
-                "Pass an earlier copy of the source as --source."
-            )
-            held[relation] = replace(held[relation], doubt=Doubt(reason, reach))
+            reason = f"The down section can't bring back the old values of {', '.join(sorted(reach.causes))}."
+            remedy = "Pass an earlier copy of the source as --source."
+            spot = BlindSpot(BlindSpotKind.LOST_VALUES, str(relation), reason, remedy)
+            states[relation] = states[relation].behind(BlindReach(spot, reach))
     notes = ["The old values were made by running the down section in the sandbox."]
     if lost:
         notes.append(
             f"That can't bring back the old values of {', '.join(lost)}, so those figures are inexact."
         )
-    return replace(applied, migrated=replace(applied.migrated, held=held), notes=(*applied.notes, *notes))
+    return replace(applied, migrated=replace(applied.migrated, states=states), notes=(*applied.notes, *notes))
 
 
 def _unrecoverable(runner: QueryRunner, applied: AppliedChange, relation: Relation) -> Delta:
@@ -86,7 +90,7 @@ def _unrecoverable(runner: QueryRunner, applied: AppliedChange, relation: Relati
             whole or not isinstance(round_trip, TableDiff) or round_trip.rows_before != round_trip.rows_after
         )
         if isinstance(round_trip, TableDiff):
-            old_names = {new: old for old, new in applied.migrated.held[relation].renames.items()}
+            old_names = {new: old for old, new in applied.migrated.states[relation].renames.items()}
             moved = (old_names.get(column.name, column.name) for column in round_trip.columns)
             lossy.update(name for name in moved if applied.before[relation].column(name))
     values = {name.lower(): frozenset({f"{relation}.{name}"}) for name in lossy}

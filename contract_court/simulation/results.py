@@ -121,8 +121,13 @@ class Finding:
     references: tuple[Reference, ...] = ()
     notes: tuple[str, ...] = ()
 
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        """One for each pass."""
+        return self.broken_pass, self.patched_pass
+
     def has(self, status: Status) -> bool:
-        return status in (self.broken_pass.status, self.patched_pass.status)
+        return any(outcome.status is status for outcome in self.outcomes)
 
     @property
     def affected(self) -> bool:
@@ -138,7 +143,7 @@ class Finding:
 
     @property
     def causes(self) -> tuple[str, ...]:
-        return tuple(sorted({*self.broken_pass.causes, *self.patched_pass.causes}))
+        return tuple(sorted({cause for outcome in self.outcomes for cause in outcome.causes}))
 
 
 @dataclass(frozen=True)
@@ -225,13 +230,7 @@ class Measurement:
 
     @property
     def verdict(self) -> Verdict:
-        return verdict_of(
-            [
-                (f.is_report, outcome.status)
-                for f in self.findings
-                for outcome in (f.broken_pass, f.patched_pass)
-            ]
-        )
+        return verdict_of([(f.is_report, outcome.status) for f in self.findings for outcome in f.outcomes])
 
 
 @dataclass(frozen=True)
@@ -271,6 +270,7 @@ class SweepTrial:
     broken: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
     unmeasured: tuple[str, ...] = ()
+    blind_spots: tuple[BlindSpot, ...] = ()
 
 
 @dataclass(frozen=True)

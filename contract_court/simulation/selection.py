@@ -1,5 +1,6 @@
 """The work that a change calls for: what it can reach, and what those models need."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -40,9 +41,15 @@ def select_models(
     catalog: Mapping[Relation, str | None],
     writes: Collection[Relation],
     tests: bool = True,
+    functions: Collection[str] = (),
+    suspects: Collection[Relation] = (),
 ) -> Selection:
-    project = with_source_views(project, catalog, writes)
-    deployed = with_source_views(state, catalog, writes) if state else project
+    """`writes` are the tables that the change writes.
+
+    It may also matter to the readers of `suspects`, and to the models that call one of `functions`.
+    """
+    project = with_source_views(project, catalog, writes, suspects)
+    deployed = with_source_views(state, catalog, writes, suspects) if state else project
     edited = frozenset(
         model.id
         for model in project.models.values()
@@ -50,7 +57,8 @@ def select_models(
         and model.materialized != SOURCE_VIEW
         and _recipe(model) != _recipe(deployed.models.get(model.id))
     )
-    roots = {*writes, *(project.models[id_].relation for id_ in edited)}
+    roots = {*writes, *suspects, *(project.models[id_].relation for id_ in edited)}
+    roots.update(m.relation for m in project.models.values() if any(calls(m, name) for name in functions))
     touched = roots | {model.relation for model in project.downstream(roots)}
     project, deployed = _sparing_dbt(project, touched), _sparing_dbt(deployed, touched)
     reached = [model for model in project.models.values() if model.relation in touched]
@@ -79,6 +87,10 @@ def select_models(
         frozenset(stand_ins & {model.relation for model in baseline}),
         tuple(test for test in candidates if test.inputs and at_hand.issuperset(test.inputs)),
     )
+
+
+def calls(model: Model, function: str) -> bool:
+    return re.search(rf"(?i)(?<![\w$]){re.escape(function)}[\"`\]]?\s*\(", model.sql) is not None
 
 
 def _sparing_dbt(project: Project, touched: Collection[Relation]) -> Project:

@@ -1,16 +1,18 @@
-"""The way into the simulation: from settings and a change to a trial."""
+"""The way into the simulation: from settings and a change to a measurement."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
+from typing import TypeVar
 
 from contract_court.engines.choice import choose_engine
 from contract_court.engines.protocol import Failure, Session
 from contract_court.errors import CourtError, MigrationError
-from contract_court.migrations.change import Change, Script
+from contract_court.migrations.change import Change
 from contract_court.migrations.folder import discover, find_folder
 from contract_court.migrations.history import HISTORY_TABLES, History, read_history
 from contract_court.migrations.read import read_change
@@ -18,16 +20,20 @@ from contract_court.project.graph import Project
 from contract_court.project.load import load_project, load_state
 from contract_court.settings.load import load_settings
 from contract_court.settings.schema import Settings
-from contract_court.simulation.applied_change import AppliedChange, apply, prepare
+from contract_court.simulation.applied_change import AppliedChange, apply_change
 from contract_court.simulation.cache import Cache
+from contract_court.simulation.pipeline import run_stages
+from contract_court.simulation.prerequisites import needed_first
 from contract_court.simulation.query_runner import Progress, QueryRunner, silence
-from contract_court.simulation.replay import doubting_the_undo, for_todays_models
+from contract_court.simulation.rehearsal import RehearsalRequest, rehearse
+from contract_court.simulation.replay import for_todays_models, with_lost_values
 from contract_court.simulation.results import Measurement
 from contract_court.simulation.run import SimulationRun
-from contract_court.simulation.source_catalog import SourceCatalog
+from contract_court.simulation.source_catalog import SourceCatalog, SourceClosedError
 from contract_court.sql.relations import Column, Table
 
 _PROBE_ROWS = 1000
+Result = TypeVar("Result")
 
 
 class Simulator:
@@ -36,6 +42,8 @@ class Simulator:
         self.instant = instant
         self.progress = progress
         self._history: History | None = None
+        self._kept: ExitStack | None = None
+        self._latest: tuple[QueryRunner, SourceCatalog] | None = None
 
     @property
     def project(self) -> Project:
@@ -83,7 +91,7 @@ class Simulator:
         return read_change(path, self.settings.dialect, self.settings.placeholders, self.project.dialect)
 
     @contextmanager
-    def runner(self, brief: bool = False) -> Iterator[tuple[QueryRunner, SourceCatalog]]:
+    def open_sandbox(self, brief: bool = False) -> Iterator[tuple[QueryRunner, SourceCatalog]]:
         """A new sandbox, with nothing loaded yet."""
         project = self.project
         location = self.settings.source or project.source
@@ -101,10 +109,33 @@ class Simulator:
         finally:
             runner.close()
 
+    @contextmanager
+    def reusing_sandbox(self) -> Iterator[None]:
+        """Calls made in this block share one sandbox, and with it the loaded tables and the baseline.
+
+        A call that needs a table which the sandbox didn't load before it was sealed gets a new one.
+        """
+        if self._kept is not None:
+            yield
+            return
+        with ExitStack() as self._kept:
+            try:
+                yield
+            finally:
+                self._kept = self._latest = None
+
+    def _in_sandbox(self, work: Callable[[QueryRunner, SourceCatalog], Result]) -> Result:
+        with self.reusing_sandbox():
+            assert self._kept is not None
+            if self._latest is not None:
+                with suppress(SourceClosedError):
+                    return work(*self._latest)
+            self._latest = self._kept.enter_context(self.open_sandbox())
+            return work(*self._latest)
+
     def cache(self, runner: QueryRunner) -> Cache | None:
         settings = self.settings
-        # What dbt builds depends on files that the cache's keys don't cover.
-        if not settings.cache or settings.with_dbt:
+        if not settings.cache:
             return None
         return Cache(settings.cache_dir, settings.cache_megabytes, runner.sandbox, self.session)
 
@@ -116,8 +147,9 @@ class Simulator:
 
     def _read_history(self, applied_through: str | None) -> History:
         paths = discover(self.migrations_folder) if self.migrations_folder else []
-        found: dict[str, list[dict[str, object]]] = {}
-        with self.runner() as (runner, source):
+
+        def read(runner: QueryRunner, source: SourceCatalog) -> History:
+            found: dict[str, list[dict[str, object]]] = {}
             for relation, table in source.load(
                 [r for r in source.catalog if r.name.lower() in HISTORY_TABLES]
             ).items():
@@ -126,122 +158,110 @@ class Simulator:
                 found.setdefault(relation.name.lower(), []).extend(
                     dict(zip(names, row, strict=True)) for row in rows
                 )
-        return read_history(paths, applied_through, found)
+            return read_history(paths, applied_through, found)
+
+        return self._in_sandbox(read)
 
     def measure(self, *changes: Change, after: Sequence[Change] | None = None) -> Measurement:
-        with self.trial(*changes, after=after) as trial:
-            return trial.measure()
+        with self.start(*changes, after=after) as run:
+            return run_stages(run)
 
     @contextmanager
-    def trial(self, *changes: Change, after: Sequence[Change] | None = None) -> Iterator[SimulationRun]:
-        """Several changes are judged as one, and none as the models' edits against the state.
+    def start(self, *changes: Change, after: Sequence[Change] | None = None) -> Iterator[SimulationRun]:
+        """Rehearse the changes, and keep their sandbox open for the stages of the pipeline.
 
+        Several changes are judged as one, and none as the models' edits against the deployed manifest.
         The baseline stands on the changes in `after`. Without that argument, a change that can't be applied
         alone is judged together with the earlier pending ones that it needs.
         """
-        with ExitStack() as stack:
+        self.progress("Applying the migration to a copy of the source")
+        with self.reusing_sandbox():
+            changes = self._unapplied(changes)
             try:
-                runner, applied = stack.enter_context(self._applied(changes, after or ()))
+                runner, applied = self._apply(changes, after or ())
+                earlier = after or ()
             except MigrationError:
-                needed = self._needed_first(changes[0]) if after is None and len(changes) == 1 else []
-                if not needed:
+                earlier = self._needed_first(changes[0]) if after is None and len(changes) == 1 else []
+                if not earlier:
                     raise
-                runner, applied = stack.enter_context(self._applied([*needed, *changes], ()))
-                applied = replace(applied, changes=changes, earlier=tuple(change.name for change in needed))
-            yield self._trial(runner, applied)
+                runner, applied = self._apply([*earlier, *changes])
+            yield self._run(runner, replace(applied, changes=changes, earlier=tuple(c.name for c in earlier)))
 
-    def _trial(self, runner: QueryRunner, applied: AppliedChange) -> SimulationRun:
+    def _run(self, runner: QueryRunner, applied: AppliedChange) -> SimulationRun:
         return SimulationRun(runner, applied, self.settings, self.cache(runner), self.progress)
 
-    @contextmanager
-    def _applied(
-        self, changes: Sequence[Change], after: Sequence[Change]
-    ) -> Iterator[tuple[QueryRunner, AppliedChange]]:
-        self.progress("Applying the migration to a copy of the source")
-        with self.runner() as (runner, source):
-            if self.settings.applied_through or any(r.name.lower() in HISTORY_TABLES for r in source.catalog):
-                changes = [self._unapplied(change) for change in changes]
-            applied = self._prepare(runner, source, changes, source.bind(after))
-            yield runner, replace(applied, earlier=tuple(change.name for change in after))
-
-    def _prepare(
-        self, runner: QueryRunner, source: SourceCatalog, changes: Sequence[Change], prelude: Script
-    ) -> AppliedChange:
-        return prepare(
-            runner, source, self.project, self.state, changes, prelude, self.settings.sampled_share
+    def _apply(
+        self, changes: Sequence[Change], earlier: Sequence[Change] = (), undo_earlier: bool = False
+    ) -> tuple[QueryRunner, AppliedChange]:
+        return self._in_sandbox(
+            lambda runner, source: (
+                runner,
+                apply_change(runner, source, self._projects, self.settings, changes, earlier, undo_earlier),
+            )
         )
 
-    def _unapplied(self, change: Change) -> Change:
-        if change.name in self.history().applied:
-            raise CourtError(
-                f"It has already been applied, according to {self.history().basis}, and must not run twice",
-                file=change.path,
-                remedy=f"To see what it moved, run: contract-court replay {change.path}",
-            )
-        return self.history().remaining(change)
+    def _unapplied(self, changes: Sequence[Change]) -> tuple[Change, ...]:
+        """The changes less their applied changesets. One that was applied whole is an error."""
+        if not self.settings.applied_through and not self._in_sandbox(
+            lambda _, source: any(r.name.lower() in HISTORY_TABLES for r in source.catalog)
+        ):
+            return tuple(changes)
+        history = self.history()
+        for change in changes:
+            if change.name in history.applied:
+                raise CourtError(
+                    f"It has already been applied, according to {history.basis}, and must not run twice",
+                    file=change.path,
+                    remedy=f"To see what it moved, run: contract-court replay {change.path}",
+                )
+        return tuple(map(history.remaining, changes))
 
     def _needed_first(self, change: Change) -> list[Change]:
-        """As few of the earlier pending changes as let this one apply; none if they don't help."""
-        if not self.migrations_folder or not change.path.resolve().is_relative_to(
-            self.migrations_folder.resolve()
-        ):
+        folder = self.migrations_folder
+        if not folder or not change.path.resolve().is_relative_to(folder.resolve()):
             return []
-        needed: list[Change] = []
-        for path in self.history().pending:
-            if path.resolve() == change.path.resolve():
-                break
-            try:
-                earlier = self.history().remaining(self.read(path))
-            except CourtError:
-                continue
-            if self._applies([*needed, earlier]):
-                needed.append(earlier)
-        if not needed or not self._applies([*needed, change]):
-            return []
-        for candidate in reversed(list(needed)):
-            fewer = [other for other in needed if other is not candidate]
-            if fewer and self._applies([*fewer, change]):
-                needed = fewer
-        return needed
+        history, earlier = self.history(), []
+        for path in takewhile(lambda path: path.resolve() != change.path.resolve(), history.pending):
+            with suppress(CourtError):
+                earlier.append(history.remaining(self.read(path)))
+        return needed_first(change, earlier, self._applies)
 
     def _applies(self, changes: Sequence[Change]) -> bool:
         try:
-            with self._migrated(None, changes):
-                return True
+            self._in_sandbox(
+                lambda runner, source: rehearse(runner, source, RehearsalRequest(changes, lambda _: ()))
+            )
         except MigrationError:
             return False
-
-    @contextmanager
-    def _migrated(
-        self, name: str | None, changes: Sequence[Change]
-    ) -> Iterator[tuple[QueryRunner, Table | None]]:
-        """One source table as the changes leave it, if it is there."""
-        with self.runner() as (runner, source):
-            script = source.bind(changes)
-            relation = source.find(name, script.writes) if name else None
-            tables = source.load(script.reads | script.writes | ({relation} if relation else set()))
-            migrated = apply(runner, script, tables)
-            yield runner, migrated.get(relation) if relation else None
+        return True
 
     def columns(self, table: str, after: Sequence[Change] = ()) -> tuple[Column, ...] | None:
-        if after:
-            with self._migrated(table, after) as (_, found):
+        """A source table's columns once the changes in `after` have run. None if there is no such table."""
+
+        def look(runner: QueryRunner, source: SourceCatalog) -> tuple[Column, ...] | None:
+            if after:
+                found = _migrated_table(runner, source, table, after)
                 return found.columns if found else None
-        with self.runner() as (_, source):
             relation = source.find(table)
             return source.columns(relation) if relation else None
+
+        return self._in_sandbox(look)
 
     def probe(
         self, table: str, select: Callable[[str], str], after: Sequence[Change] = ()
     ) -> list[tuple[object, ...]]:
         """The first rows of a DuckDB query over one source table, whose name `select` is given."""
-        with self._migrated(table, after) as (runner, found):
+
+        def ask(runner: QueryRunner, source: SourceCatalog) -> list[tuple[object, ...]]:
+            found = _migrated_table(runner, source, table, after)
             if found is None:
                 raise CourtError(f"The source has no table {table}")
             result = runner.derive(select, found)
             if isinstance(result, Failure):
                 raise CourtError(f"{table} could not be checked: {result.message}")
             return runner.sandbox.fetch(result, _PROBE_ROWS)
+
+        return self._in_sandbox(ask)
 
     def replay(self, change: Change) -> Measurement:
         """What a shipped change moved: from an earlier copy of the source, or else by undoing it."""
@@ -252,19 +272,17 @@ class Simulator:
                 file=change.path,
                 remedy="Pass a copy of the source from before it ran as --source.",
             )
-        with self.runner() as (runner, source):
-            applied = self._prepare(
-                runner, source, [change], source.bind([change] if undo else [], down=True)
-            )
+        with self.reusing_sandbox():
+            runner, applied = self._apply([change], [change] if undo else [], undo_earlier=True)
             if undo:
-                applied = doubting_the_undo(runner, applied)
+                applied = with_lost_values(runner, applied)
             else:
                 applied = replace(
                     applied, notes=("The old values come from the earlier copy of the source.",)
                 )
             if self.state is None and applied.migrated.renames_anything:
                 applied = for_todays_models(runner, applied)
-            return replace(self._trial(runner, applied).measure(), remedy=None)
+            return replace(run_stages(self._run(runner, applied)), remedy=None)
 
     def _is_earlier_copy(self, change: Change) -> bool:
         """The project's standing source is today's. Another is earlier unless it shows the change applied."""
@@ -274,3 +292,13 @@ class Simulator:
         return change.name not in self._read_history(None).applied and (
             not change.down or self._applies([change])
         )
+
+
+def _migrated_table(
+    runner: QueryRunner, source: SourceCatalog, name: str, changes: Sequence[Change]
+) -> Table | None:
+    """One source table as the changes leave it, if it is there."""
+    known = source.find(name)
+    done = rehearse(runner, source, RehearsalRequest(changes, lambda _: [known] if known else []))
+    relation = source.find(name, done.script.writes)
+    return done.after.get(relation) if relation else None

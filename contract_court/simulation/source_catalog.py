@@ -14,6 +14,10 @@ from contract_court.simulation.sampling import plan_sample
 from contract_court.sql.relations import Column, Relation, Table, matching
 
 
+class SourceClosedError(Exception):
+    """A sealed sandbox was asked for a table that it had not loaded. A new sandbox can answer."""
+
+
 class SourceCatalog:
     """A project may spread its sources over several databases, where a copy of them has only one."""
 
@@ -30,12 +34,24 @@ class SourceCatalog:
             if len(found) == len(twins) == 1 and found[0] not in project.producers:
                 self._places[relation] = self._places.pop(found[0])
         self.catalog = {relation: stored[place] for relation, place in self._places.items()}
+        self._columns: dict[Relation, tuple[Column, ...]] = {}
+        self._loaded: dict[tuple[Relation, float | None], Table] = {}
+        self._sealed = False
 
     def columns(self, relation: Relation) -> tuple[Column, ...]:
-        return self._sandbox.columns(self._places[relation])
+        if relation not in self._columns:
+            self._require_open()
+            self._columns[relation] = self._sandbox.columns(self._places[relation])
+        return self._columns[relation]
+
+    def _require_open(self) -> None:
+        if self._sealed:
+            raise SourceClosedError
 
     def _constraints(self, relation: Relation) -> Constraints:
         place = self._places.get(relation)
+        if place and relation not in self._columns:
+            self._require_open()
         return self._sandbox.constraints(place) if place else Constraints()
 
     def find(self, table: str, also: Collection[Relation] = ()) -> Relation | None:
@@ -102,14 +118,22 @@ class SourceCatalog:
     def load(
         self, relations: Collection[Relation], share: float | None = None, changed: Collection[Relation] = ()
     ) -> Mapping[Relation, Table]:
-        """Those of the relations that exist. The sandbox is sealed afterwards."""
+        """Those of the relations that exist. Each is read from the source once."""
         present = sorted((r for r in relations if r in self._places), key=lambda relation: relation.key)
-        sample = None
-        if share is not None:
-            sample = plan_sample(share, {relation: self.columns(relation) for relation in present}, changed)
-            sample = replace(
-                sample, keys={self._places[relation]: key for relation, key in sample.keys.items()}
-            )
-        tables = self._sandbox.load([self._places[relation] for relation in present], sample)
-        self._sandbox.seal()
-        return {relation: tables[self._places[relation]] for relation in present}
+        if new := [relation for relation in present if (relation, share) not in self._loaded]:
+            self._require_open()
+            sample = None
+            if share is not None:
+                sample = plan_sample(share, {relation: self.columns(relation) for relation in new}, changed)
+                sample = replace(sample, keys={self._places[r]: key for r, key in sample.keys.items()})
+            tables = self._sandbox.load([self._places[relation] for relation in new], sample)
+            for relation in new:
+                self._loaded[relation, share] = table = tables[self._places[relation]]
+                self._columns.setdefault(relation, table.columns)
+        return {relation: self._loaded[relation, share] for relation in present}
+
+    def seal(self) -> None:
+        """Let go of the source. Call this before any SQL of the user's runs."""
+        if not self._sealed:
+            self._sealed = True
+            self._sandbox.seal()

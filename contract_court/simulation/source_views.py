@@ -17,7 +17,10 @@ SOURCE_VIEW = "source view"
 
 
 def with_source_views(
-    project: Project, catalog: Mapping[Relation, str | None], writes: Collection[Relation]
+    project: Project,
+    catalog: Mapping[Relation, str | None],
+    writes: Collection[Relation],
+    suspects: Collection[Relation],
 ) -> Project:
     views: dict[Relation, Model] = {}
     unseen = [relation for model in project.models.values() for relation in model.inputs]
@@ -38,7 +41,7 @@ def with_source_views(
         raise CourtError(f"Source views and models read each other in a circle: {circle}") from error
     widened = replace(project, models={model.id: model for model in order})
     # Other views are read as they stand. DuckDB's may name their file's database, so they are built here.
-    needed = {model.relation for model in widened.downstream(writes)}
+    needed = {model.relation for model in widened.downstream({*writes, *suspects})}
     if project.dialect == "duckdb":
         needed.update(relation for relation, view in views.items() if not view.obstacle)
     return replace(

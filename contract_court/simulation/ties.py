@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from contract_court.engines.differences import TableDiff
-from contract_court.project.graph import Model
+from contract_court.project.graph import Build, Model
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.sql.relations import Relation, Table, quote
 
@@ -23,7 +23,7 @@ def only_ties_moved(
 
     Ask this only when no input value changed, or it would explain a real change away.
     """
-    if diff.missing or not _ORDER_MATTERS.search(model.sql):
+    if diff.missing or not (model.build is Build.DBT or _ORDER_MATTERS.search(model.sql)):
         return False
     backwards = {}
     for relation, table in inputs.items():

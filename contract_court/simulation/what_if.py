@@ -7,7 +7,7 @@ from contract_court.migrations.change import Widening
 from contract_court.simulation.applied_change import AppliedChange
 from contract_court.simulation.baseline import BaselineTables
 from contract_court.simulation.deltas import TableState
-from contract_court.simulation.passes import Pass
+from contract_court.simulation.passes import Pass, run_pass
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Status, WhatIf
 from contract_court.sql.relations import Column, Relation, Table, literal, quote
@@ -16,7 +16,7 @@ _MOST_VALUES = 5
 
 
 def what_ifs(
-    runner: QueryRunner, applied: AppliedChange, baseline_tables: BaselineTables, share: float
+    runner: QueryRunner, applied: AppliedChange, baseline: BaselineTables, share: float
 ) -> Iterator[WhatIf]:
     for widening in applied.script.widenings:
         table = applied.after.get(widening.table)
@@ -27,7 +27,7 @@ def what_ifs(
             moved = _with_value(runner, table, column, value, share)
             if moved:
                 subject = f"{widening.table}.{column.name}"
-                done = _pass_over(runner, applied, baseline_tables, widening.table, column, moved)
+                done = _pass_over(runner, applied, baseline, widening.table, column, moved)
                 reports = (model.name for model in applied.selection.reached if model.is_report)
                 hit = {
                     name: done.outcomes[name]
@@ -76,14 +76,14 @@ def _with_value(runner: QueryRunner, table: Table, column: Column, value: str, s
 def _pass_over(
     runner: QueryRunner,
     applied: AppliedChange,
-    baseline_tables: BaselineTables,
+    baseline: BaselineTables,
     relation: Relation,
     column: Column,
     table: Table,
 ) -> Pass:
-    held = applied.migrated.held.get(relation, TableState(table))
-    old_name = next((old for old, new in held.renames.items() if new == column.name), column.name)
-    values = {**held.delta.values, old_name.lower(): frozenset({f"{relation}.{old_name}"})}
-    held = replace(held, table=table, delta=replace(held.delta, values=values))
-    migrated = replace(applied.migrated, held={**applied.migrated.held, relation: held})
-    return Pass(runner, applied.selection, baseline_tables, migrated, patched=True)
+    state = applied.migrated.states.get(relation, TableState(table))
+    old_name = next((old for old, new in state.renames.items() if new == column.name), column.name)
+    values = {**state.delta.values, old_name.lower(): frozenset({f"{relation}.{old_name}"})}
+    state = replace(state, table=table, delta=replace(state.delta, values=values))
+    migrated = replace(applied.migrated, states={**applied.migrated.states, relation: state})
+    return run_pass(runner, applied.selection, baseline, migrated, patched=True)

@@ -89,13 +89,13 @@ def test_a_stage_from_before_an_edit_is_refused(deployment):
 
 def test_a_stage_during_which_its_file_was_edited_is_refused(tiny, monkeypatch):
     file = write_migration(tiny.project, "alter table raw.orders add column tier integer")
-    baseline = SimulationRun.baseline
+    baseline = SimulationRun.baseline_tables
 
     def edit_meanwhile(trial):
         file.write_text("alter table raw.orders drop column cents")
         return baseline(trial)
 
-    monkeypatch.setattr(SimulationRun, "baseline", edit_meanwhile)
+    monkeypatch.setattr(SimulationRun, "baseline_tables", edit_meanwhile)
     assert tiny.run("001_change", *MEASURING).success
 
     assert "Materialise all the stages" in failure(tiny.run("001_change", "negotiation_transcript"))

@@ -9,7 +9,7 @@ import pytest
 
 from contract_court.engines.duck import shortcuts
 from contract_court.migrations.read import change_from_sql
-from contract_court.simulation import cache
+from contract_court.simulation import cache, pipeline
 from tests.support.projects import make_project, simulator_for, statuses
 
 COLUMNS = ["k", "a", "b", "c"]
@@ -96,7 +96,7 @@ def test_pruned_and_cached_runs_give_the_statuses_of_a_full_rebuild(tmp_path, mo
     for index, template in enumerate(dice.sample(MIGRATIONS, 5)):
         sql = template.format(t="raw.t", p=dice.choice(COLUMNS))
         after = rebuild(root, tmp_path / str(index), simulator.project, sql)
-        with simulator.trial(change_from_sql("c", sql)) as trial:
-            found = {name: passes[0] for name, passes in statuses(trial.measure()).items()}
-            assert trial.baseline().cached == (len(trial.baseline().rows) if index else 0)
+        with simulator.start(change_from_sql("c", sql)) as run:
+            found = {name: passes[0] for name, passes in statuses(pipeline.run_stages(run)).items()}
+            assert pipeline.baseline(run).cached == (len(pipeline.baseline(run).rows) if index else 0)
         assert found == {name: status(baseline[name], after[name]) for name in baseline}, sql

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 from contract_court.migrations.read import change_from_sql
-from contract_court.simulation import cache
+from contract_court.simulation import cache, pipeline
 from contract_court.simulation.simulator import Simulator
 from tests.support.projects import INSTANT, compile_models, finding, run_sql, simulator_for
 
@@ -23,8 +23,8 @@ def keep_everything(monkeypatch):
 def run(root, instant=INSTANT, **settings):
     """The number of hits and the measurement, which must be that of a run with no cache."""
     settings = simulator_for(root, **settings).settings
-    with Simulator(settings, instant).trial(DOUBLE) as trial:
-        hits, measured = trial.baseline().cached, trial.measure()
+    with Simulator(settings, instant).start(DOUBLE) as run:
+        hits, measured = pipeline.baseline(run).cached, pipeline.run_stages(run)
     assert measured == Simulator(replace(settings, cache=False), instant).measure(DOUBLE)
     return hits, measured
 
@@ -128,7 +128,7 @@ def test_a_full_disk_costs_only_the_entry(shop, monkeypatch):
 
 KILLED_WHILE_WRITING = """
 import os, pathlib, shutil, sys
-from contract_court.simulation import cache
+from contract_court.simulation import cache, pipeline
 from tests.support.projects import simulate
 cache.LEAST_SECONDS = -1
 shutil.move = lambda source, target: (target.write_bytes(source.read_bytes()[:100]), os._exit(9))
@@ -149,14 +149,14 @@ def test_a_kill_while_writing_leaves_no_entry_and_the_next_run_tidies_up(shop, r
 ONE_OF_MANY = """
 import pathlib, sys
 from contract_court.migrations.read import change_from_sql
-from contract_court.simulation import cache
+from contract_court.simulation import cache, pipeline
 from tests.support.projects import simulator_for
 cache.LEAST_SECONDS = -1
 simulator = simulator_for(pathlib.Path(sys.argv[1]))
-with simulator.trial(change_from_sql("c", "UPDATE raw.subs SET cents = 0")) as trial:
+with simulator.start(change_from_sql("c", "UPDATE raw.subs SET cents = 0")) as run:
     print("open", flush=True)
     sys.stdin.readline()
-    print(trial.measure().verdict, len(list(simulator.settings.cache_dir.glob("*.duckdb"))))
+    print(pipeline.run_stages(run).verdict, len(list(simulator.settings.cache_dir.glob("*.duckdb"))))
 """
 
 

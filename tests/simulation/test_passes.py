@@ -1,5 +1,6 @@
 import pytest
 
+from contract_court.simulation import pipeline
 from tests.support.projects import finding, run_sql, simulate, simulator_for, statuses, write_migration
 
 SAME, BROKEN, CHANGED, UNMEASURED = (
@@ -41,7 +42,7 @@ def test_a_rename_with_a_rescale_breaks_and_then_lies(shop, to_dollars):
         ("ALTER TABLE raw.subs DROP cents", "breaks", BROKEN),
         ("DROP TABLE raw.subs", "breaks", BROKEN),
         ("ALTER TABLE raw.subs DROP note", "safe", SAME),
-        ("ALTER TABLE raw.subs ADD trial INT", "safe", SAME),
+        ("ALTER TABLE raw.subs ADD run INT", "safe", SAME),
         ("ALTER TABLE raw.subs ALTER cents TYPE BIGINT", "safe", SAME),
         ("UPDATE raw.subs SET cents = cents", "safe", SAME),
         ("UPDATE raw.subs SET cents = cents + 1 WHERE id = 3", "silent", CHANGED),
@@ -112,9 +113,9 @@ def test_a_star_shows_the_new_name_and_its_reader_follows(shop):
 def test_a_model_whose_columns_are_untouched_is_not_built(shop):
     root = shop()
     simulator = simulator_for(root)
-    with simulator.trial(simulator.read(write_migration(root, "UPDATE raw.subs SET cents = 0"))) as trial:
-        assert set(trial.baseline().rows) == {"stg_subs", "revenue", "plans"}
-        assert trial.broken_pass().built == 2
+    with simulator.start(simulator.read(write_migration(root, "UPDATE raw.subs SET cents = 0"))) as run:
+        assert set(pipeline.baseline(run).rows) == {"stg_subs", "revenue", "plans"}
+        assert pipeline.broken_pass(run).built == 2
 
 
 def test_a_view_in_the_source_passes_the_change_on(shop):
@@ -190,8 +191,8 @@ def test_an_empty_table_proves_nothing_about_values(shop):
     assert simulate(root, "ALTER TABLE raw.subs ADD z INT").verdict == "safe"
 
 
-def test_an_empty_report_over_a_table_with_rows_is_unchanged(shop):
-    root = shop(models={"none": f"select cents from {SUBS} where cents < 0"})
+def test_an_empty_report_that_only_filters_on_the_changed_values_is_unchanged(shop):
+    root = shop(models={"none": f"select id from {SUBS} where cents < 0"})
     assert statuses(simulate(root, "UPDATE raw.subs SET cents = cents * 2"))["none"] == SAME
 
 

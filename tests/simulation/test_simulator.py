@@ -5,6 +5,7 @@ import pytest
 
 from contract_court.errors import CourtError, MigrationError
 from contract_court.migrations.read import change_from_sql
+from contract_court.simulation import pipeline
 from tests.support.projects import (
     compile_models,
     finding,
@@ -116,15 +117,15 @@ def test_a_source_that_keeps_the_table_in_another_schema_is_not_called_safe(shop
 def test_stages_of_different_inputs_are_not_mixed(shop):
     root = shop()
     simulator = simulator_for(root)
-    with simulator.trial(change_from_sql("c", "ALTER TABLE raw.subs ADD z INT")) as trial:
-        stages = trial.baseline(), trial.broken_pass(), trial.patched_pass()
-    with simulator.trial(change_from_sql("c", "ALTER TABLE raw.subs ADD z INT")) as trial:
-        assert trial.judge(*stages).verdict == "safe"
+    with simulator.start(change_from_sql("c", "ALTER TABLE raw.subs ADD z INT")) as run:
+        stages = pipeline.baseline(run), pipeline.broken_pass(run), pipeline.patched_pass(run)
+    with simulator.start(change_from_sql("c", "ALTER TABLE raw.subs ADD z INT")) as run:
+        assert pipeline.verdict(run, *stages).verdict == "safe"
     with (
-        simulator.trial(change_from_sql("c", "DROP TABLE raw.subs")) as trial,
+        simulator.start(change_from_sql("c", "DROP TABLE raw.subs")) as run,
         pytest.raises(CourtError, match="between"),
     ):
-        trial.judge(*stages)
+        pipeline.verdict(run, *stages)
 
 
 def test_eight_simulations_at_once_agree(shop, to_dollars):

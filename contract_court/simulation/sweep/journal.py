@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from contract_court.blind_spots import BlindSpot, BlindSpotKind
 from contract_court.errors import CourtError
 from contract_court.files.atomic import keep_out_of_git
 from contract_court.simulation.results import SweepTrial, Verdict
@@ -27,6 +28,12 @@ class Journal:
             with suppress(ValueError, TypeError, KeyError):
                 fields = json.loads(line)
                 lists = {key: tuple(fields[key]) for key in ("broken", "changed", "unmeasured")}
+                lists["blind_spots"] = tuple(
+                    BlindSpot(
+                        **{**spot, "kind": BlindSpotKind(spot["kind"]), "reports": tuple(spot["reports"])}
+                    )
+                    for spot in fields["blind_spots"]
+                )
                 trial = SweepTrial(**{**fields, **lists, "verdict": Verdict(fields["verdict"])})
                 trials[trial.table, trial.column, trial.kind] = trial
         return trials

@@ -35,7 +35,10 @@ class Proposal:
     def script(self) -> Script:
         successors = (self.successor,) if self.successor else ()
         return Script(
-            (Statement(self.sql, "sweep", 1),), writes=frozenset({self.relation}), successors=successors
+            (Statement(self.sql, "sweep", 1),),
+            writes=frozenset({self.relation}),
+            successors=successors,
+            value_writes=frozenset({(self.relation, self.column)} if self.kind == "rescale" else ()),
         )
 
     def select_list(self, table: Table) -> str:

@@ -10,9 +10,12 @@ from contract_court.engines.protocol import Failure
 from contract_court.errors import CourtError
 from contract_court.migrations.change import Change
 from contract_court.migrations.read import change_from_sql
+from contract_court.settings.schema import Settings
 from contract_court.simulation.baseline import BaselineTables, build_baseline
+from contract_court.simulation.blind_sources import with_blind_spots
 from contract_court.simulation.effects import observe
-from contract_court.simulation.passes import Pass
+from contract_court.simulation.measurement import blind_spots_of, each_once
+from contract_court.simulation.passes import Pass, run_pass
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import SkippedTrial, Status, Sweep, SweepTrial, Verdict, verdict_of
 from contract_court.simulation.selection import Selection, select_models
@@ -26,12 +29,13 @@ from contract_court.sql.relations import Relation, Table, matching
 def sweep(simulator: Simulator, tables: Sequence[str] = ()) -> Sweep:
     """`tables` limits it to those sources, named as `table` or `schema.table`."""
     sample = simulator.settings.sampled_share
-    with simulator.runner(brief=True) as (runner, source):
+    with simulator.open_sandbox(brief=True) as (runner, source):
         chosen, skipped = _choose(simulator, source, tables)
         selection = select_models(simulator.project, None, source.catalog, chosen, tests=False)
         loaded = source.load(selection.sources | set(chosen), sample)
+        source.seal()
         simulator.progress(f"Building the baseline: {len(selection.baseline)} models")
-        baseline_tables = build_baseline(runner, selection, loaded, simulator.cache(runner))
+        baseline = build_baseline(runner, selection, loaded, simulator.cache(runner))
         journal = _journal(simulator, runner, selection, loaded)
         by_table = [list(proposals_for(relation, loaded[relation])) for relation in chosen]
         # Trials on one table wait for each other, so neighbours in the queue come from different tables.
@@ -43,7 +47,9 @@ def sweep(simulator: Simulator, tables: Sequence[str] = ()) -> Sweep:
         resumed = len(trials)
         selections = {r: replace(selection, reached=tuple(selection.project.downstream([r]))) for r in chosen}
         results = runner.map(
-            lambda proposal: _try(runner, selections[proposal.relation], baseline_tables, proposal),
+            lambda proposal: _try(
+                runner, selections[proposal.relation], baseline, proposal, simulator.settings
+            ),
             [proposal for proposal in proposals if proposal.key not in earlier],
         )
         for number, result in enumerate(results, resumed + 1):
@@ -61,7 +67,17 @@ def sweep(simulator: Simulator, tables: Sequence[str] = ()) -> Sweep:
             f"{t.table}.{t.column}" for t in trials if t.kind == "drop" and t.verdict is Verdict.SAFE
         )
         ranked = tuple(sorted(trials, key=_harm))
-        return Sweep(ranked, tuple(skipped), tuple(unread), resumed, runner.sandbox.engine, sample)
+        return Sweep(
+            ranked,
+            tuple(skipped),
+            tuple(unread),
+            resumed,
+            runner.sandbox.engine,
+            sample,
+            blind_spots=each_once(spot for trial in ranked for spot in trial.blind_spots),
+            measured_tables=tuple(sorted(map(str, loaded))),
+            dialect=simulator.project.dialect,
+        )
 
 
 def trial_change(trial: SweepTrial) -> Change:
@@ -112,6 +128,7 @@ def _journal(
     sandbox = runner.sandbox
     facts = (
         sandbox.engine,
+        simulator.settings.data,
         replace(
             simulator.session, instant=simulator.instant.replace(hour=0, minute=0, second=0, microsecond=0)
         ),
@@ -127,18 +144,25 @@ def _journal(
 
 
 def _try(
-    runner: QueryRunner, selection: Selection, baseline_tables: BaselineTables, proposal: Proposal
+    runner: QueryRunner,
+    selection: Selection,
+    baseline: BaselineTables,
+    proposal: Proposal,
+    settings: Settings,
 ) -> SweepTrial | SkippedTrial:
     relation = proposal.relation
-    before = baseline_tables.tables[relation]
+    before = baseline.tables[relation]
     with runner.aside() as trial_runner:
         after = trial_runner.derive(lambda name: f"SELECT {proposal.select_list(before)} FROM {name}", before)
         if isinstance(after, Failure):
             return SkippedTrial(*proposal.key, f"It cannot be applied: {after.message}")
         migrated = observe(trial_runner, proposal.script, {relation: before}, {relation: after})
-        passes = [Pass(trial_runner, selection, baseline_tables, migrated, patched=False)]
+        migrated = with_blind_spots(
+            migrated, proposal.script, {relation: before}, selection.project, runner.sandbox.dialect, settings
+        )
+        passes = [run_pass(trial_runner, selection, baseline, migrated, patched=False)]
         if migrated.renames_anything:
-            passes.append(Pass(trial_runner, selection, baseline_tables, migrated, patched=True))
+            passes.append(run_pass(trial_runner, selection, baseline, migrated, patched=True))
 
     def reports(status: Status, among: Sequence[Pass]) -> tuple[str, ...]:
         names = (model.name for model in selection.reached if model.is_report)
@@ -154,6 +178,9 @@ def _try(
         broken=reports(Status.BROKEN, passes[:1]),
         changed=reports(Status.CHANGED, passes),
         unmeasured=reports(Status.UNMEASURED, passes),
+        blind_spots=blind_spots_of(
+            (m.name, done.outcomes[m.name]) for m in selection.reached if m.is_report for done in passes
+        ),
     )
 
 

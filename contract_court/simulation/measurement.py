@@ -1,0 +1,82 @@
+"""The stages' results, put together as one measurement."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from contract_court.blind_spots import BlindSpot
+from contract_court.simulation.applied_change import AppliedChange
+from contract_court.simulation.cautions import cautions_of
+from contract_court.simulation.findings import findings_of
+from contract_court.simulation.results import Baseline, Measurement, Outcome, PassResult, SourceSummary
+from contract_court.simulation.run import SimulationRun
+from contract_court.simulation.source_views import SOURCE_VIEW
+from contract_court.simulation.what_if import what_ifs
+
+
+def measurement_of(
+    run: SimulationRun, before: Baseline, broken: PassResult, patched: PassResult
+) -> Measurement:
+    applied, baseline, sandbox = run.applied, run.baseline_tables(), run.runner.sandbox
+    project = applied.selection.project
+    current, deployed = (
+        {id_: model.name for id_, model in each.models.items() if model.materialized != SOURCE_VIEW}
+        for each in (project, applied.selection.deployed)
+    )
+    findings = findings_of(applied, baseline, before.rows, broken.outcomes, patched.outcomes)
+    return Measurement(
+        change=applied.name,
+        file=_file(run),
+        sql=";\n".join(each.text.rstrip("; \n") for change in applied.changes for each in change.up),
+        effects=applied.migrated.effects,
+        findings=findings,
+        tables=_written_tables(applied),
+        tests={"broken_pass": broken.tests, "patched_pass": patched.tests},
+        what_ifs=tuple(what_ifs(run.runner, applied, baseline, run.settings.what_if_share)),
+        added_models=tuple(name for id_, name in current.items() if id_ not in deployed),
+        removed_models=tuple(name for id_, name in deployed.items() if id_ not in current),
+        after=applied.earlier,
+        engine=sandbox.engine,
+        transpiled_from=project.dialect if project.dialect != sandbox.dialect else None,
+        sample=run.settings.sampled_share,
+        notes=(*_unread(applied), *applied.notes, *applied.script.notes, *project.notes),
+        blind_spots=blind_spots_of((f.name, each) for f in findings if f.is_report for each in f.outcomes),
+        cautions=cautions_of(applied, baseline),
+        measured_tables=tuple(sorted({str(relation) for relation in (*applied.before, *applied.after)})),
+        dialect=applied.changes[-1].dialect if applied.changes else project.dialect,
+    )
+
+
+def blind_spots_of(reports: Iterable[tuple[str, Outcome]]) -> tuple[BlindSpot, ...]:
+    """The blind spots of these reports' outcomes, each with the reports behind it."""
+    return each_once(replace(spot, reports=(name,)) for name, found in reports for spot in found.blind_spots)
+
+
+def each_once(blind_spots: Iterable[BlindSpot]) -> tuple[BlindSpot, ...]:
+    """The one that hides the most reports comes first."""
+    behind: dict[BlindSpot, set[str]] = {}
+    for spot in blind_spots:
+        behind.setdefault(replace(spot, reports=()), set()).update(spot.reports)
+    spots = (replace(spot, reports=tuple(sorted(names))) for spot, names in behind.items())
+    return tuple(sorted(spots, key=lambda spot: (-len(spot.reports), spot.kind, spot.subject, spot.reason)))
+
+
+def _unread(applied: AppliedChange) -> list[str]:
+    read = {relation for model in applied.selection.reached for relation in model.inputs}
+    written = (r for r in applied.migrated.states if r in applied.script.writes and r in applied.before)
+    return [f"No model reads {relation}." for relation in written if relation not in read]
+
+
+def _file(run: SimulationRun) -> str:
+    if not run.applied.changes:
+        return ""
+    path, root = run.applied.changes[-1].path.absolute(), run.settings.project_dir
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def _written_tables(applied: AppliedChange) -> tuple[SourceSummary, ...]:
+    owners = {source.relation: source.owner for source in applied.selection.project.sources if source.owner}
+    migrated, before = applied.migrated, applied.before
+    return tuple(
+        SourceSummary(str(r), owners.get(r, ""), before[r].columns, before[r].rows, migrated.diffs.get(r))
+        for r in sorted(applied.script.writes & before.keys(), key=lambda relation: relation.key)
+    )

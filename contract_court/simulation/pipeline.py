@@ -1,0 +1,106 @@
+"""The stages of a measurement, in order. The command line runs them in a row, and Dagster as assets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from contract_court.errors import CourtError
+from contract_court.simulation.data_tests import run_tests
+from contract_court.simulation.measurement import measurement_of
+from contract_court.simulation.remedy import find_remedy
+from contract_court.simulation.results import Baseline, Measurement, PassResult
+from contract_court.simulation.run import SimulationRun
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`function` takes the run, then the results of the stages named in `inputs`, and gives a `result`."""
+
+    name: str
+    description: str
+    function: Callable[..., Any]
+    result: type
+    inputs: tuple[str, ...] = ()
+
+
+def stages() -> tuple[Stage, ...]:
+    """A stage's name is its Dagster asset key. The last one gives the measurement."""
+    return (
+        Stage(
+            "baseline_warehouse",
+            "The models that the change can reach, built in a sandbox on today's source data.",
+            baseline,
+            Baseline,
+        ),
+        Stage(
+            "broken_pass", "The models as they stand, built on the migrated data.", broken_pass, PassResult
+        ),
+        Stage(
+            "patched_pass",
+            "The same after a hurried fix: references follow each rename, and nothing else changes.",
+            patched_pass,
+            PassResult,
+        ),
+        Stage(
+            "mart_diff",
+            "The verdict: which reports crash, which numbers move, and the remedy that restores them.",
+            verdict,
+            Measurement,
+            inputs=("baseline_warehouse", "broken_pass", "patched_pass"),
+        ),
+    )
+
+
+def run_stages(run: SimulationRun) -> Measurement:
+    results: dict[str, Any] = {}
+    for stage in stages():
+        results[stage.name] = stage.function(run, *(results[name] for name in stage.inputs))
+    measurement: Measurement = results[stage.name]
+    return measurement
+
+
+def baseline(run: SimulationRun) -> Baseline:
+    tables, selection = run.baseline_tables(), run.applied.selection
+    names = {model.id: model.name for model in (*selection.baseline, *selection.needed)}
+    return Baseline(
+        run.applied.name,
+        run.inputs_digest(),
+        rows={name: tables.models[id_].rows for id_, name in names.items() if id_ in tables.models},
+        failures={name: tables.faults[id_].reason for id_, name in names.items() if id_ in tables.faults},
+        source_rows={str(relation): table.rows for relation, table in run.applied.before.items()},
+        cached=run.cache.hits if run.cache else 0,
+    )
+
+
+def broken_pass(run: SimulationRun) -> PassResult:
+    return _pass_result(run, patched=False)
+
+
+def patched_pass(run: SimulationRun) -> PassResult:
+    return _pass_result(run, patched=True)
+
+
+def verdict(run: SimulationRun, before: Baseline, broken: PassResult, patched: PassResult) -> Measurement:
+    if {before.inputs, broken.inputs, patched.inputs} != {run.inputs_digest()}:
+        raise CourtError(
+            f"The migration, the models or the data of {run.applied.name} changed between its stages",
+            remedy="Run it again from the baseline.",
+        )
+    measurement = measurement_of(run, before, broken, patched)
+    if not measurement.affected_reports:
+        return measurement
+    run.progress("Looking for a remedy")
+    return replace(measurement, remedy=find_remedy(run.runner, run.applied, run.baseline_tables()))
+
+
+def _pass_result(run: SimulationRun, patched: bool) -> PassResult:
+    done, applied = run.pass_tables(patched), run.applied
+    return PassResult(
+        applied.name,
+        run.inputs_digest(),
+        applied.migrated.effects,
+        {model.name: done.outcomes[model.name] for model in applied.selection.reached},
+        run_tests(done),
+        dict(sorted(done.patches.items())),
+        len(done.built),
+    )

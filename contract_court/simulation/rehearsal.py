@@ -1,0 +1,70 @@
+"""A migration, executed on a throwaway copy of the source."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from contract_court.migrations.change import Change, Script
+from contract_court.simulation.query_runner import QueryRunner
+from contract_court.simulation.source_catalog import SourceCatalog
+from contract_court.sql.relations import Relation, Table
+
+
+@dataclass(frozen=True)
+class RehearsalRequest:
+    """What to execute. The changes hold their statements as written: translating is the engine's choice.
+
+    `earlier` bring the source to the state that `changes` start from; with `undo_earlier`, their down
+    sections do. `needs` is told what the migration touches, and names the further tables to hand back.
+    `sample` is the share of rows to read.
+    """
+
+    changes: Sequence[Change]
+    needs: Callable[[Script], Collection[Relation]]
+    earlier: Sequence[Change] = ()
+    undo_earlier: bool = False
+    sample: float | None = None
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """`today` is the source as it was read, `before` as the changes find it, `after` as they leave it.
+
+    `script` says what they touched, and `prepared` which tables the earlier changes wrote.
+    """
+
+    script: Script
+    today: Mapping[Relation, Table]
+    before: Mapping[Relation, Table]
+    after: Mapping[Relation, Table]
+    prepared: frozenset[Relation] = frozenset()
+
+
+def rehearse(runner: QueryRunner, source: SourceCatalog, request: RehearsalRequest) -> Rehearsal:
+    """Raises MigrationError where production would refuse the migration. The sandbox ends up sealed."""
+    return _rehearse_translated(runner, source, request)
+
+
+def _rehearse_translated(runner: QueryRunner, source: SourceCatalog, request: RehearsalRequest) -> Rehearsal:
+    prelude = source.bind(request.earlier, down=request.undo_earlier)
+    if prelude.statements:
+        # The changes can be translated only once the prelude has run, which is after the source is let go.
+        script = Script(writes=source.mentioned_by(request.changes) | prelude.writes)
+    else:
+        script = source.bind(request.changes)
+    wanted = {*request.needs(script), *script.reads, *script.writes, *prelude.reads}
+    today = source.load(wanted, request.sample, script.writes)
+    source.seal()
+    before = _execute(runner, prelude, today)
+    if prelude.statements:
+        script = source.bind(request.changes, tables=before)
+    return Rehearsal(script, today, before, _execute(runner, script, before), prelude.writes)
+
+
+def _execute(
+    runner: QueryRunner, script: Script, tables: Mapping[Relation, Table]
+) -> Mapping[Relation, Table]:
+    if not script.statements:
+        return tables
+    named = {relation: tables[relation] for relation in (script.reads | script.writes) & tables.keys()}
+    untouched = {relation: table for relation, table in tables.items() if relation not in named}
+    return {**untouched, **runner.sandbox.migrate(script.statements, named, script.writes)}
