@@ -14,6 +14,8 @@ from contract_court.files.text import read_text
 from contract_court.migrations import folder
 from contract_court.migrations.change import Change
 from contract_court.migrations.dialects import DIALECTS, Guess, dialect_named, guess_dialect
+from contract_court.migrations.forms import UnreadForm, unread_tool
+from contract_court.migrations.liquibase import without_ignored
 from contract_court.migrations.sections import split
 
 _RUN_WHOLE_FILES = ("flyway", "golang-migrate")
@@ -29,14 +31,15 @@ def read_change(
     default_dialect: str = "duckdb",
 ) -> Change:
     """Without `dialect` the file is read in the default one, unless it is plainly in another."""
+    if path.is_file() and (tool := unread_tool(path)):
+        raise UnreadForm(path, tool)
     with _faults_of(path):
         if folder.is_down_file(path):
             raise MigrationError(
                 "This file undoes a migration; it is not a change",
                 remedy="Pass the migration's up file. `replay` runs the down file from there.",
             )
-        if (path / "migration.sql").is_file():
-            path = path / "migration.sql"
+        path = next((path / name for name in ("migration.sql", "up.sql") if (path / name).is_file()), path)
         text = read_text(path, limits.MIGRATION_BYTES)
         if not text.strip():
             raise MigrationError(
@@ -66,7 +69,7 @@ def change_from_sql(name: str, sql: str, dialect: str = "duckdb") -> Change:
 
 
 def _read_sql(text: str, path: Path, guess: Guess, tool: str) -> Change:
-    sections = split(text, guess.dialect)
+    sections = split(without_ignored(text) if tool == "liquibase" else text, guess.dialect)
     if sections.down and tool in _RUN_WHOLE_FILES and sections.tool != "liquibase":
         raise MigrationError(
             f"This stands under a down marker, but the file is named for {tool}, which runs all of it",

@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -57,9 +57,9 @@ def is_revision(path: Path) -> bool:
     return "versions" in path.parts[-3:-1] or path.name[0].isdigit() or bool(revision_of(path).id)
 
 
-def in_revision_order(paths: Sequence[Path]) -> list[Path]:
+def in_revision_order(paths: Sequence[Path], read: Callable[[Path], Revision] = revision_of) -> list[Path]:
     """Parents before children; files outside the chain come last."""
-    revisions = {path: revision_of(path) for path in paths}
+    revisions = {path: read(path) for path in paths}
     files = {revision.id: path for path, revision in revisions.items() if revision.id}
     graph = {path: [files[id] for id in revisions[path].parents if id in files] for path in files.values()}
     try:

@@ -117,3 +117,67 @@ def test_a_liquibase_changeset_that_has_run_is_not_run_again(tmp_path):
     (path,) = found.pending
     assert migrate(found.remaining(read_change(path))).values("cents") == [2000, 251, -749]
     assert history(tmp_path, files, databasechangelog=[first, {**first, "id": "2"}]).applied == {"log": DAY}
+
+
+def test_diesel_goes_by_the_folders_date_without_dashes(tmp_path):
+    folders = ["00000000000000_diesel_initial_setup", "2026-01-31-120000-0000_a", "2026-02-01-090000_b"]
+    files = [f"{folder}/{name}.sql" for folder in folders for name in ("up", "down")]
+    rows = [{"version": version, "run_on": NOON} for version in ("00000000000000", "202601311200000000")]
+    found = history(tmp_path, files, **{"__diesel_schema_migrations": rows})
+    assert found.applied == dict.fromkeys(folders[:2], DAY)
+    assert found.pending == (tmp_path / folders[2] / "up.sql",)
+
+
+def test_sqlx_lists_the_versions_that_succeeded(tmp_path):
+    files = ["1_a.up.sql", "1_a.down.sql", "2_b.up.sql", "3_c.sql", "4_d.sql"]
+    rows = [{"version": version, "success": version < 4, "installed_on": NOON} for version in (2, 3, 4)]
+    assert pending(history(tmp_path, files, _sqlx_migrations=rows)) == ["1_a.up.sql", "4_d.sql"]
+
+
+@pytest.mark.parametrize("auth", [[], [{"version": "20270101000000"}]])
+def test_supabases_own_tables_are_passed_over(tmp_path, auth):
+    tables = {"auth.schema_migrations": auth, "supabase_migrations.schema_migrations": [{"version": "001"}]}
+    found = history(tmp_path, NUMBERED, **tables)
+    assert (pending(found), found.basis) == (NUMBERED[1:], "supabase_migrations.schema_migrations")
+
+
+def test_another_applications_alembic_version_is_passed_over(tmp_path):
+    theirs = {"airflow.alembic_version": [{"version_num": "zz"}]}
+    assert pending(history(tmp_path / "sql", NUMBERED, **theirs)) == NUMBERED
+    files = {"a_x.py": "revision = 'a'", "b_x.py": "revision = 'b'\ndown_revision = 'a'"}
+    ours = {"app.alembic_version": [{"version_num": "a"}]}
+    assert pending(history(tmp_path / "py", files, **theirs, **ours)) == ["b_x.py"]
+
+
+def test_a_flyway_row_for_another_script_applies_nothing(tmp_path):
+    files = ["V1__start.sql", "V2__drop.sql"]
+    first = {"version": "1", "script": "V1__start.sql"}
+    theirs = {"billing.flyway_schema_history": flyway(first, {"version": "2", "script": "V2__fees.sql"})}
+    assert pending(history(tmp_path, files, **theirs)) == files[1:]
+    found = history(tmp_path, files, **theirs, **{"raw.flyway_schema_history": flyway(first)})
+    assert (pending(found), found.basis) == (files[1:], "raw.flyway_schema_history")
+    repaired = flyway(first, {"version": "2", "script": "V2__old_name.sql", "description": "drop"})
+    assert pending(history(tmp_path, files, flyway_schema_history=repaired)) == []
+
+
+def test_a_table_of_another_tool_applies_nothing(tmp_path):
+    files = ["V1__a.sql", "V2__b.sql"]
+    assert pending(history(tmp_path, files, schema_migrations=[{"version": 1}, {"version": 2}])) == files
+
+
+@pytest.mark.parametrize("ours", [[{"version": 1, "dirty": False}], []])
+def test_the_table_that_is_further_on_does_not_win_a_tie(tmp_path, ours):
+    files = ["1_a.up.sql", "2_b.up.sql"]
+    tables = {"a.schema_migrations": ours, "b.schema_migrations": [{"version": 2, "dirty": False}]}
+    with pytest.raises(CourtError, match=r"a\.schema_migrations and b\.schema_migrations.*history_table"):
+        history(tmp_path, files, **tables)
+
+
+def test_tables_that_agree_are_no_tie(tmp_path):
+    tables = {f"{tenant}.schema_migrations": [{"version": "001"}] for tenant in "ab"}
+    assert pending(history(tmp_path, NUMBERED, **tables)) == NUMBERED[1:]
+
+
+def test_a_latest_version_that_no_file_has_does_not_cover_the_folder(tmp_path):
+    with pytest.raises(CourtError, match=r"is at 20260101.*history_table"):
+        history(tmp_path, ["1_a.up.sql"], schema_migrations=[{"version": 20260101, "dirty": False}])

@@ -1,0 +1,63 @@
+import pytest
+
+from contract_court.errors import CourtError
+from contract_court.migrations.folder import discover
+from contract_court.simulation.history import read_source_history
+from tests.support.projects import make_project, run_sql, simulator_for, write_migration
+
+SOURCE = """
+CREATE TABLE raw.sales AS SELECT 1 AS cents;
+CREATE TABLE raw.migrations AS SELECT 'stork' AS bird;
+CREATE TABLE raw.schema_migrations AS SELECT 1 AS version, false AS _fivetran_deleted UNION SELECT 2, true;
+CREATE SCHEMA billing;
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    make_project(tmp_path, SOURCE, {"revenue": "select sum(cents) as c from {{ source('raw', 'sales') }}"})
+    for name in ("1_a", "2_b"):
+        write_migration(tmp_path, "SELECT 1", name)
+    return tmp_path
+
+
+def applied(project, **flags):
+    simulator = simulator_for(project, **flags)
+    with simulator.runner() as (runner, source):
+        return list(
+            read_source_history(runner, source, discover(project / "migrations"), simulator.settings).applied
+        )
+
+
+def test_a_row_that_the_loader_marks_as_deleted_is_not_applied(project):
+    assert applied(project) == ["1_a"]
+
+
+def test_history_table_settles_a_tie(project):
+    run_sql(project, "CREATE TABLE billing.schema_migrations AS FROM (VALUES (1), (2)) v(version)")
+    with pytest.raises(CourtError, match="Set history_table"):
+        applied(project)
+    assert applied(project, history_table="RAW.schema_migrations") == ["1_a"]
+    assert applied(project, history_table="none") == []
+    with pytest.raises(CourtError, match="has 2 such tables"):
+        applied(project, history_table="schema_migrations")
+
+
+def test_a_table_with_a_name_of_its_own_is_known_by_its_columns(project):
+    run_sql(project, "CREATE TABLE billing.deploys AS SELECT 2 AS version_id, true AS is_applied")
+    assert applied(project, history_table="billing.deploys") == ["2_b"]
+    with pytest.raises(CourtError, match="not those of a known migration tool"):
+        applied(project, history_table="raw.sales")
+    with pytest.raises(CourtError, match=r"no such tables.*raw\.schema_migrations"):
+        applied(project, history_table="raw.schema_migration")
+
+
+def test_an_unreadable_table_of_another_service_is_passed_over(project):
+    run_sql(
+        project,
+        "CREATE SCHEMA auth; CREATE TABLE gone (version INT);"
+        "CREATE VIEW auth.schema_migrations AS FROM gone; DROP TABLE gone",
+    )
+    assert applied(project) == ["1_a"]
+    with pytest.raises(CourtError, match="cannot be read"):
+        applied(project, history_table="auth.schema_migrations")
