@@ -52,7 +52,6 @@ class Settings:
     target: str | None = None
     source: str | None = field(default=None, repr=False)
     source_version: Annotated[int, Ge(0)] | None = None
-    data: Literal["production", "fixture"] = "production"
     state: Path | None = None
     contracts: Path = Path("contracts")
     today: date | None = None
@@ -60,17 +59,14 @@ class Settings:
     migrations: Path | None = None
     dialect: str | None = None
     applied_through: str | None = None
-    history_table: str | None = None
     placeholders: Mapping[str, str] = field(default_factory=dict)
 
     reports: ReportSettings = ReportSettings()
-    readers: tuple[str, ...] = ()
     default_team: str = "unowned"
 
     engine: Engine = _DEFAULT_ENGINE
     spark_remote: str | None = field(default=None, repr=False)
     with_dbt: bool = False
-    dbt: str | None = None
     sample: Share | None = None
     what_if_share: Share = 0.1
     memory_limit: str | None = None
@@ -86,6 +82,11 @@ class Settings:
     needs: Mapping[str, NeedSettings] = field(default_factory=dict)
     llm: LanguageModelSettings = field(default_factory=LanguageModelSettings)
 
+    # New settings go last, so that positional arguments keep their places.
+    data: Literal["production", "fixture"] = "production"
+    history_table: str | None = None
+    readers: tuple[str, ...] = ()
+    dbt: str | None = None
     scratch_url: str | None = field(default=None, repr=False)
     migrate_command: str | None = None
 
