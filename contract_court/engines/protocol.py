@@ -44,11 +44,11 @@ class ExternalTable:
 
 
 @dataclass(frozen=True)
-class Session:
-    """What all passes share. `dialect` is that of the models' SQL; `settings` are the dbt profile's.
+class SandboxConfig:
+    """What all queries in a sandbox share. `dialect` is the models'; `settings` are the dbt profile's.
 
     `external` tables are always read from their files, and `seeds` only where the source lacks them.
-    `databases` are all that the project reads from.
+    `databases` are all that the project reads from. `search_path` is where a bare table name is looked for.
     """
 
     instant: datetime
@@ -63,6 +63,10 @@ class Session:
     memory_limit: str | None = None
     query_seconds: float = limits.QUERY_SECONDS
     databases: tuple[str, ...] = ()
+    search_path: tuple[str, ...] = ()
+
+
+Session = SandboxConfig
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ class Sandbox(Protocol):
     def workers(self) -> int: ...
 
     def catalog(self) -> Mapping[Relation, str | None]:
-        """The source's relations under the session's database name: a view's query, or None for a table."""
+        """The source's relations under the config's database name: a view's query, or None for a table."""
 
     def columns(self, relation: Relation) -> tuple[Column, ...]:
         """A source relation's columns, without loading it."""
@@ -128,7 +132,7 @@ class Sandbox(Protocol):
     def build(
         self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None = None
     ) -> Table | Failure:
-        """Run one query, in the session's dialect unless told, with only these tables, under these names."""
+        """Run one query, in the config's dialect unless told, with only these tables, under these names."""
 
     def compare(
         self, before: Table, after: Table, renames: Mapping[str, str] | None = None, brief: bool = False
@@ -148,4 +152,4 @@ class Sandbox(Protocol):
     def close(self) -> None: ...
 
 
-Engine = Callable[[Session], Sandbox]
+Engine = Callable[[SandboxConfig], Sandbox]

@@ -5,8 +5,9 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -14,9 +15,9 @@ from typing import Any
 import duckdb
 
 from contract_court.engines.duck.clock import stopped_clock
-from contract_court.engines.duck.watchdog import Watchdog
 from contract_court.engines.protocol import Failure, Session
 from contract_court.engines.scratch import Scratch
+from contract_court.engines.watchdog import Watchdog
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Column, Relation, Table, literal, quote
 
@@ -116,10 +117,25 @@ class Database:
             cursor.execute(f"USE {quote(self.home)}.main")
         return cursor
 
+    @contextmanager
+    def searching(self, schemas: Sequence[str]) -> Iterator[None]:
+        """Look for bare table names in these schemas. `main` stays on the path, for the stopped clock."""
+        if not schemas:
+            yield
+            return
+        path = ",".join(f"{quote(self.home)}.{quote(schema)}" for schema in (*schemas, "main"))
+        self.cursor.execute(f"SET search_path = {literal(path)}")
+        try:
+            yield
+        finally:
+            self.cursor.execute(f"USE {quote(self.home)}.main")
+
     def run(self, sql: str | duckdb.Statement) -> Rows:
         """Run a statement that may take long, within the time limit."""
         cursor = self.cursor
-        with self._watchdog.watching(cursor):
+        with self._watchdog.watching(cursor.interrupt):
+            if self._watchdog.stopped:
+                raise duckdb.InterruptException("The sandbox is closing")
             return cursor.execute(sql).fetchall()
 
     def run_together(self, queries: Sequence[str]) -> list[Rows]:

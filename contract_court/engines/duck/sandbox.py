@@ -1,4 +1,4 @@
-"""The sandbox protocol on DuckDB: copy the data in, let go of the source, lock the doors."""
+"""The sandbox protocol on DuckDB: copy the data in, detach the source, then turn off file access."""
 
 import hashlib
 import re
@@ -9,12 +9,14 @@ from pathlib import Path
 
 import duckdb
 
+from contract_court.engines.comparison import compare_tables
 from contract_court.engines.differences import TableDiff
-from contract_court.engines.duck.compare import Comparison
+from contract_court.engines.duck.compare import DuckDiffQueries
 from contract_court.engines.duck.database import Database, cores
 from contract_court.engines.duck.migrate import Migration
 from contract_court.engines.duck.names import Names
 from contract_court.engines.duck.shortcuts import Shortcuts
+from contract_court.engines.pairing import pair_columns
 from contract_court.engines.protocol import Failure, Sample, Session, Statement
 from contract_court.engines.sources.reader import Constraints, Reader
 from contract_court.engines.sources.schema_objects import SchemaObjects
@@ -99,6 +101,8 @@ class DuckSandbox:
         self._reader.close()
         self._database.seal()
         self._names.prepare(Relation(self._session.database, self._session.schema, ""))
+        for schema in self._session.search_path:
+            self._names.prepare(Relation(self._session.database, schema, ""))
         for sql in self._session.preamble:
             # A macro that can't be made shows up as the error of the model that needs it.
             with suppress(duckdb.Error):
@@ -128,7 +132,7 @@ class DuckSandbox:
         try:
             if not collated and (view := self._shortcuts.view(sql, inputs)):
                 return view
-            with self._names.bound(inputs):
+            with self._names.bound(inputs), self._database.searching(self._session.search_path):
                 self._database.cursor.execute("SELECT setseed(0.5)")
                 return self._database.store(sql, collated)
         except duckdb.Error as error:
@@ -137,8 +141,10 @@ class DuckSandbox:
     def compare(
         self, before: Table, after: Table, renames: Mapping[str, str] | None = None, brief: bool = False
     ) -> TableDiff | Failure:
+        pairs, shape = pair_columns(before, after, renames)
+        queries = DuckDiffQueries(self._database, self._shortcuts, before, after)
         try:
-            return Comparison(self._database, self._shortcuts, before, after, renames).diff(brief)
+            return compare_tables(pairs, shape, queries, row_by_row=queries, brief=brief)
         except duckdb.Error as error:
             return self._database.failure(error)
 

@@ -1,5 +1,6 @@
 """The cluster's own tables as a source. They are read where they are."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 from pyspark.errors import AnalysisException, UnsupportedOperationException
@@ -10,22 +11,26 @@ from contract_court.engines.spark.cluster import Cluster
 from contract_court.sql.relations import Relation, quote
 
 
-class Catalog:
+class ClusterCatalog:
     """A manifest compiled for another warehouse may name a database that is no catalog here.
 
     The current catalog then stands in for it. Call every method while the cluster is `running`.
     """
 
-    def __init__(self, cluster: Cluster, session: Session, version: int | None) -> None:
+    def __init__(self, cluster: Cluster, version: int | None) -> None:
         self._spark = cluster.spark
         self._version = version
         self._places: dict[Relation, Relation] = {}
-        self.relations: dict[Relation, str | None] = {}
+        self._relations: dict[Relation, str | None] = {}
+
+    def relations(self, session: Session) -> Mapping[Relation, str | None]:
+        """What the project's databases hold: a view's query, or None for a table. Ask before any `frame`."""
         for database in dict.fromkeys((session.database, *session.databases)):
             if database and self._is_catalog(database):
                 self._list(database, database)
             elif database == session.database:
                 self._list(self._spark.catalog.currentCatalog(), database)
+        return self._relations
 
     def frame(self, relation: Relation) -> DataFrame:
         """A Delta table is held at one version, so that a write during the run is not taken for an effect."""
@@ -55,7 +60,7 @@ class Catalog:
             for name in self._names("TABLES", Relation(catalog, schema, "")) | views:
                 relation, place = Relation(database, schema, name), Relation(catalog, schema, name)
                 self._places[relation] = place
-                self.relations[relation] = self._view_text(place) if name in views else None
+                self._relations[relation] = self._view_text(place) if name in views else None
 
     def _names(self, kind: str, schema: Relation) -> set[str]:
         """None, if the schema is closed to this user or its catalog has no views."""

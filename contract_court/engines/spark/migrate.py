@@ -12,12 +12,12 @@ from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.spark import views
 from contract_court.engines.spark.cluster import Cluster, QueryFailed
 from contract_court.engines.spark.queries import plan
-from contract_court.engines.spark.views import Inexpressible, Refused, Shape, Step
+from contract_court.engines.spark.views import Inexpressible, Refused, TableDefinition, TableRewrite
 from contract_court.errors import CourtError, MigrationError
 from contract_court.sql.relations import Relation, Table, matching, quote
 
 
-class Migration:
+class ViewMigration:
     def __init__(
         self,
         cluster: Cluster,
@@ -32,9 +32,9 @@ class Migration:
         self._sources = tables
         self._tables = dict(tables)
         self._constraints = dict(constraints)
-        self._views: dict[Relation, Step] = {}
+        self._views: dict[Relation, TableRewrite] = {}
         self._shapes = {
-            relation: Shape(
+            relation: TableDefinition(
                 relation.sql(),
                 (),
                 {name.lower(): value for name, value in rules.defaults.items()},
@@ -96,13 +96,13 @@ class Migration:
             return relation
         raise Refused(f"{table.sql('duckdb')} is not among the tables that the migration may change")
 
-    def _shape(self, relation: Relation) -> Shape:
+    def _shape(self, relation: Relation) -> TableDefinition:
         if relation not in self._tables:
             raise Refused(f"there is no table {relation}")
-        shape = self._shapes.get(relation, Shape("", ()))
+        shape = self._shapes.get(relation, TableDefinition("", ()))
         return replace(shape, name=relation.sql(), columns=self._tables[relation].columns)
 
-    def _forget(self, relation: Relation) -> tuple[Table, Shape]:
+    def _forget(self, relation: Relation) -> tuple[Table, TableDefinition]:
         shape = self._shape(relation)
         for held in (self._shapes, self._constraints, self._views):
             held.pop(relation, None)
@@ -134,41 +134,41 @@ class Migration:
                 return
             raise Refused(f"there is already a table {relation}")
         if tree.expression is not None:
-            step = views.create_as(relation.sql(), tree)
+            rewrite = views.create_as(relation.sql(), tree)
         elif isinstance(tree.this, exp.Schema):
-            step = views.create(relation.sql(), tree.this)
+            rewrite = views.create(relation.sql(), tree.this)
         else:
             raise Inexpressible("CREATE TABLE without columns or a query")
-        self._take(relation, step)
+        self._take(relation, rewrite)
         if is_view:
-            self._views[relation] = step
+            self._views[relation] = rewrite
 
-    def _take(self, relation: Relation, step: Step) -> None:
+    def _take(self, relation: Relation, rewrite: TableRewrite) -> None:
         """A view is lazy, so its new values are computed once here, where a failing cast must show."""
         before = self._tables.get(relation)
         with self._cluster.running(transpiled=True):
-            if step.query:
-                frame = plan(self._cluster, self._session, step.query, self._tables, "duckdb")
-                rows = None if step.new_rows else self._tables[relation].rows
+            if rewrite.query:
+                frame = plan(self._cluster, self._session, rewrite.query, self._tables, "duckdb")
+                rows = None if rewrite.new_rows else self._tables[relation].rows
                 self._tables[relation] = self._cluster.view(frame, rows)
         table = self._tables[relation]
         if before and relation in self._constraints:
-            _refuse_side_effects(self._constraints[relation], step, table.rows - before.rows)
-        computed = [column.name for column in table.columns] if step.new_rows else step.computed
+            _refuse_side_effects(self._constraints[relation], rewrite, table.rows - before.rows)
+        computed = [column.name for column in table.columns] if rewrite.new_rows else rewrite.computed
         if computed:
             probes = (
                 f"count({n}), max(length(CAST({n} AS STRING)))" for n in (quote(c, "`") for c in computed)
             )
             [counts] = self._cluster.run(f"SELECT {', '.join(probes)} FROM {table.handle}")
             for name, present in zip(computed, counts[::2], strict=True):
-                if name.lower() in step.shape.required and present < table.rows:
+                if name.lower() in rewrite.shape.required and present < table.rows:
                     raise Refused(f"{relation}.{name} is NOT NULL, and would hold NULLs")
-        self._shapes[relation] = step.shape
+        self._shapes[relation] = rewrite.shape
 
     def _finish(self) -> None:
         """A view shows its tables as the whole script leaves them, and keys and checks must still hold."""
-        for relation, step in self._views.items():
-            self._take(relation, step)
+        for relation, rewrite in self._views.items():
+            self._take(relation, rewrite)
         for relation in self._writes:
             if relation not in self._tables or relation not in self._sources:
                 continue
@@ -189,9 +189,9 @@ class Migration:
             return bool(plan(self._cluster, self._session, query, tables, "duckdb").limit(1).collect())
 
 
-def _refuse_side_effects(rules: Constraints, step: Step, more_rows: int) -> None:
+def _refuse_side_effects(rules: Constraints, rewrite: TableRewrite, more_rows: int) -> None:
     """The source would change more than the statement says, and a view would not."""
-    computed = [name.lower() for name in step.computed]
+    computed = [name.lower() for name in rewrite.computed]
     for name, value in rules.generated.items():
         if more_rows > 0 or any(column in value.lower() for column in computed):
             raise Inexpressible(f"A write beneath the generated column {name}")

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from pyspark.sql import DataFrame
 
+from contract_court.engines.comparison import compare_tables
 from contract_court.engines.differences import TableDiff
+from contract_court.engines.pairing import pair_columns
 from contract_court.engines.protocol import Failure, Sample, Session, Statement
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.sources.schema_objects import SchemaObjects
-from contract_court.engines.spark.catalog import Catalog
+from contract_court.engines.spark.catalog import ClusterCatalog
 from contract_court.engines.spark.cluster import Cluster, QueryFailed
-from contract_court.engines.spark.compare import Comparison
-from contract_court.engines.spark.migrate import Migration
+from contract_court.engines.spark.compare import SparkDiffQueries
+from contract_court.engines.spark.migrate import ViewMigration
 from contract_court.engines.spark.queries import NATIVE_DIALECTS, plan
 from contract_court.engines.spark.staging import OpenReader, Staging
 from contract_court.engines.spark.types import columns_of
@@ -46,10 +48,10 @@ class SparkSandbox:
             self._staging = Staging(self._cluster, session, open_reader)
             opened.callback(self._staging.close)
             with self._reading("The cluster's catalog"):
-                self._catalog = None if open_reader else Catalog(self._cluster, session, version)
+                self._catalog = None if open_reader else ClusterCatalog(self._cluster, version)
+                listed = self._catalog.relations(session) if self._catalog else {}
             self._opened = opened.pop_all()
         self.engine = f"spark {self._cluster.version}"
-        listed = self._catalog.relations if self._catalog else {}
         self._in_cluster = {r: view for r, view in listed.items() if r not in session.external}
 
     def catalog(self) -> Mapping[Relation, str | None]:
@@ -91,7 +93,9 @@ class SparkSandbox:
     def migrate(
         self, statements: Sequence[Statement], tables: Mapping[Relation, Table], writes: Collection[Relation]
     ) -> Mapping[Relation, Table]:
-        return Migration(self._cluster, self._session, tables, writes, self._constraints).apply(statements)
+        return ViewMigration(self._cluster, self._session, tables, writes, self._constraints).apply(
+            statements
+        )
 
     def build(
         self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None = None
@@ -106,8 +110,10 @@ class SparkSandbox:
     def compare(
         self, before: Table, after: Table, renames: Mapping[str, str] | None = None, brief: bool = False
     ) -> TableDiff | Failure:
+        pairs, shape = pair_columns(before, after, renames)
+        queries = SparkDiffQueries(self._cluster, pairs, before, after)
         try:
-            return Comparison(self._cluster, before, after, renames).diff(brief)
+            return compare_tables(pairs, shape, queries, brief=brief)
         except QueryFailed as error:
             # The queries are ours, so whatever went wrong says nothing about the model.
             return Failure("limit" if error.failure.kind == "limit" else "unsupported", error.failure.message)

@@ -17,7 +17,7 @@ class Refused(Exception):
 
 
 @dataclass(frozen=True)
-class Shape:
+class TableDefinition:
     """`name` is the table's, as SQL. `defaults` and `required` go by lower-case names."""
 
     name: str
@@ -39,7 +39,7 @@ class Shape:
         entries = ((changed or {}).get(column, prefix + quote(column.name)) for column in self.columns)
         return ", ".join(entry for entry in entries if entry)
 
-    def with_rules(self, name: str, default: str | None, required: bool) -> "Shape":
+    def with_rules(self, name: str, default: str | None, required: bool) -> "TableDefinition":
         key = name.lower()
         defaults = {k: v for k, v in {**self.defaults, key: default}.items() if v is not None}
         return replace(
@@ -51,13 +51,13 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Step:
+class TableRewrite:
     """`shape` holds the rules from now on; its columns are still the old ones.
 
     The values of `computed` columns may fail to compute. With `new_rows` any may, and rows may come or go.
     """
 
-    shape: Shape
+    shape: TableDefinition
     query: str | None = None
     computed: tuple[str, ...] = ()
     new_rows: bool = False
@@ -75,12 +75,12 @@ def _is_default(value: exp.Expr) -> bool:
     return isinstance(value, exp.Var | exp.Column) and _sql(value).upper() == "DEFAULT"
 
 
-def _assigned(shape: Shape, column: Column, value: exp.Expr) -> str:
+def _assigned(shape: TableDefinition, column: Column, value: exp.Expr) -> str:
     text = shape.defaults.get(column.name.lower(), "NULL") if _is_default(value) else _sql(value)
     return f"CAST({text} AS {column.type})"
 
 
-def _declared(shape: Shape, definition: exp.ColumnDef) -> Shape:
+def _declared(shape: TableDefinition, definition: exp.ColumnDef) -> TableDefinition:
     kinds = {type(constraint.kind): constraint.kind for constraint in definition.constraints}
     if exp.ComputedColumnConstraint in kinds or exp.GeneratedAsIdentityColumnConstraint in kinds:
         raise Inexpressible("a generated column")
@@ -91,32 +91,32 @@ def _declared(shape: Shape, definition: exp.ColumnDef) -> Shape:
     return shape.with_rules(definition.name, _sql(default.this) if default else None, required)
 
 
-def create(name: str, schema: exp.Schema) -> Step:
-    shape = Shape(name, ())
+def create(name: str, schema: exp.Schema) -> TableRewrite:
+    shape = TableDefinition(name, ())
     definitions = [node for node in schema.expressions if isinstance(node, exp.ColumnDef)]
     for definition in definitions:
         shape = _declared(shape, definition)
     listed = ", ".join(_cast("NULL", _sql(d.args["kind"]), d.name) for d in definitions)
-    return Step(shape, f"SELECT {listed} WHERE false", new_rows=True)
+    return TableRewrite(shape, f"SELECT {listed} WHERE false", new_rows=True)
 
 
-def create_as(name: str, statement: exp.Create) -> Step:
+def create_as(name: str, statement: exp.Create) -> TableRewrite:
     query = _sql(statement.expression)
     if names := ", ".join(quote(column.name) for column in statement.this.expressions):
         query = f"SELECT * FROM ({query}) AS named({names})"
-    return Step(Shape(name, ()), query, new_rows=True)
+    return TableRewrite(TableDefinition(name, ()), query, new_rows=True)
 
 
-def alter(shape: Shape, action: exp.Expr) -> Step:
+def alter(shape: TableDefinition, action: exp.Expr) -> TableRewrite:
     match action:
         case exp.ColumnDef():
             return _add_column(shape, action)
         case exp.Drop() if action.args.get("kind") == "COLUMN":
             [dropped] = action.args.get("tables") or [action.this]
             if action.args.get("exists") and not shape.has(dropped.name):
-                return Step(shape)
+                return TableRewrite(shape)
             query = f"SELECT {shape.listed({shape.column(dropped.name): None})} FROM {shape.name}"
-            return Step(shape.with_rules(dropped.name, None, False), query)
+            return TableRewrite(shape.with_rules(dropped.name, None, False), query)
         case exp.RenameColumn():
             return _rename_column(shape, shape.column(action.this.name), action.args["to"].name)
         case exp.AlterColumn():
@@ -124,35 +124,37 @@ def alter(shape: Shape, action: exp.Expr) -> Step:
     raise Inexpressible(f"ALTER TABLE ... {' '.join(_sql(action).split()[:2])}")
 
 
-def _add_column(shape: Shape, definition: exp.ColumnDef) -> Step:
+def _add_column(shape: TableDefinition, definition: exp.ColumnDef) -> TableRewrite:
     name = definition.name
     if shape.has(name):
         if definition.args.get("exists"):
-            return Step(shape)
+            return TableRewrite(shape)
         raise Refused(f"{shape.name} already has a column {quote(name)}")
     shape = _declared(shape, definition)
     added = _cast(shape.defaults.get(name.lower(), "NULL"), _sql(definition.args["kind"]), name)
-    return Step(shape, f"SELECT {shape.listed()}, {added} FROM {shape.name}", (name,))
+    return TableRewrite(shape, f"SELECT {shape.listed()}, {added} FROM {shape.name}", (name,))
 
 
-def _rename_column(shape: Shape, old: Column, new: str) -> Step:
+def _rename_column(shape: TableDefinition, old: Column, new: str) -> TableRewrite:
     if shape.has(new) and new.lower() != old.name.lower():
         raise Refused(f"{shape.name} already has a column {quote(new)}")
     query = f"SELECT {shape.listed({old: f'{quote(old.name)} AS {quote(new)}'})} FROM {shape.name}"
-    return Step(shape.with_rules(old.name, None, False).with_rules(new, *shape.rules(old.name)), query)
+    return TableRewrite(
+        shape.with_rules(old.name, None, False).with_rules(new, *shape.rules(old.name)), query
+    )
 
 
-def _alter_column(shape: Shape, column: Column, action: exp.AlterColumn) -> Step:
+def _alter_column(shape: TableDefinition, column: Column, action: exp.AlterColumn) -> TableRewrite:
     name, (default, required) = column.name, shape.rules(column.name)
     if type_ := action.args.get("dtype"):
         using = action.args.get("using")
         value = _cast(_sql(using) if using else quote(name), _sql(type_), name)
-        return Step(shape, f"SELECT {shape.listed({column: value})} FROM {shape.name}", (name,))
+        return TableRewrite(shape, f"SELECT {shape.listed({column: value})} FROM {shape.name}", (name,))
     if action.args.get("allow_null") is not None:
-        return Step(shape.with_rules(name, default, not action.args["allow_null"]), computed=(name,))
+        return TableRewrite(shape.with_rules(name, default, not action.args["allow_null"]), computed=(name,))
     if action.args.get("default") or action.args.get("drop"):
         default = None if action.args.get("drop") else _sql(action.args["default"])
-        return Step(shape.with_rules(name, default, required))
+        return TableRewrite(shape.with_rules(name, default, required))
     raise Inexpressible(f"ALTER TABLE ... {_sql(action)}")
 
 
@@ -171,7 +173,7 @@ def _changed_if(condition: str, value: str, column: Column, prefix: str = "") ->
     return f"CASE WHEN {condition} THEN {value} ELSE {prefix}{name} END AS {name}"
 
 
-def update(shape: Shape, statement: exp.Update) -> Step:
+def update(shape: TableDefinition, statement: exp.Update) -> TableRewrite:
     values: dict[Column, str] = {}
     for assignment in statement.expressions:
         targets, sources = (
@@ -185,14 +187,14 @@ def update(shape: Shape, statement: exp.Update) -> Step:
             values[column] = _assigned(shape, column, source)
     computed = tuple(column.name for column in values)
     if statement.args.get("from_"):
-        return Step(shape, _with(statement) + _joined_update(shape, statement, values), computed)
+        return TableRewrite(shape, _with(statement) + _joined_update(shape, statement, values), computed)
     changed = {column: _changed_if(_condition(statement), value, column) for column, value in values.items()}
-    return Step(
+    return TableRewrite(
         shape, f"{_with(statement)}SELECT {shape.listed(changed)} FROM {_sql(statement.this)}", computed
     )
 
 
-def _joined_update(shape: Shape, statement: exp.Update, values: Mapping[Column, str]) -> str:
+def _joined_update(shape: TableDefinition, statement: exp.Update, values: Mapping[Column, str]) -> str:
     """Rows have no identity, so new values are found for each combination of the columns that are named."""
     named = {column.name.lower() for column in statement.find_all(exp.Column)}
     keys = [quote(column.name) for column in shape.columns if column.name.lower() in named]
@@ -212,20 +214,20 @@ def _joined_update(shape: Shape, statement: exp.Update, values: Mapping[Column, 
     return f"SELECT {shape.listed(changed, 't.')} FROM {shape.name} AS t LEFT JOIN ({matches}) AS m ON {same}"
 
 
-def delete(shape: Shape, statement: exp.Delete) -> Step:
+def delete(shape: TableDefinition, statement: exp.Delete) -> TableRewrite:
     doomed = f"coalesce({_condition(statement)}, false)"
     if using := statement.args.get("using"):
         doomed = f"EXISTS (SELECT 1 FROM {', '.join(map(_sql, using))} WHERE {_condition(statement)})"
-    return Step(
+    return TableRewrite(
         shape, f"{_with(statement)}SELECT * FROM {_sql(statement.this)} WHERE NOT {doomed}", new_rows=True
     )
 
 
-def truncate(shape: Shape) -> Step:
-    return Step(shape, f"SELECT * FROM {shape.name} WHERE false", new_rows=True)
+def truncate(shape: TableDefinition) -> TableRewrite:
+    return TableRewrite(shape, f"SELECT * FROM {shape.name} WHERE false", new_rows=True)
 
 
-def insert(shape: Shape, statement: exp.Insert) -> Step:
+def insert(shape: TableDefinition, statement: exp.Insert) -> TableRewrite:
     if statement.args.get("conflict") or statement.args.get("alternative") or not statement.expression:
         raise Inexpressible("INSERT with ON CONFLICT, OR REPLACE or DEFAULT VALUES")
     source = statement.expression
@@ -252,4 +254,6 @@ def insert(shape: Shape, statement: exp.Insert) -> Step:
     }
     fields = ", ".join(f"c{n}" for n in range(len(targets)))
     new_rows = f"SELECT {shape.listed(values)} FROM ({added}) AS new_rows({fields})"
-    return Step(shape, f"{_with(statement)}SELECT * FROM {shape.name} UNION ALL {new_rows}", new_rows=True)
+    return TableRewrite(
+        shape, f"{_with(statement)}SELECT * FROM {shape.name} UNION ALL {new_rows}", new_rows=True
+    )

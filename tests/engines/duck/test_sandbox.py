@@ -148,3 +148,9 @@ def test_saved_tables_come_back_in_another_sandbox(duck_sandbox, tmp_path):
     assert other.fingerprint(other.restore(tmp_path / "kept.duckdb")["kept"]) == other.fingerprint(again["t"])
     with duckdb.connect(tmp_path / "kept.duckdb", read_only=True) as connection:
         assert connection.execute("SELECT sum(n) FROM kept").fetchall() == [(11,)]
+
+
+def test_a_bare_table_name_is_found_on_the_search_path(duck_sandbox, raw):
+    sandbox, t = duck_sandbox("CREATE TABLE raw.t AS SELECT 7 AS a", search_path=("other", "raw"))
+    built = sandbox.build("SELECT a, year(now()) AS y FROM t", {raw("t"): t["t"]})
+    assert sandbox.fetch(built, 1) == [(7, 2026)]
