@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from contract_court.errors import CourtError
 from contract_court.project.graph import Model
-from contract_court.project.manifest import BUILD, COMPILE, Manifest
+from contract_court.project.manifest import COMPILE, Manifest
 from contract_court.project.names import code_only
 from contract_court.project.nodes import Node
 from contract_court.project.queries import is_microbatch
@@ -21,6 +21,7 @@ _ONLY_NULLS = re.compile(
 _NO_ROWS = re.compile(r"\blimit\s+0\b|\bwhere\s+(?:false\b|1\s*=\s*[02]\b|0\s*=\s*1\b)")
 _EMPTY_SELECT = re.compile(r"\bselect\s+from\b")
 _NO_COLUMNS = re.compile(r"/\*\s*no columns (?:were )?returned", re.IGNORECASE)
+_UNPROVEN = "compiled where"
 _EMPTIED_REF = re.compile(r"\(select \* from \S+ where false limit 0\)")
 
 
@@ -67,9 +68,9 @@ def found_nothing(model: Model) -> bool:
 
 
 def with_placeholders_marked(
-    models: Mapping[str, Model], manifest: Manifest, is_same_warehouse: bool
+    models: Mapping[str, Model], manifest: Manifest, is_same_warehouse: bool, with_dbt: bool = False
 ) -> dict[str, Model]:
-    """Refuse placeholders, unless a real run shows that just some optional tables are absent.
+    """Refuse placeholders, unless other macros found their tables, or dbt is to compile these again.
 
     A model that may have seen no table is treated as if it looked at values: any change puts it in doubt.
     `is_same_warehouse` says that the source is the profile's, which dbt compiled against.
@@ -80,22 +81,16 @@ def with_placeholders_marked(
         return dict(models)
     stages = {node.stage for node in manifest.models}
     has_run = "run" in stages or manifest.invocation.command in ("run", "build")
-    if empty and not (has_run and len(empty) < len(looking)):
+    if empty and len(empty) >= len(looking) and not with_dbt:
         raise CourtError(
             f"{empty[0].name} was compiled against an empty database: {empty[0].macro or 'a macro'} found no "
             "columns, so a diff would compare nothing",
             file=manifest.path,
-            remedy=f"Load the source tables. {BUILD}",
+            remedy="Run dbt compile with a target that has the tables, or use --with-dbt.",
         )
     doubts = {
         model.id: doubt for model in looking if (doubt := _may_be_partial(model, manifest, is_same_warehouse))
     }
-    if not has_run and ("compiled" in stages or manifest.invocation.command == "compile"):
-        doubts |= {
-            model.id: f"compiled where {table} may not have existed; dbt build gives a better manifest"
-            for model in looking
-            for table in _unproven(model, manifest, is_same_warehouse)
-        }
     doubts |= {
         model.id: f"compiled to a placeholder, because {model.macro} found no table" for model in empty
     }
@@ -103,6 +98,11 @@ def with_placeholders_marked(
         key: replace(models[key], introspects="values", notes=(*models[key].notes, note))
         for key, note in doubts.items()
     }
+    if not has_run and ("compiled" in stages or manifest.invocation.command == "compile"):
+        for model in looking:
+            if model.id not in doubts and (tables := _unproven(model, manifest, is_same_warehouse)):
+                note = f"{_UNPROVEN} {tables[0]} may not have existed"
+                doubted[model.id] = replace(model, introspects="values", notes=(*model.notes, note))
     return {**models, **doubted}
 
 

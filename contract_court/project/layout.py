@@ -18,6 +18,7 @@ _VERSION_IN_MANIFEST = re.compile(rb'"dbt_version":\s*"([^"]*)"')
 class Layout:
     """`name` is empty for a folder that is no dbt project. The other folders are relative to `root`.
 
+    `allows_jinja_suffixes` is dbt's flag for reading files such as `orders.sql.j2`.
     `dotenv` holds the variables that dbt takes from a `.env` file.
     """
 
@@ -30,7 +31,7 @@ class Layout:
     seed_folders: tuple[str, ...] = ("seeds",)
     snapshot_folders: tuple[str, ...] = ("snapshots",)
     macro_folders: tuple[str, ...] = ("macros",)
-    function_folders: tuple[str, ...] = ("functions",)
+    allows_jinja_suffixes: bool = False
     dotenv: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
@@ -68,7 +69,7 @@ def read_layout(root: Path, manifest: Path | None = None) -> Layout:
 
 
 def _layout(root: Path, document: Mapping[str, object], dotenv: Mapping[str, str]) -> Layout:
-    environment = {**dotenv, **os.environ}
+    environment, flags = {**dotenv, **os.environ}, document.get("flags")
 
     def text(value: object) -> str:
         return rendered(value, root / PROJECT_FILE, environment)
@@ -87,7 +88,7 @@ def _layout(root: Path, document: Mapping[str, object], dotenv: Mapping[str, str
         seed_folders=folders("seed"),
         snapshot_folders=folders("snapshot"),
         macro_folders=folders("macro"),
-        function_folders=folders("function"),
+        allows_jinja_suffixes=isinstance(flags, dict) and bool(flags.get("allow_jinja_file_extensions")),
         dotenv=dotenv,
     )
 

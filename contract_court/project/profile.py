@@ -67,6 +67,24 @@ def read_profile(layout: Layout, settings: Settings) -> Profile:
         return replace(profile, problem=_offering_source(error))
 
 
+def profile_targets(layout: Layout, arguments: Mapping[str, object]) -> list[tuple[str, str]]:
+    """The profile and target that a dbt command with these arguments may have used, by name."""
+    from contract_court.files.yaml import read_yaml
+
+    try:
+        name = str(arguments.get("profile") or "") or rendered(
+            layout.profile, layout.root / PROJECT_FILE, layout.environment
+        )
+        if target := arguments.get("target"):
+            return [(name, str(target))]
+        folder = Path(str(arguments.get("profiles_dir") or layout.root))
+        file = _find_file(layout, Settings(profiles_dir=folder if folder.is_dir() else None))
+        profile = _named("profile", name, read_yaml(file, repeated_keys=True), file)
+    except CourtError:
+        return []
+    return [(name, str(target)) for target in _section(profile, "outputs")]
+
+
 def _search_path(text: str, user: Callable[[], str]) -> tuple[str, ...]:
     """Postgres folds the names that aren't quoted, and reads `$user` as the role's name."""
     names = (quoted.replace('""', '"') or bare.lower() for quoted, bare in _PATH_ENTRY.findall(text))

@@ -164,20 +164,21 @@ def test_a_stale_manifest_names_the_file_and_the_command(copy, path, text, messa
         load_project(Settings(project_dir=copy))
 
 
-def test_an_edited_seed_must_be_built_again(copy):
+def test_an_edited_seed_is_stale(copy):
     (copy / "seeds" / "payments.csv").write_text("id\n1\n")
-    with pytest.raises(CourtError, match=r"stale: seeds/payments.csv has changed.*dbt build"):
+    with pytest.raises(CourtError, match=r"stale: seeds/payments.csv has changed.*dbt compile"):
         load_project(Settings(project_dir=copy))
 
 
-def test_edited_vars_are_stale_by_the_record_of_the_same_parse_and_by_no_other(copy, project):
+def test_edited_vars_are_stale_with_the_record_of_the_same_parse_and_without(copy):
     with (copy / "dbt_project.yml").open("a") as file:
         file.write("\nvars: {cutoff: 5}\n")
     with pytest.raises(CourtError, match=r"stale: dbt_project.yml has changed"):
         load_project(Settings(project_dir=copy))
     manifest = copy / "built" / "manifest.json"
     manifest.write_text(manifest.read_text().replace('"created_at": 1', '"created_at": 2'))
-    assert load_project(Settings(project_dir=copy)).models == project.models
+    with pytest.raises(CourtError, match=r"stale: dbt_project.yml is newer, and no partial_parse.msgpack"):
+        load_project(Settings(project_dir=copy))
 
 
 def test_converted_line_ends_and_ignored_files_are_not_stale(copy, project):

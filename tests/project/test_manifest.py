@@ -19,7 +19,7 @@ NULLS = f"select cast(null as int) as id, cast(null as numeric(9, 2)) as fee, 'x
         (manifest(model("a", None), model("b", None)), "a has no compiled SQL, nor.*dbt compile"),
         (manifest(model("a"), model("b", None)), "b has no compiled SQL.*partial.*1 of 2.*dbt compile"),
         (manifest(model("a", f"from (select * from {ORDERS} where false limit 0)")), "--empty.*dbt compile"),
-        (manifest(model("a", NULLS, raw_code=STAR)), "empty database.*dbt build"),
+        (manifest(model("a", NULLS, raw_code=STAR)), "empty database.*dbt compile.*--with-dbt"),
         (manifest(model("a", "select cast(null as text) as id limit 0", raw_code=STAR)), "empty database"),
         (
             manifest(model("a", "select /* no columns returned from star() */", raw_code=STAR)),
@@ -54,11 +54,11 @@ def test_a_model_that_a_failed_build_skipped_is_an_obstacle_and_no_error(tmp_pat
     assert named(project)["b"].inputs == (named(project)["a"].relation,)
 
 
-def test_one_absent_optional_table_is_tolerated_only_after_a_real_run(tmp_path):
+def test_one_absent_optional_table_is_tolerated_after_a_run_and_after_a_compile(tmp_path):
     document = manifest(model("a", NULLS, raw_code=STAR), model("b", raw_code=STAR))
-    assert named(load(tmp_path, document, which="run"))["a"].introspects == "values"
-    with pytest.raises(CourtError, match="empty database"):
-        load(tmp_path, document, which="compile")
+    for command in ("run", "compile"):
+        models = named(load(tmp_path, document, which=command))
+        assert (models["a"].introspects, models["b"].introspects) == ("values", "columns")
 
 
 def test_columns_looked_up_before_the_parent_was_built_are_not_trusted(tmp_path):
