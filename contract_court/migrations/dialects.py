@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from contract_court.errors import MigrationError
 from contract_court.files.validation import suggestion
+from contract_court.sql.dialects import DECLARED
 
-DIALECTS = ("duckdb", "postgres", "redshift", "mysql", "snowflake", "databricks", "bigquery", "tsql")
-INTEGER_DIVISION = frozenset({"postgres", "redshift", "tsql"})
+DIALECTS = tuple(name for name in DECLARED if name != "spark")
 POSTGRES_FAMILY = frozenset({"postgres", "redshift"})
 
 _ALIASES = {
@@ -18,13 +18,14 @@ _ALIASES = {
     "spark": "databricks",
     "sqlserver": "tsql",
     "mssql": "tsql",
+    "synapse": "tsql",
     "t-sql": "tsql",
     "motherduck": "duckdb",
 }
 
 # Spellings that DuckDB refuses or nobody writes for it, each with the dialects that have it.
 _SIGNS = {
-    r"\bsp_rename\b|^go$|\[dbo\]|\bdatetime2\b|\bnvarchar ?\( ?max": ("tsql",),
+    r"\bsp_rename\b|^go$|\[dbo\]|\bdatetime2\b|\bnvarchar ?\( ?max": ("tsql", "fabric"),
     r"`": ("mysql", "databricks", "bigquery"),
     r"\bauto_increment\b|\bengine ?= ?(?:innodb|myisam)|\bon duplicate key\b|^delimiter ": ("mysql",),
     r"\balter table \S+ modify\b": ("mysql", "snowflake"),

@@ -1,6 +1,6 @@
 """Each dialect's types as the DuckDB types that hold the same values."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from sqlglot import exp
@@ -29,14 +29,13 @@ _EVERYWHERE = {
     Type.DATETIME: "TIMESTAMP",
     Type.DATETIME2: "TIMESTAMP",
 }
-_ONE_INTEGER = dict.fromkeys((Type.TINYINT, Type.SMALLINT, Type.INT), "BIGINT")
-_BY_DIALECT: Mapping[str, Mapping[exp.DType, str]] = {
-    "snowflake": {**_ONE_INTEGER, Type.FLOAT: "DOUBLE", Type.VARIANT: "JSON"},
-    "bigquery": _ONE_INTEGER,
+_BY_FAMILY: Mapping[str, Mapping[exp.DType, str]] = {
+    "snowflake": {Type.FLOAT: "DOUBLE", Type.VARIANT: "JSON"},
     "tsql": {Type.BIT: "BOOLEAN", Type.MONEY: "DECIMAL(19, 4)"},
 }
 _WIDEST_DECIMAL = 38
 _WIDEST_REAL = 24
+_DOUBLE_BYTES = 8
 _TEXT = exp.DataType.TEXT_TYPES | {Type.BPCHAR, Type.LONGTEXT, Type.MEDIUMTEXT, Type.TINYTEXT}
 _FAMILIES = {
     "text": _TEXT,
@@ -48,8 +47,7 @@ SERIALS = (Type.SERIAL, Type.SMALLSERIAL, Type.BIGSERIAL)
 
 
 def parse_type(text: str, dialect: str) -> exp.DataType:
-    # sqlglot gives these the width that they have in most dialects, and forgets the spelling.
-    if (dialect, text.upper()) in (("mysql", "REAL"), ("tsql", "FLOAT")):
+    if is_double(text, dialect):
         text = "DOUBLE PRECISION"
     try:
         return exp.DataType.build(text, dialect=dialect, udt=True)
@@ -57,6 +55,12 @@ def parse_type(text: str, dialect: str) -> exp.DataType:
         raise MigrationError(
             f"{text[:80]} is not a type in {dialect}", remedy="Mend it, or pass the right --dialect."
         ) from error
+
+
+def is_double(type_name: str, dialect: str) -> bool:
+    """Whether the name is FLOAT or REAL, and has eight bytes in this dialect."""
+    sizes = {"FLOAT": traits(dialect).float_bytes, "REAL": traits(dialect).real_bytes}
+    return sizes.get(type_name.upper()) == _DOUBLE_BYTES
 
 
 @cache
@@ -73,10 +77,13 @@ def for_duckdb(written: exp.DataType, dialect: str) -> exp.DataType:
     kind, sizes = written.this, _sizes(written)
     if dialect == "duckdb" and kind not in (*SERIALS, Type.MEDIUMINT, Type.BIGDECIMAL):
         return written
+    stand_ins = {**_EVERYWHERE, **_BY_FAMILY.get(traits(dialect).family, {})}
     if kind in (Type.DECIMAL, Type.UDECIMAL, Type.BIGDECIMAL):
-        spelling = _decimal(sizes, "postgres" if kind == Type.BIGDECIMAL else dialect)
-    elif kind in _BY_DIALECT.get(dialect, {}) or kind in _EVERYWHERE:
-        spelling = {**_EVERYWHERE, **_BY_DIALECT.get(dialect, {})}[kind]
+        spelling = _decimal(sizes or ((38, 18) if kind == Type.BIGDECIMAL else traits(dialect).bare_decimal))
+    elif kind in (Type.TINYINT, Type.SMALLINT, Type.INT) and traits(dialect).all_integers_are_wide:
+        spelling = "BIGINT"
+    elif kind in stand_ins:
+        spelling = stand_ins[kind]
     elif kind in (Type.FLOAT, Type.DOUBLE) and len(sizes) == 1:
         spelling = "REAL" if sizes[0] <= _WIDEST_REAL else "DOUBLE"
     elif kind == Type.ARRAY and not written.expressions:
@@ -92,9 +99,9 @@ def for_duckdb(written: exp.DataType, dialect: str) -> exp.DataType:
 
 
 def length_limit(written: exp.DataType, dialect: str) -> int | None:
-    """The n of VARCHAR(n), which every dialect but DuckDB enforces."""
+    """The n of VARCHAR(n), in the dialects that enforce it."""
     sizes = _sizes(written)
-    return sizes[0] if dialect != "duckdb" and written.this in _TEXT and sizes else None
+    return sizes[0] if traits(dialect).enforces_text_length and written.this in _TEXT and sizes else None
 
 
 def float_places(written: exp.DataType) -> int | None:
@@ -105,7 +112,7 @@ def float_places(written: exp.DataType) -> int | None:
 
 def second_digits(written: exp.DataType, dialect: str) -> int | None:
     """The n of TIMESTAMP(n) in the dialects that round to it. DuckDB's own types see to themselves."""
-    if dialect not in ("postgres", "mysql", "tsql"):
+    if not traits(dialect).rounds_seconds:
         return None
     return next(iter(_sizes(written)), 0 if dialect == "mysql" else None)
 
@@ -143,9 +150,7 @@ def is_integer(datatype: exp.DataType) -> bool:
     return datatype.this in exp.DataType.INTEGER_TYPES
 
 
-def _decimal(sizes: list[int], dialect: str) -> str:
-    if not sizes:
-        return f"DECIMAL{traits(dialect).bare_decimal}"
+def _decimal(sizes: Sequence[int]) -> str:
     precision, scale = (*sizes, 0)[:2]
     if precision > _WIDEST_DECIMAL:
         precision, scale = _WIDEST_DECIMAL, min(scale, 18)

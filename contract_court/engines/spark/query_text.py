@@ -7,10 +7,10 @@ from datetime import UTC
 from sqlglot import Dialect, exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from contract_court.engines.dialects.inference import named_tables
 from contract_court.engines.protocol import Failure, Session
 from contract_court.engines.transpile import parse_query
 from contract_court.sql.relations import Relation, matching, quote
+from contract_court.sql.translation.inference import named_tables
 
 _TABLE_FUNCTIONS = {"explode", "explode_outer", "inline", "inline_outer", "json_tuple", "posexplode"}
 _TABLE_FUNCTIONS |= {"posexplode_outer", "range", "stack", "variant_explode", "variant_explode_outer"}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from contract_court.errors import MigrationError
-from contract_court.migrations.translation import arithmetic, constraints, expressions, sequences
+from contract_court.migrations.translation import constraints, expressions, sequences
 from contract_court.migrations.translation.definitions import ColumnDefinition
 from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.expressions import spell
@@ -13,6 +13,9 @@ from contract_court.migrations.translation.rules import Check, Reference
 from contract_court.migrations.translation.tracked import Derivation, TrackedColumn, TrackedTable
 from contract_court.sql import datatypes
 from contract_court.sql.relations import quote
+from contract_court.sql.translation import arithmetic
+from contract_court.sql.translation.inference import type_of
+from contract_court.sql.translation.text import array_literal
 
 
 def declare(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> str:
@@ -25,7 +28,7 @@ def declare(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> str
         if not written.generated:
             raise MigrationError(f"The column {written.name} has no type", remedy="Give it one.")
         formula = expressions.value(written.generated, draft, table)
-        column.type = arithmetic.type_of(formula, expressions.column_types(table))
+        column.type = type_of(formula, expressions.column_types(table))
     declaration = f"{quote(column.name)} {spell(column.type)}{_collate(draft, written)}"
     if written.identity:
         column.derivation = Derivation()
@@ -168,7 +171,7 @@ def regenerate(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None
 
 
 def _default(draft: Draft, column: TrackedColumn, sql: str) -> exp.Expr:
-    return expressions.stored_value(expressions.value(sql, draft), column.type, draft.dialect)
+    return array_literal(expressions.value(sql, draft), column.type, draft.dialect)
 
 
 def _resolved(written: exp.DataType, draft: Draft) -> exp.DataType:

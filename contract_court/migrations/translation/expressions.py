@@ -4,25 +4,25 @@ import logging
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
+from functools import partial
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 
-from contract_court.engines.dialects.text import text_meaning
 from contract_court.errors import MigrationError, UntranslatableError
-from contract_court.migrations.dialects import POSTGRES_FAMILY
-from contract_court.migrations.translation import arithmetic, collation, sequences
+from contract_court.migrations.translation import sequences
 from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.tracked import TrackedTable
 from contract_court.sql.datatypes import (
     for_duckdb,
-    is_text,
-    length_limit,
     source_type,
     user_type_name,
 )
-from contract_court.sql.relations import Relation, matching
+from contract_court.sql.dialects import traits
+from contract_court.sql.relations import Column, Relation, matching
+from contract_court.sql.translation import queries
+from contract_court.sql.translation.inference import infer_types
+from contract_court.sql.translation.rules import TRANSLATED, Translator
 
 # sqlglot logs when it gives up on a statement. That becomes an error here, and one message is enough.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
@@ -33,8 +33,6 @@ _REACHES_OUT = re.compile(
     r"read_\w+|\w+_scan|glob|getenv|sniff_csv|query(_table)?|load_file|dblink\w*|lo_\w+|pg_(read|ls|sleep)\w*"
     r"|sleep\w*|set_config|current_setting|write_log"
 )
-_DUCKDB_NAMES = {"uuid_generate_v4": "uuid", "to_jsonb": "to_json", "jsonb_build_object": "json_object"}
-_TRUNCATES_TEXT = POSTGRES_FAMILY | {"mysql", "tsql"}
 _COMMON_TYPES = (
     "numeric",
     "decimal",
@@ -50,10 +48,10 @@ _COMMON_TYPES = (
 
 def parse(sql: str, dialect: str) -> exp.Expr:
     """A statement or an expression."""
-    remedy = f"Mend it, or pass --dialect if it is not written for {dialect}."
+    remedy = f"Check the statement and --dialect. If it is valid {dialect}, the limit is the translation's."
     try:
         # The parser backtracks, and on some nested forms would take exponential time without a bound.
-        trees = sqlglot.parse(sql, read=dialect, max_nodes=_SPARE_NODES + 2 * len(sql))
+        trees = queries.parse(sql, dialect, max_nodes=_SPARE_NODES + 2 * len(sql))
     except ParseError as error:
         near = error.errors[0].get("highlight") if error.errors else None
         place = f" near {near[:40]}" if near else ""
@@ -61,7 +59,7 @@ def parse(sql: str, dialect: str) -> exp.Expr:
     except (SqlglotError, ValueError, TypeError, AttributeError, IndexError) as error:
         # sqlglot builds functions from their arguments unchecked, so bad SQL can raise plain errors too.
         raise MigrationError("The statement cannot be parsed", remedy=remedy) from error
-    if len(trees) != 1 or trees[0] is None or trees[0].find(exp.Command):
+    if len(trees) != 1 or trees[0].find(exp.Command):
         raise MigrationError("The statement cannot be parsed", remedy=remedy)
     return trees[0]
 
@@ -91,12 +89,26 @@ def translate(tree: exp.Expr, draft: Draft, table: TrackedTable | None = None) -
     tables = [found for node in nodes if isinstance(node, exp.Table) and (found := _qualify(node, draft))]
     types = column_types(*tables, *([table] if table else []))
     for node in reversed(nodes[1:]):
-        if (replacement := _meaning(node, draft, types)) is not node:
+        if (replacement := _resolved(node, draft)) is not node:
+            replacement.meta[TRANSLATED] = isinstance(node, exp.DataType)
             node.replace(replacement)
+    infer = partial(_infer_derived_columns, tree, draft.dialect, tables)
+    try:
+        Translator(draft.dialect, types=types, in_migration=True).rewrite(tree, infer)
+    except SqlglotError as error:
+        raise _no_equivalent(error) from error
     # Nothing else writes to the sandbox, so a batch has no rows to lock or to skip.
     for select in tree.find_all(exp.Select):
         select.set("locks", None)
     return tree
+
+
+def _infer_derived_columns(tree: exp.Expr, dialect: str, tables: list[TrackedTable]) -> None:
+    """A column of a subquery or a CTE has a type that no table gives."""
+    for query in tree.dfs(prune=lambda node: isinstance(node, exp.Query)):
+        if dialect != "duckdb" and isinstance(query, exp.Query) and query.find(exp.With, exp.Subquery):
+            schemas = {t.relation: [Column(c.name, c.type.sql("duckdb")) for c in t.columns] for t in tables}
+            infer_types(query, dialect, schemas)
 
 
 def spell(tree: exp.Expr) -> str:
@@ -110,14 +122,6 @@ def all_of(query: exp.Expr, alias: str) -> exp.Select:
     """`SELECT * FROM (query) AS alias`"""
     named = exp.Subquery(this=query, alias=exp.TableAlias(this=exp.to_identifier(alias)))
     return exp.select("*").from_(named)
-
-
-def stored_value(value: exp.Expr, target: exp.DataType, dialect: str) -> exp.Expr:
-    """Postgres writes an array as the text '{a,b}', and DuckDB as '[a,b]'."""
-    is_array = dialect in POSTGRES_FAMILY and target.this == exp.DataType.Type.ARRAY
-    if is_array and value.is_string and value.name.startswith("{") and value.name.endswith("}"):
-        return exp.Literal.string(f"[{value.name[1:-1]}]")
-    return value
 
 
 def _no_equivalent(error: Exception) -> MigrationError:
@@ -147,7 +151,7 @@ def resolve_type(written: exp.DataType, draft: Draft) -> exp.DataType:
         return draft.names.types[name].copy()
     if near := get_close_matches(name, _COMMON_TYPES, n=1, cutoff=0.8):
         raise MigrationError(f"There is no type {name}", remedy=f"Did you mean {near[0]}?")
-    if draft.dialect not in POSTGRES_FAMILY:
+    if traits(draft.dialect).family != "postgres":
         return written
     draft.note(f"the type {name} is not defined here, so it is taken as text.")
     return source_type("TEXT").copy()
@@ -201,43 +205,16 @@ def _names_a_cte(node: exp.Table) -> bool:
     return not node.db and any(cte.alias.lower() == node.name.lower() for cte in visible)
 
 
-def _meaning(node: exp.Expr, draft: Draft, types: Mapping[str, exp.DataType]) -> exp.Expr:
+def _resolved(node: exp.Expr, draft: Draft) -> exp.Expr:
+    """The node with what only a migration can name put in its place: a row id, a sequence or a type."""
     match node:
         case exp.Column():
             return _column(node, draft)
-        case exp.DataType():
-            _truncate_cast(node, draft.dialect)
+        case exp.DataType() if user_type_name(node):
             return resolve_type(node, draft)
-        case exp.Anonymous():
-            return _function(node, draft)
-        case exp.Cast() if is_text(node.to) and "length" in node.meta:
-            return exp.Left(this=node.copy(), expression=exp.Literal.number(node.meta["length"]))
-        case exp.Cast():
-            operand = stored_value(node.this, node.to, draft.dialect)
-            node.set("this", arithmetic.narrowed(operand, node.to, draft.dialect, types))
-        case exp.Round() | exp.Floor() | exp.Ceil() | exp.Trunc() if draft.dialect != "duckdb":
-            arithmetic.rounding_exactly(node, types)
-        case exp.TimestampDiff() if draft.dialect == "mysql":
-            # MySQL counts whole units, where date_diff counts the boundaries between them.
-            times = [exp.cast(time, "TIMESTAMP") for time in (node.expression, node.this)]
-            return exp.Anonymous(this="date_sub", expressions=[exp.Literal.string(node.text("unit")), *times])
-        case exp.Extract() | exp.Sum() if draft.dialect == "postgres":
-            return arithmetic.postgres_numeric(node, types)
-        case exp.Div() | exp.IntDiv():
-            return arithmetic.division(node, draft.dialect, types)
-    return _text_meaning(node, draft.dialect, types)
-
-
-def _text_meaning(node: exp.Expr, dialect: str, types: Mapping[str, exp.DataType]) -> exp.Expr:
-    has_escape = isinstance(node.parent, exp.Escape)
-    if dialect in collation.IGNORES_CASE and isinstance(node, collation.COMPARISONS):
-        node = collation.ignoring_case(node, types)
-        if has_escape:
-            return node
-    try:
-        return text_meaning(dialect, node) or node
-    except SqlglotError as error:
-        raise _no_equivalent(error) from error
+        case exp.Anonymous() if node.name.lower() == "nextval" and (written := node.find(exp.Literal)):
+            return sequences.next_value(draft, written.name)
+    return node
 
 
 def _column(node: exp.Column, draft: Draft) -> exp.Expr:
@@ -249,23 +226,4 @@ def _column(node: exp.Column, draft: Draft) -> exp.Expr:
         return exp.var("DEFAULT")
     if node.name.lower() == "ctid" and draft.dialect == "postgres":
         node.set("this", exp.to_identifier("rowid"))
-    return node
-
-
-def _truncate_cast(written: exp.DataType, dialect: str) -> None:
-    """Mark a cast to VARCHAR(n), which cuts the text short, before its type loses the length."""
-    length = length_limit(written, dialect)
-    if length and dialect in _TRUNCATES_TEXT and isinstance(written.parent, exp.Cast):
-        written.parent.meta["length"] = length
-
-
-def _function(node: exp.Anonymous, draft: Draft) -> exp.Expr:
-    name = node.name.lower()
-    if name == "nextval" and (written := node.find(exp.Literal)):
-        return sequences.next_value(draft, written.name)
-    if name == "json_unquote" and len(node.expressions) == 1:
-        return exp.Anonymous(
-            this="json_extract_string", expressions=[*node.expressions, exp.Literal.string("$")]
-        )
-    node.set("this", _DUCKDB_NAMES.get(name, node.this))
     return node

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from contract_court.errors import MigrationError
-from contract_court.migrations.translation import arithmetic, constraints, copies, expressions, rows
+from contract_court.migrations.translation import constraints, copies, expressions, rows
 from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.expressions import spell
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
 from contract_court.sql.datatypes import Type
 from contract_court.sql.relations import quote
+from contract_court.sql.translation import arithmetic
 
 
 def insert(tree: exp.Insert, draft: Draft) -> None:

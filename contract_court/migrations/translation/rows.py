@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from contract_court.errors import MigrationError
-from contract_court.migrations.translation import arithmetic, columns, expressions
+from contract_court.migrations.translation import columns, expressions
 from contract_court.migrations.translation.cursor import Cursor
 from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.expressions import spell
@@ -18,6 +18,8 @@ from contract_court.migrations.translation.tracked import (
     size,
 )
 from contract_court.sql.relations import quote
+from contract_court.sql.translation import arithmetic
+from contract_court.sql.translation.text import array_literal
 
 _LONGEST_ASSIGNMENT = 20_000
 
@@ -134,7 +136,7 @@ def assignments(
             raise MigrationError(f"{column.name} is assigned twice", remedy="Keep one assignment.")
         if in_turn and draft.dialect == "mysql":
             value = _after(values, value, table)
-        value = expressions.stored_value(value, column.type, draft.dialect)
+        value = array_literal(value, column.type, draft.dialect)
         values[column] = arithmetic.narrowed(value, column.type, draft.dialect, types)
     if not values:
         raise MigrationError("This UPDATE sets nothing", remedy="Mend the statement.")

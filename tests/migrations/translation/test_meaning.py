@@ -19,7 +19,7 @@ def computed(expression, dialect, type_="DECIMAL(12, 2)"):
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_integers_divide_as_the_dialect_divides_them(dialect):
-    truncates = dialect in ("postgres", "redshift", "tsql")
+    truncates = dialect in ("postgres", "redshift", "tsql", "fabric", "trino", "athena")
     assert computed("cents / 100", dialect) == ([19, 2, -7] if truncates else EXACT)
     assert computed("cents / (id - id + 100)", dialect) == ([19, 2, -7] if truncates else EXACT)
     assert computed("cents / 100.0", dialect) == EXACT

@@ -1,18 +1,34 @@
-"""The types of a query's expressions, from the columns of its tables."""
+"""The types of expressions, from the columns of their tables.
+
+sqlglot's optimizer is imported where it is used. It is slow to load, and DuckDB's SQL seldom needs it.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
-from sqlglot.optimizer.annotate_types import annotate_types
-from sqlglot.optimizer.qualify import qualify
-from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.schema import MappingSchema
 
 from contract_court.sql.relations import Column, Relation, matching
 
 Schemas = Mapping[Relation, Sequence[Column]]
+Types = Mapping[str, exp.DataType]
+
+
+def type_of(value: exp.Expr, types: Types) -> exp.DataType:
+    """The type that `infer_types` set, or else the one that follows from `types`, by lower-case name."""
+    if value.type and value.type.this != exp.DataType.Type.UNKNOWN:
+        return value.type
+    if isinstance(value, exp.Column):
+        return types.get(value.name.lower()) or exp.DataType.build("unknown")
+    from sqlglot.optimizer.annotate_types import annotate_types
+
+    def typed(node: exp.Expr) -> exp.Expr:
+        is_column = isinstance(node, exp.Column)
+        return exp.Cast(this=exp.Null(), to=type_of(node, types).copy()) if is_column else node
+
+    return annotate_types(value.transform(typed), dialect="duckdb").type or exp.DataType.build("unknown")
 
 
 def infer_types(query: exp.Query, dialect: str, schemas: Schemas) -> None:
@@ -27,7 +43,14 @@ def infer_types(query: exp.Query, dialect: str, schemas: Schemas) -> None:
 
 def annotated(query: exp.Query, dialect: str, schemas: Schemas) -> exp.Query:
     """A copy with its names resolved and its types set, as far as that can be done."""
+    from sqlglot.optimizer.annotate_types import annotate_types
+
     twin = query.copy()
+    for literal in list(twin.find_all(exp.Literal)):
+        if literal.is_number and "." in literal.name:
+            # sqlglot takes 100.0 for a double, and the warehouses for a decimal.
+            decimal = exp.Cast(this=exp.Null(), to=exp.DataType.build("DECIMAL(38, 9)"))
+            literal.replace(decimal).meta.update(literal.meta)
     with suppress(SqlglotError):
         schema = _flatten(twin, schemas)
         twin = annotate_types(_qualified(twin, schema), schema=schema, dialect=dialect)
@@ -45,6 +68,8 @@ def expand_stars(query: exp.Query, schemas: Schemas) -> exp.Query:
 
 def named_tables(query: exp.Expr) -> list[exp.Table]:
     """The references to stored tables, as opposed to the query's own CTEs and to table functions."""
+    from sqlglot.optimizer.scope import traverse_scope
+
     own = {
         id(table)
         for scope in traverse_scope(query)
@@ -54,7 +79,7 @@ def named_tables(query: exp.Expr) -> list[exp.Table]:
     return [t for t in query.find_all(exp.Table) if isinstance(t.this, exp.Identifier) and id(t) not in own]
 
 
-def rename_table(table: exp.Table, name: str) -> None:
+def _rename_table(table: exp.Table, name: str) -> None:
     """Point the reference at a one-part name. Its columns still find it under its old one."""
     if not table.alias:
         table.set("alias", exp.TableAlias(this=table.this.copy()))
@@ -74,12 +99,14 @@ def _flatten(query: exp.Query, schemas: Schemas) -> MappingSchema:
         found = matching((part.name for part in table.parts), schemas)
         if len(found) == 1:
             table.meta["parts"] = {part: table.args.get(part) for part in ("this", "db", "catalog")}
-            rename_table(table, f"court_input_{number}")
+            _rename_table(table, f"court_input_{number}")
             columns[table.name] = {column.name.lower(): _type(column.type) for column in schemas[found[0]]}
     return MappingSchema(columns, dialect="duckdb", normalize=False)
 
 
 def _qualified(query: exp.Query, schema: MappingSchema) -> exp.Query:
+    from sqlglot.optimizer.qualify import qualify
+
     return qualify(query, dialect="duckdb", schema=schema, validate_qualify_columns=False, identify=False)
 
 

@@ -1,1 +1,0 @@
-"""What SQL means in each warehouse, where sqlglot carries over only its spelling."""
