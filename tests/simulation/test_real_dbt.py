@@ -1,9 +1,9 @@
-import sys
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
+from contract_court.engines.dbt import process
 from contract_court.engines.dbt.messages import Order, Setup, failure_of
 from contract_court.engines.dbt.process import DbtProcess
 from contract_court.engines.duck.sandbox import DuckSandbox
@@ -74,9 +74,9 @@ def test_nothing_in_the_project_is_written_not_even_by_an_external_model(runs):
 
 def test_a_project_that_dbt_cannot_parse_is_the_users_error(tmp_path):
     (tmp_path / "dbt_project.yml").write_text("name: not a name")
-    process = DbtProcess(Setup(tmp_path, "dev", "db", "main", INSTANT, {}), tmp_path, 60)
+    dbt = DbtProcess(Setup(tmp_path, "dev", "db", "main", INSTANT, {}), tmp_path, 60)
     with pytest.raises(CourtError, match=r"dbt cannot parse the project: .*not a name"):
-        process.build(Order("model.x.y", False, (), (), tmp_path / "delivery"))
+        dbt.build(Order("model.x.y", False, {}, (), tmp_path / "delivery"))
 
 
 def test_only_what_dbt_can_settle_is_handed_to_it(tmp_path):
@@ -123,30 +123,31 @@ def test_another_warehouse_and_a_lone_manifest_are_refused(tmp_path):
 
 
 # It stands in for dbt's process: the model is a copy of its input, until the fault strikes.
-FAULTY_DBT = """#!{python}
-import sys, time, duckdb
+FAULTY_DBT = """
+import json, re, sys, time, duckdb
 from multiprocessing.connection import Connection
-channel = Connection(int(sys.argv[4]))
-channel.recv()
+from pathlib import Path
+channel = Connection(int(sys.argv[1]))
+setup = json.loads(channel.recv_bytes())
 {at_start}
-channel.send(None)
-while order := channel.recv():
-    with duckdb.connect(order.file) as connection:
-        is_migrated = connection.execute('FROM "0"').fetchall() == [(2,)]
-        connection.execute('ALTER TABLE "0" RENAME TO result')
+channel.send_bytes(json.dumps(dict(duckdb=duckdb.__version__)).encode())
+while order := json.loads(channel.recv_bytes()):
+    with duckdb.connect() as connection:
+        connection.execute(setup["required_sql"] + order["prepare_sql"])
+        is_migrated = connection.execute("FROM raw.t").fetchall() == [(2,)]
+        connection.execute("CREATE TABLE " + order["result"] + " AS FROM raw.t")
+    file = Path(re.findall("ATTACH '(.*?)'", order["prepare_sql"])[-1])
     if is_migrated:
         {when_migrated}
-    channel.send(None)
+    channel.send_bytes(b"{{}}")
 """
 
 
 def with_faulty_dbt(tmp_path, monkeypatch, at_start="", when_migrated="pass", seconds=60):
-    script = tmp_path / "dbt"
-    script.write_text(
-        FAULTY_DBT.format(python=sys.executable, at_start=at_start, when_migrated=when_migrated)
-    )
-    script.chmod(0o700)
-    monkeypatch.setattr(sys, "executable", str(script))
+    script = tmp_path / "worker.py"
+    script.write_text(FAULTY_DBT.format(at_start=at_start, when_migrated=when_migrated))
+    monkeypatch.setattr(process, "WORKER", script)
+    monkeypatch.setenv("PATH", str(tmp_path))
     models, nodes = {"m": "from {{ source('raw', 't') }}"}, {"m": {"language": "python"}}
     root = make_project(tmp_path / "shop", "CREATE TABLE raw.t AS SELECT 1 AS n", models, nodes=nodes)
     return finding(simulate(root, "UPDATE raw.t SET n = 2", with_dbt=True, query_seconds=seconds), "m")
@@ -157,7 +158,7 @@ def with_faulty_dbt(tmp_path, monkeypatch, at_start="", when_migrated="pass", se
     [
         ("time.sleep(60)", 1, "dbt ran longer than 1 s"),
         ("sys.exit('Killed')", 60, "ended unexpectedly. Killed"),
-        ("order.file.write_text('half a file')", 60, "could not be read back"),
+        ("file.write_text('half a file')", 60, "could not be read back"),
     ],
 )
 def test_a_dbt_that_hangs_or_dies_leaves_the_model_unmeasured(tmp_path, monkeypatch, fault, seconds, reason):
@@ -167,7 +168,7 @@ def test_a_dbt_that_hangs_or_dies_leaves_the_model_unmeasured(tmp_path, monkeypa
 
 
 def test_a_dbt_that_dies_as_it_starts_is_an_error_with_its_last_words(tmp_path, monkeypatch):
-    with pytest.raises(CourtError, match=r"dbt did not start: .*No module named dbt"):
+    with pytest.raises(CourtError, match=r"dbt did not start on .*No module named dbt"):
         with_faulty_dbt(tmp_path, monkeypatch, at_start="sys.exit('No module named dbt')")
 
 

@@ -1,1 +1,1 @@
-"""Real dbt, in a process of its own, building one model at a time on copies of its inputs."""
+"""The user's own dbt, in a process of its own, building one model at a time on copies of its inputs."""

@@ -24,6 +24,7 @@ _EXHAUSTED = re.compile(
 class Setup:
     """`relations` says, by dbt's id, where each node's table is. `shells` are tables to make without rows,
     so that a macro which asks whether a table exists gets the answer that it would get in the source.
+    `dbt` is the setting of that name. `parse_record` is the user's own parse, where it can be used again.
     """
 
     root: Path
@@ -36,18 +37,20 @@ class Setup:
     settings: Mapping[str, str] = field(default_factory=dict)
     preamble: tuple[str, ...] = ()
     variables: str = "{}"
+    dbt: str | None = None
+    parse_record: Path | None = None
 
 
 @dataclass(frozen=True)
 class Order:
-    """Build one model. `file` is a DuckDB file with the nth input in the table named n.
+    """Build one model into `file`. That and the `inputs` are DuckDB files, each with one table named RESULT.
 
-    It is replaced by one with the RESULT. `absent` are inputs that don't exist in this pass.
+    `absent` are inputs that don't exist in this pass.
     """
 
     model_id: str
     with_hooks: bool
-    inputs: tuple[Relation, ...]
+    inputs: Mapping[Relation, Path]
     absent: tuple[Relation, ...]
     file: Path
 
