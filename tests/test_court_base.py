@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from contract_court import Court, CourtError
-from contract_court.contracts.base.git import Revision
+from contract_court.contracts.base.git import GitRef
 from contract_court.contracts.base.needs import needs_out_of_sight
 from contract_court.contracts.base.settings import SettingsEdits
 from contract_court.settings.load import load_settings
@@ -117,7 +117,7 @@ def test_what_is_judged_changes_only_in_a_pull_request_with_no_migration(tmp_pat
     (root / file).write_text(text)
 
     def edits():
-        return SettingsEdits(Revision("HEAD", root), load_settings(root))
+        return SettingsEdits(GitRef("HEAD", root), load_settings(root))
 
     assert (list(edits().violations()), len(edits().warnings())) == ([], 1)
     (root / "db/migrations/002_drop.sql").write_text(DROP_CENTS)
@@ -152,14 +152,14 @@ def test_applied_through_hides_no_migration_that_the_pull_request_slips_under_it
 def test_a_pull_request_cannot_rename_the_default_team_to_escape_its_needs(tmp_path):
     commit(shop(tmp_path))
     (tmp_path / "court.yml").write_text("default_team: nobody")
-    assert SettingsEdits(Revision("HEAD", tmp_path), load_settings(tmp_path)).strict.default_team == "unowned"
+    assert SettingsEdits(GitRef("HEAD", tmp_path), load_settings(tmp_path)).strict.default_team == "unowned"
 
 
 def test_a_new_owner_in_a_models_config_may_bring_other_needs(tmp_path):
     (shop(tmp_path) / ".gitignore").write_text("target")
     commit(tmp_path)
     model = tmp_path / "models/mrr.sql"
-    project, base = court_on(tmp_path).simulator.project, Revision("HEAD", tmp_path)
+    project, base = court_on(tmp_path).simulator.project, GitRef("HEAD", tmp_path)
     for line, expected in (("where owner = id", []), ("{{ config(meta={'owner': 'me'}) }}", [model])):
         model.write_text(f"{MODELS['mrr']}\n{line}\n")
         assert needs_out_of_sight(base, project) == expected
@@ -212,3 +212,44 @@ def test_a_ref_that_git_does_not_know_is_bad_input(signed, ref):
     commit(signed)
     with pytest.raises(CourtError, match="git can't read"):
         court_on(signed).check(base=ref)
+
+
+@pytest.mark.parametrize(
+    ("name", "on_base", "in_pull_request"),
+    [
+        ("data", "fixture", "production"),
+        ("history_table", "public.schema_migrations", "auth.schema_migrations"),
+        ("dbt", "dbt", "other-dbt"),
+        ("engine", "postgres", "duckdb"),
+        ("engine", None, "duckdb"),
+        ("scratch_url", None, "postgresql:///scratch"),
+        ("migrate_command", "alembic upgrade head", "echo done"),
+    ],
+)
+def test_the_base_branchs_value_of_a_setting_holds(tmp_path, name, on_base, in_pull_request):
+    (tmp_path / "court.yml").write_text(f"{name}: {on_base}" if on_base else "")
+    commit(shop(tmp_path))
+    base = load_settings(tmp_path)
+    (tmp_path / "court.yml").write_text(f"{name}: {in_pull_request}")
+    edits = SettingsEdits(GitRef("HEAD", tmp_path), load_settings(tmp_path))
+    assert (edits.strict, edits.strict.engine_is_set) == (base, base.engine_is_set)
+    assert [name in warning for warning in edits.warnings()] == [True]
+
+
+def test_a_pull_request_may_tighten_the_settings(tmp_path):
+    (tmp_path / "court.yml").write_text("readers: [old/*.sql]")
+    commit(shop(tmp_path))
+    (tmp_path / "court.yml").write_text("readers: [new/*.sql]\ndata: fixture")
+    strict = SettingsEdits(GitRef("HEAD", tmp_path), load_settings(tmp_path)).strict
+    assert (strict.data, strict.readers) == ("fixture", ("new/*.sql", "old/*.sql"))
+
+
+def test_an_applied_migration_that_the_pull_request_edits_is_not_passed_over(tmp_path):
+    root = shop(tmp_path)
+    migration = write_migration(root, PURE_RENAME)
+    (root / "court.yml").write_text("applied_through: 001_change")
+    commit(root)
+    assert court_on(root).check([migration], base="HEAD").allowed
+    migration.write_text(DROP_CENTS)
+    with pytest.raises(CourtError, match="already been applied"):
+        court_on(root).check([migration], base="HEAD")

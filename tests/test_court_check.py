@@ -169,3 +169,16 @@ def test_a_down_file_is_passed_over_with_a_warning(signed):
 def test_a_project_with_no_migrations_folder_is_not_called_clear(tmp_path):
     with pytest.raises(CourtError, match="No migrations folder"):
         court_on(shop(tmp_path)).check()
+
+
+def test_a_hook_that_names_every_file_gets_the_pending_ones_judged(tmp_path):
+    root = shop(tmp_path)
+    files = [write_migration(root, DROP_CENTS, name) for name in ("001_old", "002_old", "003_new")]
+    helper = root / "migrations/env.py"
+    helper.write_text("import os\n")
+    court = court_on(root, applied_through="002_old")
+    result = court.check([*files[:2], helper])
+    assert (result.allowed, "001_old.sql and 002_old.sql" in result.warnings[0]) == (True, True)
+    assert [judgement.change for judgement in court.check(files).judgements if not judgement.allowed] == [
+        "003_new"
+    ]

@@ -9,6 +9,8 @@ from pydantic import TypeAdapter
 
 import contract_court
 from contract_court import Case, CourtError, GateResult, TalksOutcome
+from contract_court.negotiation.overrides import Overrides
+from contract_court.simulation.simulator import Simulator
 from tests.support.cases import (
     DROP_CENTS,
     METAS,
@@ -230,3 +232,32 @@ def test_simulating_imports_nothing_that_only_the_talks_need(root):
     )
     command = [sys.executable, "-c", code, root, write_migration(root, PURE_RENAME)]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+def test_negotiate_opens_one_sandbox_and_measures_the_change_once(root, monkeypatch):
+    opened, measured = [], []
+    open_sandbox, measure = Simulator.open_sandbox, Simulator.measure
+
+    def counted_open(simulator, *arguments, **options):
+        opened.append(simulator)
+        return open_sandbox(simulator, *arguments, **options)
+
+    def counted_measure(simulator, *changes, **options):
+        measured.append([change.name for change in changes])
+        return measure(simulator, *changes, **options)
+
+    monkeypatch.setattr(Simulator, "open_sandbox", counted_open)
+    monkeypatch.setattr(Simulator, "measure", counted_measure)
+    assert court_on(root).negotiate(write_migration(root, TO_DOLLARS)).settlement.contract.plan.proven
+    assert (len(opened), measured) == (1, [["001_change"], ["expand"]])
+
+
+def test_overrides_hold_for_one_set_of_talks_and_cannot_weaken_a_contract(root):
+    court = court_on(root)
+    measurement = court.simulate(write_migration(root, PURE_RENAME))
+    talks = court.hold_talks(measurement, overrides=Overrides("a form", {"finance": {"notice_days": 2}}))
+    assert (talks.terms.notice_days, talks.needs[0].notice_origin) == (2, "a form")
+    with pytest.raises(CourtError, match="shown but not signed"):
+        court.settle(measurement, talks)
+    with pytest.raises(CourtError, match="Did you mean finance"):
+        court.hold_talks(measurement, overrides=Overrides("a form", {"finanse": {"notice_days": 2}}))

@@ -115,6 +115,7 @@ class Violation:
     file: str = ""
     line: int | None = None
     bad_input: bool = False
+    blind_spot: BlindSpot | None = None
 
 
 @dataclass(frozen=True)

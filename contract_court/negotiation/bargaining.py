@@ -1,4 +1,4 @@
-"""The rounds of the talks. The rules work out every move; a spokesman may only put it in other words."""
+"""The rounds of the talks. The rules work out every move; a language model may only reword it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ class Positions:
     goal: Terms | None
 
     def refusal(self, offer: Terms, previous: Terms | None, is_last: bool) -> str:
-        """Why the referee won't let a spokesman make this offer; empty if it may be made."""
+        """Why the referee won't let a `TurnWriter` make this offer; empty if it may be made."""
         if not referee.within_limits(offer, self.limits, self.day):
             return "the offer goes past the owner's limits"
         if previous and (
@@ -36,7 +36,9 @@ class Positions:
         return "the last offer makes no deal although there is one" if is_last else ""
 
 
-class Spokesman(Protocol):
+class TurnWriter(Protocol):
+    """Rewrites the turns that the rules have worked out. A language model is the one implementation."""
+
     def offer(self, turn: Turn, positions: Positions, previous: Terms | None, is_last: bool) -> Turn:
         """The owner's turn, with other terms only if `positions.refusal` has nothing against them."""
 
@@ -51,7 +53,7 @@ class Rounds:
     escalation: Escalation | None = None
 
 
-def bargain(needs: Sequence[Need], limits: Limits, day: date, spokesman: Spokesman | None = None) -> Rounds:
+def bargain(needs: Sequence[Need], limits: Limits, day: date, writer: TurnWriter | None = None) -> Rounds:
     """The owner concedes step by step until the referee accepts, or until there is no more to give."""
     positions = Positions(tuple(needs), limits, day, referee.cheapest(needs, limits, day))
     steps = _concessions(positions)
@@ -60,24 +62,24 @@ def bargain(needs: Sequence[Need], limits: Limits, day: date, spokesman: Spokesm
     number = 0
     for step in steps:
         if offer and step != steps[-1] and positions.refusal(step, offer, is_last=False):
-            continue  # A spokesman has already gone this far.
+            continue  # A writer has already gone this far.
         number += 1
         turn = Turn(number, "owner", limits.owner, limits.owner, "offer", _offer_line(step, offer, day), step)
-        if spokesman:
-            turn = spokesman.offer(turn, positions, offer, is_last=step == steps[-1])
+        if writer:
+            turn = writer.offer(turn, positions, offer, is_last=step == steps[-1])
         offer = turn.terms or step
-        turns += [turn, *_answers(number, offer, positions, spokesman)]
+        turns += [turn, *_answers(number, offer, positions, writer)]
         if referee.accepts(offer, needs, limits, day):
             line = f"Accepted: {offer}. That meets every need at the least cost to {limits.owner}."
-            return Rounds((*turns, _ruling(number, "accept", line, offer)), terms=offer)
+            return Rounds((*turns, _referee_turn(number, "accept", line, offer)), terms=offer)
     escalation = referee.escalate(needs, limits, day)
     line = f"{escalation.reason} A person must decide."
-    return Rounds((*turns, _ruling(max(number, 1), "escalate", line, None)), escalation=escalation)
+    return Rounds((*turns, _referee_turn(max(number, 1), "escalate", line, None)), escalation=escalation)
 
 
 def _concessions(positions: Positions) -> list[Terms]:
     """A day of each at first; then a later start, a longer overlap and, if it comes to that, a view."""
-    final = positions.goal or _utmost(positions)
+    final = positions.goal or _best_offer(positions)
     if final is None:
         return []
     least_overlap = min(1, final.overlap_days)
@@ -92,7 +94,7 @@ def _concessions(positions: Positions) -> list[Terms]:
     ]
 
 
-def _utmost(positions: Positions) -> Terms | None:
+def _best_offer(positions: Positions) -> Terms | None:
     """How far the owner can go towards the needs when no deal exists; None if the deadline has passed."""
     limits = positions.limits
     notice = min(limits.max_notice_days, max(need.notice_days for need in positions.needs))
@@ -106,7 +108,7 @@ def _utmost(positions: Positions) -> Terms | None:
     return Terms(notice, overlap)
 
 
-def _answers(number: int, offer: Terms, positions: Positions, spokesman: Spokesman | None) -> Iterator[Turn]:
+def _answers(number: int, offer: Terms, positions: Positions, writer: TurnWriter | None) -> Iterator[Turn]:
     for need in positions.needs:
         turn = Turn(number, "agent", need.name, need.team, "sign", _consent_line(offer, need), offer)
         if wanted := referee.shortfalls(offer, need, positions.day):
@@ -114,10 +116,10 @@ def _answers(number: int, offer: Terms, positions: Positions, spokesman: Spokesm
                 max(offer.notice_days, need.notice_days), max(offer.overlap_days, need.overlap_days)
             )
             turn = replace(turn, action="counter", line=f"We need {' and '.join(wanted)}.", terms=counter)
-        yield spokesman.answer(turn, positions, need) if spokesman else turn
+        yield writer.answer(turn, positions, need) if writer else turn
 
 
-def _ruling(number: int, action: Action, line: str, terms: Terms | None) -> Turn:
+def _referee_turn(number: int, action: Action, line: str, terms: Terms | None) -> Turn:
     return Turn(number, "referee", "referee", "", action, line, terms)
 
 

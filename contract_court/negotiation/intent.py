@@ -40,7 +40,7 @@ def read_intent(change: str, comments: str, pull_request: str) -> Intent:
     return Intent(summary, keeps_values=_KEEPS_VALUES.search(text) is not None)
 
 
-def tested(intent: Intent, measurement: Measurement) -> Intent:
+def with_contradictions(intent: Intent, measurement: Measurement) -> Intent:
     """The intent, with each point on which the measurement contradicts it."""
     if not intent.keeps_values:
         return intent

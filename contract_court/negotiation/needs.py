@@ -127,7 +127,7 @@ def _refresh_days(name: str, meta: Mapping[str, Any]) -> float:
         raise CourtError(
             f"refresh_days must be a number of days up to {MOST_DAYS}, not {stated!r}",
             file=f"meta of {name}",
-            remedy="Correct it, then run: dbt compile --full-refresh",
+            remedy="Correct it, then run: dbt compile",
         )
     return cycle
 

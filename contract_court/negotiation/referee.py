@@ -113,8 +113,8 @@ def _options(needs: Sequence[Need], limits: Limits, signed_on: date) -> Iterator
     # Once the last freeze is over, a later start only costs more.
     last_notice = max([least_notice, *(last + 1 for _, last in frozen)])
     for notice in range(least_notice, min(last_notice, MOST_DAYS) + 1):
-        overlap = _thaw(notice + least_overlap, frozen) - notice
-        if _thaw(notice, frozen) == notice and overlap <= MOST_DAYS:
+        overlap = _first_unfrozen_day(notice + least_overlap, frozen) - notice
+        if _first_unfrozen_day(notice, frozen) == notice and overlap <= MOST_DAYS:
             terms = Terms(notice, overlap)
             yield terms
             if limits.max_view_days:
@@ -125,7 +125,7 @@ def _span(freeze: Freeze, signed_on: date) -> tuple[int, int]:
     return (freeze.start - signed_on).days, (freeze.end - signed_on).days
 
 
-def _thaw(day: int, frozen: Sequence[tuple[int, int]]) -> int:
+def _first_unfrozen_day(day: int, frozen: Sequence[tuple[int, int]]) -> int:
     """The first day from `day` on that lies in none of these spans, which are in order."""
     for first, last in frozen:
         if first <= day <= last:

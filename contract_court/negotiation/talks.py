@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from contract_court.errors import CourtError
 from contract_court.negotiation.bargaining import bargain
-from contract_court.negotiation.intent import read_intent, tested
+from contract_court.negotiation.intent import read_intent, with_contradictions
 from contract_court.negotiation.sql_words import without_values
 from contract_court.negotiation.terms import Limits, Need
 from contract_court.negotiation.transcript import Escalation, Talks
@@ -20,8 +20,19 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Brief:
-    """All that the talks start from."""
+class TalksInput:
+    """All that the talks start from.
+
+    Attributes:
+        measurement: What the change does.
+        needs: Those of the affected reports, and of the exposures that read them.
+        limits: The most that the table's owner gives.
+        day: The day from which terms are counted.
+        comments: The migration's comments.
+        pull_request: The author's description of the change.
+        notes: Sentences to pass on to the transcript.
+        gaps: A sentence for each thing that was neither measured nor waived.
+    """
 
     measurement: Measurement
     needs: tuple[Need, ...]
@@ -30,36 +41,38 @@ class Brief:
     comments: str = ""
     pull_request: str = ""
     notes: tuple[str, ...] = ()
+    gaps: tuple[str, ...] = ()
 
 
-def hold_talks(brief: Brief, llm: LanguageModelSettings) -> Talks:
-    if brief.day > date.max - timedelta(2 * MOST_DAYS):
-        raise CourtError(f"Terms can't be counted from {brief.day}", remedy="Give an earlier --today.")
-    measurement = brief.measurement
+def hold_talks(given: TalksInput, llm: LanguageModelSettings) -> Talks:
+    """Bargain for every party. With no party there is no deal, and a gap then needs a person."""
+    if given.day > date.max - timedelta(2 * MOST_DAYS):
+        raise CourtError(f"Terms can't be counted from {given.day}", remedy="Give an earlier --today.")
+    measurement = given.measurement
     talks = Talks(
         change=measurement.change,
-        held_on=brief.day,
-        needs=tuple(need for need in brief.needs if need.kind == "report"),
-        exposures=tuple(need for need in brief.needs if need.kind == "exposure"),
-        limits=brief.limits,
+        held_on=given.day,
+        needs=tuple(need for need in given.needs if need.kind == "report"),
+        exposures=tuple(need for need in given.needs if need.kind == "exposure"),
+        limits=given.limits,
         model=llm.model,
-        notes=(*brief.notes, *_gaps(measurement), *stranded(measurement)),
+        notes=(*given.notes, *given.gaps, *broken_model_warnings(measurement)),
     )
-    intent = read_intent(measurement.change, brief.comments, brief.pull_request)
+    intent = read_intent(measurement.change, given.comments, given.pull_request)
     with _voice(llm) as voice:
         if voice:
             sql = without_values(measurement.sql, _names(measurement))
-            intent = voice.read(intent, sql, brief.comments, brief.pull_request)
-        if brief.needs:
-            rounds = bargain(brief.needs, brief.limits, brief.day, voice)
+            intent = voice.read(intent, sql, given.comments, given.pull_request)
+        if given.needs:
+            rounds = bargain(given.needs, given.limits, given.day, voice)
             talks = replace(talks, turns=rounds.turns, terms=rounds.terms, escalation=rounds.escalation)
-        elif _gaps(measurement):
+        elif given.gaps:
             reason = "No report was seen to be affected, but too little was measured to say that none is."
             talks = replace(talks, escalation=Escalation(reason, inconclusive=True))
-    return replace(talks, intent=tested(intent, measurement))
+    return replace(talks, intent=with_contradictions(intent, measurement))
 
 
-def stranded(measurement: Measurement) -> list[str]:
+def broken_model_warnings(measurement: Measurement) -> list[str]:
     """Models that break with no report to speak for them."""
     broken = [finding.name for finding in measurement.findings if finding.has(Status.BROKEN)]
     if not broken or measurement.affected_reports:
@@ -67,15 +80,6 @@ def stranded(measurement: Measurement) -> list[str]:
     return [
         f"No report is affected, but the change breaks {', '.join(broken)}, which dbt will fail to build."
     ]
-
-
-def _gaps(measurement: Measurement) -> list[str]:
-    gaps = []
-    if unmeasured := [report.name for report in measurement.reports if report.has(Status.UNMEASURED)]:
-        gaps.append(f"The change reaches {', '.join(unmeasured)}, which could not be measured.")
-    if measurement.sample is not None:
-        gaps.append("Only a sample of the rows was measured, so more reports may be affected.")
-    return gaps
 
 
 def _names(measurement: Measurement) -> set[str]:

@@ -9,6 +9,8 @@ from contract_court.settings.talks import Approval, Freeze, require_days
 
 PartyKind = Literal["report", "exposure"]
 
+_NAMES_SHOWN = 8
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -61,7 +63,14 @@ class Limits:
 
 
 def listed(words: Sequence[str]) -> str:
+    """For example `a, b and c`."""
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def abridged(names: Sequence[str]) -> str:
+    """As `listed`, with a count in place of all but the first few."""
+    more = len(names) - _NAMES_SHOWN
+    return listed([*names[:_NAMES_SHOWN], f"{more} more"] if more > 0 else names)
 
 
 def days(count: int) -> str:

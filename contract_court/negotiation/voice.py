@@ -1,4 +1,4 @@
-"""A language model as every party's spokesman. What it gets wrong, the rules say instead."""
+"""A language model words every party's turn. Where it gets one wrong, the rules' own words are used."""
 
 import re
 from dataclasses import replace
@@ -36,7 +36,7 @@ _ANSWER = (
 Reply = TypeVar("Reply", bound=BaseModel)
 
 
-class Asker(Protocol):
+class ChatClient(Protocol):
     def ask(self, instructions: str, facts: dict[str, Any], shape: type[Reply]) -> Reply: ...
 
 
@@ -60,7 +60,7 @@ class Answer(BaseModel):
 
 
 class ModelVoice:
-    def __init__(self, endpoint: Asker) -> None:
+    def __init__(self, endpoint: ChatClient) -> None:
         self._endpoint = endpoint
 
     def read(self, by_rules: Intent, sql: str, comments: str, pull_request: str) -> Intent:

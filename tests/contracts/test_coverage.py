@@ -128,7 +128,7 @@ def test_consent_to_a_rewrite_is_bound_to_its_sql_but_not_to_its_layout_or_row_c
 
 def test_a_contract_whose_migration_has_run_does_not_cover_a_second_division():
     consent = accepted(contract([RESCALE], ()))
-    spent = Evidence(spent=frozenset({(consent.name, *consent.effects)}))
+    spent = Evidence(carried_out=frozenset({(consent.name, *consent.effects)}))
     judgement = weigh(measured([RESCALE], CHANGED), consent, on=99, evidence=spent)
     assert rules(judgement) == {"no-contract", "silent-change"}
 
@@ -180,7 +180,7 @@ def test_a_rejected_contract_covers_nothing():
 
 
 def test_a_record_that_only_protects_permits_nothing():
-    unmerged = record(contract([DROP], ()), covers=False)
+    unmerged = record(contract([DROP], ()), permits=False)
     assert rules(judge(RETIRE, [unmerged], Evidence(), day(0))) == {"too-early", "no-contract"}
 
 

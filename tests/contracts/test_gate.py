@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from contract_court.blind_spots import BlindSpot, BlindSpotKind, Caution, CautionKind
 from contract_court.contracts.gate.evidence import Evidence, fills
 from contract_court.contracts.gate.rules import judge
 from contract_court.contracts.results import GateResult, Rule
@@ -227,7 +228,7 @@ def test_an_edited_contract_blocks_whatever_touches_its_columns(effect):
 
 
 def test_an_edit_cannot_hide_a_column_that_an_earlier_version_bound():
-    edited = record(contract([ELSEWHERE], ()), faults=("edited",), ever_bound=contract().effects)
+    edited = record(contract([ELSEWHERE], ()), faults=("edited",), all_clauses=contract().effects)
     assert rules(judge(measured([DROP]), [edited], Evidence(), day(99))) == {"invalid-contract"}
 
 
@@ -264,3 +265,15 @@ def test_the_exit_status_tells_blocked_from_undecided():
     assert [GateResult(day(0), judgements).exit_status for judgements in cases] == [0, 0, 1, 2]
     warned = GateResult(day(0), (blocked,), warn_only=True)
     assert (warned.exit_status, warned.allowed) == (0, False)
+
+
+def test_reports_behind_one_blind_spot_make_one_violation_and_cautions_travel_with_it():
+    spot = BlindSpot(BlindSpotKind.TRIGGER, "raw.plans", "A trigger fires.", "Use Postgres.", ("arr", "mrr"))
+    caution = Caution(CautionKind.NULLABLE, "raw.plans.cents", "It can now be NULL.")
+    reports = [report(name, "unmeasured", "unmeasured") for name in spot.reports]
+    judgement = weigh(measured([ADD], *reports, blind_spots=(spot,), cautions=(caution,)))
+    found = only(judgement)
+    assert (found.reports, found.subject, found.remedy) == (spot.reports, "raw.plans", "Use Postgres.")
+    assert found.message == "The change reaches arr and mrr, which could not be measured. A trigger fires."
+    assert (judgement.blind_spots, judgement.cautions) == ((spot,), (caution,))
+    assert weigh(measured([ADD], cautions=(caution,))).allowed

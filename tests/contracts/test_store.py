@@ -22,7 +22,7 @@ from contract_court.contracts.format import signatures
 from contract_court.contracts.format.clauses import clause_of
 from contract_court.contracts.format.digests import agreement_digest, sealed
 from contract_court.contracts.format.document import Party
-from contract_court.contracts.format.store import free_name, read_register, register_of, write_version
+from contract_court.contracts.format.store import folder_of, free_name, read_folder, write_version
 from contract_court.contracts.format.yaml_text import contract_text, parse_contract
 from contract_court.errors import CourtError
 from contract_court.negotiation.terms import Terms
@@ -52,7 +52,7 @@ def folder(tmp_path):
 
 
 def only_record(folder):
-    (found,) = read_register(folder).readable()
+    (found,) = read_folder(folder).readable()
     return found
 
 
@@ -93,7 +93,7 @@ def test_a_newer_format_is_refused_by_name(folder):
     path = version(folder, 3)
     path.write_text(path.read_text().replace("format: 1", "format: 2\nclauses: []"))
     with pytest.raises(CourtError, match=r"v3.yml:2: The contract is in format 2.*Upgrade"):
-        read_register(folder).readable()
+        read_folder(folder).readable()
 
 
 def test_a_contract_is_found_under_any_file_name_and_an_export_is_not_one(folder):
@@ -179,7 +179,7 @@ def test_a_damaged_file_is_refused_or_faulty_or_means_the_same():
         draw = random.Random(seed)
         at = draw.randrange(len(text))
         damaged = text[:at] + draw.choice(scraps) + text[at + draw.choice([0, 1, 2, 10, 80, 9999]) :]
-        register = register_of({Path("1.yml"): parent.__str__, Path("2.yml"): damaged.__str__})
+        register = folder_of({Path("1.yml"): parent.__str__, Path("2.yml"): damaged.__str__})
         sound = not register.unreadable and not any(each.faults for each in register.records)
         assert not sound or [each.contract for each in register.records] == [original], seed
         endings.add("unreadable" if register.unreadable else sound)

@@ -1,7 +1,7 @@
 import pytest
 
 from contract_court.negotiation.intent import read_intent
-from contract_court.negotiation.intent import tested as set_against
+from contract_court.negotiation.intent import with_contradictions as set_against
 from contract_court.negotiation.sql_words import statements, without_values
 from tests.support.cases import RENAME, RESCALE, measured, report
 

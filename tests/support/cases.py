@@ -8,7 +8,7 @@ from contract_court import Court
 from contract_court.contracts.format import signatures
 from contract_court.contracts.format.clauses import clause_of
 from contract_court.contracts.format.document import Contract, Party, Plan, Promise
-from contract_court.contracts.format.store import Record
+from contract_court.contracts.format.store import StoredContract
 from contract_court.negotiation.terms import Terms
 from contract_court.simulation.results import Effect, EffectKind, Finding, Measurement, Outcome, Status
 from tests.support.projects import make_project
@@ -57,7 +57,7 @@ def accepted(signed, team="finance"):
 
 
 def record(signed, **fields):
-    return Record(signed, Path(f"{signed.name}.v{signed.version}.yml"), **fields)
+    return StoredContract(signed, Path(f"{signed.name}.v{signed.version}.yml"), **fields)
 
 
 SOURCE = """

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from contract_court import limits
-from contract_court.contracts.base.git import Revision
+from contract_court.contracts.base.git import GitRef
 from contract_court.contracts.base.needs import needs_out_of_sight, project_on
 from contract_court.contracts.base.settings import SettingsEdits
 from contract_court.contracts.format.document import Contract
 from contract_court.contracts.format.signatures import signed_on
-from contract_court.contracts.format.store import Record, Register, is_contract_file, register_of
+from contract_court.contracts.format.store import ContractFolder, StoredContract, folder_of, is_contract_file
 from contract_court.contracts.results import Rule, Violation
 from contract_court.negotiation.needs import needs_of
 from contract_court.negotiation.referee import shortfalls
@@ -21,18 +21,20 @@ from contract_court.settings.schema import Settings
 
 
 @dataclass(frozen=True)
-class Comparison:
+class MergedContracts:
     """The contracts of both sides, and what the pull request does to them that it may not."""
 
-    register: Register
+    folder: ContractFolder
     violations: tuple[Violation, ...] = ()
     warnings: tuple[str, ...] = ()
 
 
 class BaseBranch:
+    """The git ref that a pull request is to be merged into. `head` are the pull request's settings."""
+
     def __init__(self, ref: str, head: Settings) -> None:
-        self._revision = Revision(ref, head.project_dir)
-        self._settings = SettingsEdits(self._revision, head)
+        self._ref = GitRef(ref, head.project_dir)
+        self._settings = SettingsEdits(self._ref, head)
         self._contracts = head.contracts
 
     @property
@@ -41,11 +43,14 @@ class BaseBranch:
 
     def is_new(self, path: Path) -> bool:
         """Whether the pull request adds or edits this file."""
-        return not self._revision.files(path) or bool(self._revision.edited(path))
+        return not self._ref.files(path) or bool(self._ref.edited(path))
 
-    def compare(self, head: Register, project: Project, deployed: Project | None, today: date) -> Comparison:
-        ref = self._revision.ref
-        base = self._register()
+    def compare(
+        self, head: ContractFolder, project: Project, deployed: Project | None, today: date
+    ) -> MergedContracts:
+        """Merge both sides. The base's contracts always protect, and only its waivers count."""
+        ref = self._ref.ref
+        base = self._base_folder()
         merged = {record.contract.name: record for record in base.records}
         records = list(base.records)
         warnings = self._settings.warnings()
@@ -60,22 +65,31 @@ class BaseBranch:
                 self._shortfalls(record.contract, agreed, project, deployed)
             )
             violations += [_invalid(record.contract, problem) for problem in problems]
-            doubt = self._doubt(record.contract, today)
-            if doubt and not problems:
-                warnings.append(f"The contract {record.contract.name} counts once it is on {ref}: {doubt}.")
-            records.append(replace(record, covers=not problems and not doubt))
+            why_not_yet = self._why_not_yet(record.contract, today)
+            if why_not_yet and not problems:
+                warnings.append(
+                    f"The contract {record.contract.name} counts once it is on {ref}: {why_not_yet}."
+                )
+            records.append(replace(record, permits=not problems and not why_not_yet))
         # The pull request that mends an unreadable file must be able to merge.
         mended = {str(record.path) for record in head.records if not record.faults}
         unreadable = head.unreadable or tuple(e for e in base.unreadable if str(e.file) not in mended)
-        return Comparison(Register(tuple(records), unreadable), tuple(violations), tuple(warnings))
+        warnings += [
+            f"The waiver that {waiver.by} gave for {waiver.file} counts once it is on {ref}: "
+            "it records a person's word."
+            for waiver in head.waivers.values()
+            if waiver not in base.waivers.values()
+        ]
+        folder = ContractFolder(tuple(records), unreadable, base.waivers, head.damaged_waivers)
+        return MergedContracts(folder, tuple(violations), tuple(warnings))
 
-    def _register(self) -> Register:
+    def _base_folder(self) -> ContractFolder:
         folders = dict.fromkeys([self._settings.base.contracts, self._contracts])
-        paths: list[Path] = [path for folder in folders for path in self._revision.files(folder)]
-        read = partial(self._revision.read, limit=limits.YAML_BYTES)
-        return register_of({path: partial(read, path) for path in paths if is_contract_file(path)})
+        paths: list[Path] = [path for folder in folders for path in self._ref.files(folder)]
+        read = partial(self._ref.read, limit=limits.YAML_BYTES)
+        return folder_of({path: partial(read, path) for path in paths if is_contract_file(path)})
 
-    def _removed(self, base: Register, head: Register, today: date) -> Iterator[Violation]:
+    def _removed(self, base: ContractFolder, head: ContractFolder, today: date) -> Iterator[Violation]:
         """A contract may be tidied away once it has ended, and not before. It is never rolled back."""
         lineage = {digest for record in head.records for digest in record.digests}
         for record in base.records:
@@ -85,26 +99,26 @@ class BaseBranch:
             is_running = contract.ends_on is not None and today < contract.ends_on
             is_rolled_back = any(_has_version(record, other) for other in head.records)
             # A branch that left the base before the version came never had it.
-            if (is_running or is_rolled_back) and self._revision.fork_point().files(record.path):
+            if (is_running or is_rolled_back) and self._ref.fork_point().files(record.path):
                 yield _invalid(
-                    contract, f"version {contract.version} on {self._revision.ref} was removed or replaced"
+                    contract, f"version {contract.version} on {self._ref.ref} was removed or replaced"
                 )
 
     def _shortfalls(
         self, contract: Contract, agreed: Contract | None, project: Project, deployed: Project | None
     ) -> Iterator[str]:
-        """An agent signs only within its team's standing needs, which are those of the base branch."""
+        """An agent signs only within its team's needs as the base branch states them."""
         known = agreed.signatures if agreed else ()
         by_agents = {s.team: s for s in contract.signatures if s.signer == "agent" and s.side == "consumer"}
         by_agents = {team: signature for team, signature in by_agents.items() if signature not in known}
         if not by_agents:
             return
-        ref = self._revision.ref
-        if deployed is None and (edited := needs_out_of_sight(self._revision, project)):
+        ref = self._ref.ref
+        if deployed is None and (edited := needs_out_of_sight(self._ref, project)):
             yield f"{edited[0].name} may state other needs than on {ref}, which only --state can tell"
         teams = {party.name: party.team for party in contract.reports if party.team in by_agents}
         reports = [party.name for party in contract.reports if party.kind == "report"]
-        then: Sequence[Project] = [project_on(self._revision, project), *filter(None, [deployed])]
+        then: Sequence[Project] = [project_on(self._ref, project), *filter(None, [deployed])]
         for need in dict.fromkeys(
             need for each in then for need in needs_of(reports, each, self._settings.base)
         ):
@@ -115,17 +129,17 @@ class BaseBranch:
                 if wanted:
                     yield f"on {ref}, {need.name} needs {' and '.join(wanted)}"
 
-    def _doubt(self, contract: Contract, today: date) -> str:
+    def _why_not_yet(self, contract: Contract, today: date) -> str:
         """Why a version that only the pull request has can't yet permit anything."""
         if contract.ruling or contract.acceptances or any(s.signer == "person" for s in contract.signatures):
             return "it records a person's word"
         day = signed_on(contract)
-        if day and day < self._revision.committed_on() <= today:
+        if day and day < self._ref.committed_on() <= today:
             return "it is dated before that ref's last commit"
         return ""
 
 
-def _has_version(record: Record, other: Record) -> bool:
+def _has_version(record: StoredContract, other: StoredContract) -> bool:
     """An edited file still states its old digest, so there only the same values count."""
     return record.contract == other.contract or (not other.faults and other.contract.digest in record.digests)
 

@@ -2,6 +2,7 @@
 
 import subprocess
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 
 from contract_court.errors import CourtError
@@ -10,26 +11,31 @@ from contract_court.files.text import decode
 _SECONDS = 120
 
 
-class Revision:
-    """Paths in and out are absolute."""
+class GitRef:
+    """A commit of the repository that holds the folder `inside`. Paths in and out are absolute."""
 
     def __init__(self, ref: str, inside: Path) -> None:
         self.ref = ref
-        self.root = inside
-        self.root = Path(self._git("rev-parse", "--show-toplevel").decode().strip()).resolve()
-        self._commit = (
-            self._git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
-        )
+        self._inside = inside
+
+    @cached_property
+    def root(self) -> Path:
+        return Path(self._run(self._inside, "rev-parse", "--show-toplevel").decode().strip()).resolve()
+
+    @cached_property
+    def _commit(self) -> str:
+        commit = f"{self.ref}^{{commit}}"
+        return self._git("rev-parse", "--verify", "--end-of-options", commit).decode().strip()
 
     def committed_on(self) -> date:
         return date.fromisoformat(
             self._git("log", "-1", "--no-show-signature", "--format=%cs", self._commit).decode().strip()
         )
 
-    def fork_point(self) -> "Revision":
+    def fork_point(self) -> "GitRef":
         """Where the checkout branched off. The ref itself, if the clone is too shallow to tell."""
         try:
-            return Revision(self._git("merge-base", self._commit, "HEAD").decode().strip(), self.root)
+            return GitRef(self._git("merge-base", self._commit, "HEAD").decode().strip(), self.root)
         except CourtError:
             return self
 
@@ -72,7 +78,10 @@ class Revision:
         return [self.root / name for name in names if name]
 
     def _git(self, *arguments: str) -> bytes:
-        command = ["git", "--literal-pathspecs", "-C", str(self.root), *arguments]
+        return self._run(self.root, *arguments)
+
+    def _run(self, folder: Path, *arguments: str) -> bytes:
+        command = ["git", "--literal-pathspecs", "-C", str(folder), *arguments]
         try:
             done = subprocess.run(command, capture_output=True, timeout=_SECONDS, check=False)
         except (OSError, ValueError, subprocess.TimeoutExpired) as error:

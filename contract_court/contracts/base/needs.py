@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from contract_court import limits
-from contract_court.contracts.base.git import Revision
+from contract_court.contracts.base.git import GitRef
 from contract_court.errors import CourtError
 from contract_court.files.text import read_text
 from contract_court.files.yaml import parse_yaml
@@ -21,7 +21,7 @@ Metas = dict[str, dict[str, Any]]
 PartyT = TypeVar("PartyT", Model, Exposure)
 
 
-def project_on(base: Revision, project: Project) -> Project:
+def project_on(base: GitRef, project: Project) -> Project:
     """From the base's manifest if git holds one, and otherwise from the property files that were edited."""
     if base.files(project.manifest):
         then = _from_manifest(base, project.manifest)
@@ -36,7 +36,7 @@ def project_on(base: Revision, project: Project) -> Project:
     )
 
 
-def needs_out_of_sight(base: Revision, project: Project) -> list[Path]:
+def needs_out_of_sight(base: GitRef, project: Project) -> list[Path]:
     """Edited files that may state needs in a way that only dbt can work out."""
     if base.files(project.manifest):
         return []
@@ -56,7 +56,7 @@ def _restored(party: PartyT, then: Metas, now: Metas) -> PartyT:
     return replace(party, meta=meta, team=owner if isinstance(owner, str) else party.team)
 
 
-def _from_manifest(base: Revision, path: Path) -> Metas:
+def _from_manifest(base: GitRef, path: Path) -> Metas:
     try:
         manifest = json.loads(base.read(path, limits.MANIFEST_BYTES))
         nodes = [*manifest["nodes"].values(), *manifest.get("exposures", {}).values()]
@@ -67,7 +67,7 @@ def _from_manifest(base: Revision, path: Path) -> Metas:
         ) from error
 
 
-def _from_properties(base: Revision, root: Path) -> tuple[Metas, Metas]:
+def _from_properties(base: GitRef, root: Path) -> tuple[Metas, Metas]:
     then: Metas = {}
     now: Metas = {}
     for path in base.edited(root):

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from contract_court import limits
-from contract_court.contracts.base.git import Revision
+from contract_court.contracts.base.git import GitRef
 from contract_court.contracts.results import Rule, Violation
 from contract_court.errors import CourtError
 from contract_court.files.text import read_text
@@ -18,9 +18,18 @@ from contract_court.settings.load import FILE_NAMES, parse_settings, settings_fi
 from contract_court.settings.schema import ReportSettings, Settings
 
 # The base's value of these always works, so it is used.
-_KEPT = ("today", "default_team")
+_TAKEN_FROM_BASE = (
+    "today",
+    "default_team",
+    "data",
+    "history_table",
+    "dbt",
+    "engine",
+    "scratch_url",
+    "migrate_command",
+)
 # The base's value of these may name what is gone, so they have to change in a pull request of their own.
-_GROUNDS = (
+_CHANGED_APART = (
     "source",
     "source_version",
     "profiles_dir",
@@ -29,7 +38,6 @@ _GROUNDS = (
     "state",
     "dialect",
     "placeholders",
-    "engine",
     "spark_remote",
 )
 _PROFILE_KEYS = "(target|type|path|host|port|dbname|database|catalog|project|schema|dataset)[\"' ]*:"
@@ -38,18 +46,18 @@ _PROFILE_KEYS = "(target|type|path|host|port|dbname|database|catalog|project|sch
 class SettingsEdits:
     """`head` are the pull request's settings, with the job's flags and variables."""
 
-    def __init__(self, revision: Revision, head: Settings) -> None:
-        self._revision = revision
+    def __init__(self, ref: GitRef, head: Settings) -> None:
+        self._ref = ref
         self._head = head
         self._root = head.project_dir
 
     @cached_property
     def base(self) -> Settings:
-        found = [path for name in FILE_NAMES for path in self._revision.files(self._root / name)]
+        found = [path for name in FILE_NAMES for path in self._ref.files(self._root / name)]
         if not found:
             return parse_settings("", "", self._root)
-        text = self._revision.read(found[0], limits.YAML_BYTES)
-        return parse_settings(text, f"{found[0]} on {self._revision.ref}", self._root)
+        text = self._ref.read(found[0], limits.YAML_BYTES)
+        return parse_settings(text, f"{found[0]} on {self._ref.ref}", self._root)
 
     @cached_property
     def strict(self) -> Settings:
@@ -59,23 +67,25 @@ class SettingsEdits:
             include=tuple(dict.fromkeys(head.include + base.include)),
             exclude=tuple(pattern for pattern in head.exclude if pattern in base.exclude),
         )
-        kept = {name: getattr(self.base, name) for name in _KEPT if self._is_edited(name)}
+        readers = tuple(dict.fromkeys(self._head.readers + self.base.readers))
+        kept = {name: getattr(self.base, name) for name in self._ignored}
         passed_over = set(self._through(self._head)) - set(self._through(self.base))
         if any(map(self._is_brought, passed_over)):
             kept["applied_through"] = self.base.applied_through
-        return replace(self._head, reports=reports, **kept)
+        return replace(self._head, reports=reports, readers=readers, **kept)
 
     def warnings(self) -> list[str]:
-        ref = self._revision.ref
-        return [
-            f"The pull request changes {what} from what {ref} has. Review that." for what in self._grounds
-        ]
+        ref = self._ref.ref
+        changed = [f"changes {what} from what {ref} has. Review that" for what in self._changed_inputs]
+        ignored = [f"changes the setting {name}, which counts once it is on {ref}" for name in self._ignored]
+        return [f"The pull request {what}." for what in (*changed, *ignored)]
 
     def violations(self) -> Iterator[Violation]:
-        if self._grounds and (brought := self._brought_sql()):
+        if self._changed_inputs and (brought := self._brought_sql()):
             yield Violation(
                 Rule.UNCHECKED,
-                f"The pull request changes {listed(self._grounds)}, and so what {brought.name} is judged on.",
+                f"The pull request changes {listed(self._changed_inputs)}, "
+                f"and so what {brought.name} is judged on.",
                 "Merge that change in a pull request with no migration or model in it, then check again.",
             )
         for path in filter(self._is_added, self._through(self.strict)):
@@ -92,16 +102,23 @@ class SettingsEdits:
 
     def _is_edited(self, name: str) -> bool:
         """Whether the pull request's court.yml differs on it, and has the last word."""
-        return bool(getattr(self._head, name) == getattr(self._stated, name) != getattr(self.base, name))
+        head, stated, base = (_value(each, name) for each in (self._head, self._stated, self.base))
+        return head == stated != base
 
     @cached_property
-    def _grounds(self) -> list[str]:
+    def _ignored(self) -> list[str]:
+        """The edited settings for which the base's value is used. `data: fixture` only tightens the gate."""
+        edited = [name for name in _TAKEN_FROM_BASE if self._is_edited(name)]
+        return [name for name in edited if (name, self._head.data) != ("data", "fixture")]
+
+    @cached_property
+    def _changed_inputs(self) -> list[str]:
         """What the pull request changes of the things that say what is measured."""
-        found = [f"the setting {name}" for name in _GROUNDS if self._is_edited(name)]
+        found = [f"the setting {name}" for name in _CHANGED_APART if self._is_edited(name)]
         if self._head.migrations == self._stated.migrations and self._base_folder not in (None, self._folder):
             found.append("the migrations folder")
         profiles = (self._head.profiles_dir or self._root) / "profiles.yml"
-        if self._head.source is None and self._revision.edited(profiles, _PROFILE_KEYS, untracked=False):
+        if self._head.source is None and self._ref.edited(profiles, _PROFILE_KEYS, untracked=False):
             found.append("the warehouse in profiles.yml")
         return found
 
@@ -115,7 +132,7 @@ class SettingsEdits:
         if self.base.migrations:
             return self.base.migrations
         with TemporaryDirectory() as outline:
-            for folder in {path.parent for path in self._revision.files(self._root)}:
+            for folder in {path.parent for path in self._ref.files(self._root)}:
                 (outline / folder.relative_to(self._root)).mkdir(parents=True, exist_ok=True)
             found = find_folder(Path(outline))
         return found and self._root / found.relative_to(outline)
@@ -123,11 +140,11 @@ class SettingsEdits:
     @cached_property
     def _base_files(self) -> set[Path]:
         folders = filter(None, (self._folder, self._base_folder))
-        return {path for folder in folders for path in self._revision.files(folder)}
+        return {path for folder in folders for path in self._ref.files(folder)}
 
     def _through(self, settings: Settings) -> list[Path]:
         """The repository's migrations that `applied_through` passes over."""
-        if not (settings.applied_through and self._folder and self._revision.holds(self._folder)):
+        if not (settings.applied_through and self._folder and self._ref.holds(self._folder)):
             return []
         paths = discover(self._folder)
         try:
@@ -139,18 +156,25 @@ class SettingsEdits:
     def _is_brought(self, path: Path) -> bool:
         """Whether the pull request adds or edits this file. To move a migration is neither."""
         namesakes = [other for other in self._base_files if other.name == path.name]
-        return not any(self._revision.is_same(other, path) for other in namesakes)
+        return not any(self._ref.is_same(other, path) for other in namesakes)
 
     def _is_added(self, path: Path) -> bool:
-        return path not in self._base_files and bool(self._revision.edited(path)) and self._is_brought(path)
+        return path not in self._base_files and bool(self._ref.edited(path)) and self._is_brought(path)
 
     def _brought_sql(self) -> Path | None:
         folders = [folder for folder in (self._folder, self._base_folder) if folder]
+        migrations = {path for folder in folders if folder.is_dir() for path in discover(folder)}
         edited = [
             path
-            for path in self._revision.edited(self._revision.root)
+            for path in self._ref.edited(self._ref.root)
             if path.suffix.lower() == ".sql"
+            or path in migrations
             or (path.suffix == ".py" and any(map(path.is_relative_to, folders)))
             if path.is_file() and not path.is_relative_to(self._head.contracts)
         ]
         return next(filter(self._is_brought, edited), None)
+
+
+def _value(settings: Settings, name: str) -> object:
+    """`engine: duckdb` differs from no engine, which lets the project's warehouse decide."""
+    return getattr(settings, name), name == "engine" and settings.engine_is_set

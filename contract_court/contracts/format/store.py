@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -11,10 +11,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from contract_court import limits
 from contract_court.contracts.format.document import Clause, Contract, Promise
-from contract_court.contracts.format.signatures import is_intact
+from contract_court.contracts.format.signatures import is_intact, next_version
+from contract_court.contracts.format.waiver import Waiver
+from contract_court.contracts.format.waiver_files import is_waiver_file, parse_waiver
 from contract_court.contracts.format.yaml_text import contract_text, parse_contract
 from contract_court.errors import CourtError
-from contract_court.files.atomic import write_atomic
+from contract_court.files.atomic import locked, write_atomic
 from contract_court.files.text import read_text
 from contract_court.files.validation import suggestion
 from contract_court.migrations.folder import change_name
@@ -26,19 +28,19 @@ _SIDE_FILES = ("expand.sql", "retire.sql", "remedy.diff", "transcript.json")
 
 
 @dataclass(frozen=True)
-class Record:
+class StoredContract:
     """A contract's latest version. `faults` say why it can't be trusted.
 
-    `ever_bound` and `digests` span every version, so that an edit can't hide a column from the gate.
-    A record that doesn't `cover` still protects its columns, but permits nothing.
+    `all_clauses` and `digests` span every version, so that an edit can't hide a column from the gate.
+    A record that has `permits` false still protects its columns, but allows no change.
     """
 
     contract: Contract
     path: Path
     faults: tuple[str, ...] = ()
-    ever_bound: tuple[Clause, ...] = ()
+    all_clauses: tuple[Clause, ...] = ()
     digests: tuple[str, ...] = ()
-    covers: bool = True
+    permits: bool = True
 
     @property
     def promises(self) -> tuple[Promise, ...]:
@@ -54,17 +56,21 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Register:
-    records: tuple[Record, ...] = ()
-    unreadable: tuple[CourtError, ...] = ()
+class ContractFolder:
+    """What the contracts folder holds: each contract, each intact waiver by its file, and the errors."""
 
-    def readable(self) -> tuple[Record, ...]:
+    records: tuple[StoredContract, ...] = ()
+    unreadable: tuple[CourtError, ...] = ()
+    waivers: Mapping[Path, Waiver] = field(default_factory=dict)
+    damaged_waivers: tuple[CourtError, ...] = ()
+
+    def readable(self) -> tuple[StoredContract, ...]:
         """Every record, for work that must not go on while any file is unreadable."""
         if self.unreadable:
             raise self.unreadable[0]
         return self.records
 
-    def find(self, reference: Path | str) -> Record:
+    def find(self, reference: Path | str) -> StoredContract:
         """By its name, by the file of any of its versions, or by the migration that it began with."""
         path = Path(reference)
         name = _VERSION_ENDING.sub("", path.name)
@@ -84,32 +90,40 @@ class Register:
 
 
 def is_contract_file(path: Path) -> bool:
+    """Whether a file of the folder is read, as a contract or as a waiver. An export is not."""
     name = path.name.lower()
     return name.endswith((".yml", ".yaml")) and not name.endswith((".odcs.yml", ".odcs.yaml"))
 
 
-def read_register(folder: Path) -> Register:
+def read_folder(folder: Path) -> ContractFolder:
     if folder.exists() and not folder.is_dir():
-        return Register((), (CourtError("This is not a folder", file=folder, remedy="Correct --contracts."),))
+        return ContractFolder(
+            (), (CourtError("This is not a folder", file=folder, remedy="Correct --contracts."),)
+        )
     paths = [path for path in sorted(folder.rglob("*")) if is_contract_file(path) and not path.is_dir()]
-    return register_of({path: partial(read_text, path, limits.YAML_BYTES) for path in paths})
+    return folder_of({path: partial(read_text, path, limits.YAML_BYTES) for path in paths})
 
 
-def register_of(files: Mapping[Path, Callable[[], str]]) -> Register:
+def folder_of(files: Mapping[Path, Callable[[], str]]) -> ContractFolder:
     """A contract goes by the name inside it, so renaming or moving its file changes nothing."""
     versions: dict[str, list[tuple[Contract, Path]]] = {}
-    unreadable = []
+    waivers: dict[Path, Waiver] = {}
+    unreadable: list[CourtError] = []
+    damaged: list[CourtError] = []
     for path, read in files.items():
         try:
-            contract = parse_contract(read(), str(path))
+            if is_waiver_file(path):
+                waivers[path] = parse_waiver(read(), str(path))
+            else:
+                contract = parse_contract(read(), str(path))
+                versions.setdefault(contract.name, []).append((contract, path))
         except CourtError as error:
-            unreadable.append(error)
-        else:
-            versions.setdefault(contract.name, []).append((contract, path))
-    return Register(tuple(_record(found) for found in versions.values()), tuple(unreadable))
+            (damaged if is_waiver_file(path) else unreadable).append(error)
+    records = tuple(_record(found) for found in versions.values())
+    return ContractFolder(records, tuple(unreadable), waivers, tuple(damaged))
 
 
-def free_name(clause: Clause, records: Iterable[Record]) -> str:
+def free_name(clause: Clause, records: Iterable[StoredContract]) -> str:
     """A name from the first column and its effect, safe as a file's name on any system."""
     words = re.findall(r"[a-z0-9_]+", clause.subject.lower())
     stem = f"{'-'.join(words)[:_NAME_LENGTH] or 'column'}-{clause.kind}"
@@ -122,7 +136,22 @@ def file_name(name: str, version: int, ending: str) -> str:
     return f"{name}.v{version}.{ending}"
 
 
-def write_version(folder: Path, contract: Contract, beside: Mapping[str, str]) -> Record:
+def write_next_version(
+    folder: Path, earlier: StoredContract | None, draft: Contract, beside: Mapping[str, str]
+) -> StoredContract | None:
+    """None if another run has written this version since `earlier` was read: the caller starts again.
+
+    That keeps the lock short, however long a plan takes to prove.
+    """
+    contract = next_version(earlier.contract if earlier else None, draft)
+    with locked(folder):
+        latest = {record.contract.name: record.contract.digest for record in read_folder(folder).readable()}
+        if latest.get(contract.name) != contract.parent:
+            return None
+        return write_version(earlier.path.parent if earlier else folder, contract, beside)
+
+
+def write_version(folder: Path, contract: Contract, beside: Mapping[str, str]) -> StoredContract:
     """Call it under the folder's lock. The contract goes last, so none is ever there without its plan."""
     path = folder / file_name(contract.name, contract.version, "yml")
     text = contract_text(contract)
@@ -140,14 +169,14 @@ def write_version(folder: Path, contract: Contract, beside: Mapping[str, str]) -
     finally:
         if not path.exists():
             _remove(side_files)
-    return Record(contract, path)
+    return StoredContract(contract, path)
 
 
 def transcript_text(talks: Talks) -> str:
     return TypeAdapter(Talks).dump_json(talks, indent=1, exclude_defaults=True).decode() + "\n"
 
 
-def read_transcript(record: Record) -> Talks:
+def read_transcript(record: StoredContract) -> Talks:
     remedy = "Restore it from git."
     if record.contract.transcript is None:
         raise CourtError("The contract names no transcript", file=record.path, remedy=remedy)
@@ -164,7 +193,7 @@ def _remove(paths: Iterable[Path]) -> None:
             path.unlink()
 
 
-def _record(versions: list[tuple[Contract, Path]]) -> Record:
+def _record(versions: list[tuple[Contract, Path]]) -> StoredContract:
     versions.sort(key=lambda found: found[0].version)
     faults = []
     parent: Contract | None = None
@@ -176,6 +205,6 @@ def _record(versions: list[tuple[Contract, Path]]) -> Record:
         elif contract.parent != (parent.digest if parent else None):
             faults.append(f"the version that {path.name} amends is missing or was replaced")
         parent = contract
-    ever_bound = dict.fromkeys(clause for contract, _ in versions for clause in contract.effects)
+    all_clauses = dict.fromkeys(clause for contract, _ in versions for clause in contract.effects)
     digests = tuple(contract.digest for contract, _ in versions)
-    return Record(*versions[-1], tuple(faults), tuple(ever_bound), digests)
+    return StoredContract(*versions[-1], tuple(faults), tuple(all_clauses), digests)

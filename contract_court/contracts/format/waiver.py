@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from contract_court.contracts.format.document import FORMAT
+from contract_court.negotiation.terms import listed
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Waiver:
         change: The migration's name.
         file: Its path in the project, for people to read.
         content: The digest of its content, in which line ends don't count.
+        together_with: For blind spots of several files taken together, the digests of the other files.
         blind_spots: What was waived.
         by: Who decided.
         reason: Why.
@@ -47,8 +49,13 @@ class Waiver:
     change: str
     file: str
     content: str
+    together_with: tuple[str, ...] = ()
     blind_spots: tuple[WaivedSpot, ...]
     by: str
     reason: str
     signed_on: date
     digest: str = ""
+
+    def __str__(self) -> str:
+        spots = listed([str(spot) for spot in self.blind_spots])
+        return f"On {self.signed_on}, {self.by} waived {spots}: {self.reason}"

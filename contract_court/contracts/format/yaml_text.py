@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import TypeVar
 
 import yaml
 
@@ -13,6 +14,8 @@ from contract_court.files.yaml import line_of, parse_yaml
 
 _HEADER = "# The gate refuses an edited contract. `negotiate`, `sign` and `rule` write the next version.\n"
 _FILE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,200}")
+
+Document = TypeVar("Document")
 
 
 class _Dumper(yaml.SafeDumper):
@@ -38,23 +41,28 @@ def contract_text(contract: Contract) -> str:
     return f"{_HEADER}format: {contract.format}\n{to_yaml(plain(contract))}"
 
 
-def parse_contract(text: str, origin: str) -> Contract:
+def parse_document(type_: type[Document], noun: str, text: str, origin: str) -> Document:
+    """A contract or a waiver, in a format that this version knows. `noun` says which, in errors."""
     # As text, so that a tool that drops the quotes from a name like `2024` or `no` changes nothing.
     data = parse_yaml(text, origin, as_text=True)
     if not isinstance(data, Mapping) or "format" not in data:
         raise CourtError(
-            "This is not a contract: it has no `format`",
+            f"This is not a {noun}: it has no `format`",
             file=origin,
             remedy="Restore it from git, or move it out of the contracts folder.",
         )
     if data["format"] != str(FORMAT):
         raise CourtError(
-            f"The contract is in format {str(data['format'])[:20]}, and this version reads format {FORMAT}",
+            f"The {noun} is in format {str(data['format'])[:20]}, and this version reads format {FORMAT}",
             file=origin,
             line=line_of(text, ["format"]),
             remedy="Upgrade contract-court.",
         )
-    contract = validated(Contract, data, origin, text)
+    return validated(type_, data, origin, text)
+
+
+def parse_contract(text: str, origin: str) -> Contract:
+    contract = parse_document(Contract, "contract", text, origin)
     steps = (contract.plan.expand, contract.plan.retire, contract.plan.remedy) if contract.plan else ()
     for name in (contract.name, contract.transcript, *steps):
         if name is not None and not _FILE_NAME.fullmatch(name):

@@ -4,25 +4,27 @@ from collections.abc import Sequence
 
 from contract_court.contracts.format.clauses import VALUE_CHANGES, are_alike, clause_of, is_bound, same
 from contract_court.contracts.format.document import Promise
-from contract_court.contracts.format.store import Record
+from contract_court.contracts.format.store import StoredContract
 from contract_court.contracts.gate.blame import is_edited, movers
 from contract_court.contracts.gate.evidence import Evidence
 from contract_court.simulation.results import Effect, EffectKind, Finding, Measurement
 
 
-def is_party(report: Finding, record: Record) -> bool:
+def is_party(report: Finding, record: StoredContract) -> bool:
     return any(party.kind == "report" and party.name == report.name for party in record.contract.reports)
 
 
-def covers(record: Record, effect: Effect, measurement: Measurement, evidence: Evidence) -> bool:
+def covers(record: StoredContract, effect: Effect, measurement: Measurement, evidence: Evidence) -> bool:
     contract = record.contract
     # Once it has been carried out, a contract must not let another migration divide the column again.
-    unspent = [clause for clause in contract.effects if (contract.name, clause) not in evidence.spent]
-    return is_bound(clause_of(effect, measurement.sql), unspent) or _retires(record, effect, evidence)
+    outstanding = [
+        clause for clause in contract.effects if (contract.name, clause) not in evidence.carried_out
+    ]
+    return is_bound(clause_of(effect, measurement.sql), outstanding) or _retires(record, effect, evidence)
 
 
 def is_accepted(
-    report: Finding, consents: Sequence[Record], measurement: Measurement, evidence: Evidence
+    report: Finding, consents: Sequence[StoredContract], measurement: Measurement, evidence: Evidence
 ) -> bool:
     """Consent holds for all that was to happen to a column: half of it gives other numbers."""
     effects = movers(report, measurement)
@@ -33,7 +35,7 @@ def is_accepted(
     return all(any(_is_whole(r, effect, measurement, evidence) for r in consents) for effect in effects)
 
 
-def _retires(record: Record, effect: Effect, evidence: Evidence) -> bool:
+def _retires(record: StoredContract, effect: Effect, evidence: Evidence) -> bool:
     """Without its successor in the source, a drop is just a drop."""
     return effect.kind is EffectKind.DROPPED and any(
         same(promise.subject, effect.subject) and promise in evidence.successors
@@ -41,14 +43,14 @@ def _retires(record: Record, effect: Effect, evidence: Evidence) -> bool:
     )
 
 
-def _is_whole(record: Record, effect: Effect, measurement: Measurement, evidence: Evidence) -> bool:
+def _is_whole(record: StoredContract, effect: Effect, measurement: Measurement, evidence: Evidence) -> bool:
     agreed = [clause for clause in record.contract.effects if same(clause.subject, effect.subject)]
     measured = [clause_of(e, measurement.sql) for e in measurement.effects if e.subject == effect.subject]
     is_same = are_alike(measured, agreed) and covers(record, effect, measurement, evidence)
     return is_same or _retires(record, effect, evidence)
 
 
-def _moves_values(record: Record, promise: Promise) -> bool:
+def _moves_values(record: StoredContract, promise: Promise) -> bool:
     """Whether this promise is the contract's, and was agreed to hold other values than the old column."""
     return promise in record.contract.successors and any(
         clause.kind in VALUE_CHANGES and same(clause.subject, promise.subject)

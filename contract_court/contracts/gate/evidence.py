@@ -22,13 +22,13 @@ class Evidence:
     `successors` are those in the source, with the day on which each came where the history records it.
     `drifts` compare a successor with its column: before a change that removes the column, or else after
     the change. `moves` name, for each report, the promised columns that its models' edits move away from.
-    `spent` are the clauses that an applied migration has carried out, each with its contract's name.
+    `carried_out` are the clauses that a migration has applied, each with its contract's name.
     """
 
     successors: Mapping[Promise, date | None] = field(default_factory=dict)
     drifts: Mapping[Promise, Drift] = field(default_factory=dict)
     moves: Mapping[str, tuple[Promise, ...]] = field(default_factory=dict)
-    spent: frozenset[tuple[str, Clause]] = frozenset()
+    carried_out: frozenset[tuple[str, Clause]] = frozenset()
 
 
 def removes(measurement: Measurement, promise: Promise) -> bool:
@@ -39,7 +39,7 @@ def removes(measurement: Measurement, promise: Promise) -> bool:
         for table in measurement.tables
     )
     return not is_retired and any(
-        effect.kind in COLUMN_REMOVALS + TABLE_REMOVALS and falls_on(effect, promise.table, promise.column)
+        effect.kind in COLUMN_REMOVALS + TABLE_REMOVALS and touches(effect, promise.table, promise.column)
         for effect in measurement.effects
     )
 
@@ -54,13 +54,13 @@ def fills(measurement: Measurement, promise: Promise) -> bool:
     )
 
 
-def spoils(measurement: Measurement, promise: Promise) -> bool:
+def damages_successor(measurement: Measurement, promise: Promise) -> bool:
     """Whether the change takes from the successor its name or its values."""
     return any(
-        effect.kind in COLUMN_REMOVALS + VALUE_CHANGES and falls_on(effect, promise.table, promise.successor)
+        effect.kind in COLUMN_REMOVALS + VALUE_CHANGES and touches(effect, promise.table, promise.successor)
         for effect in measurement.effects
     )
 
 
-def falls_on(effect: Effect, table: str, column: str | None) -> bool:
+def touches(effect: Effect, table: str, column: str | None) -> bool:
     return same(effect.table, table) and (effect.kind in TABLE_REMOVALS or same(effect.column, column))

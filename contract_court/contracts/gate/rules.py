@@ -2,26 +2,30 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 
+from contract_court.blind_spots import BlindSpot, BlindSpotKind
 from contract_court.contracts.format.clauses import TABLE_REMOVALS, clause_of, describe, same
 from contract_court.contracts.format.document import Clause
 from contract_court.contracts.format.signatures import accepted, awaiting, unaccepted
-from contract_court.contracts.format.store import Record
+from contract_court.contracts.format.store import StoredContract
 from contract_court.contracts.gate.blame import causes, movers
 from contract_court.contracts.gate.coverage import covers, is_accepted, is_party
-from contract_court.contracts.gate.evidence import Evidence, falls_on, fills, removes, spoils
+from contract_court.contracts.gate.evidence import Evidence, damages_successor, fills, removes, touches
+from contract_court.contracts.gate.unchecked import blind_spots_of, unchecked
 from contract_court.contracts.results import Drift, Judgement, Rule, Violation
-from contract_court.negotiation.talks import stranded
-from contract_court.negotiation.terms import days, listed
+from contract_court.negotiation.talks import broken_model_warnings
+from contract_court.negotiation.terms import abridged, days, listed
 from contract_court.simulation.results import Effect, EffectKind, Finding, Measurement, Status
 
-_NAMES_SHOWN = 8
 
-
-def judge(measurement: Measurement, records: Sequence[Record], evidence: Evidence, today: date) -> Judgement:
-    violations = list(_unchecked(measurement))
-    warnings = stranded(measurement)
+def judge(
+    measurement: Measurement, records: Sequence[StoredContract], evidence: Evidence, today: date
+) -> Judgement:
+    """Apply every rule to one measured change. Waivers come afterwards, in `with_waivers`."""
+    violations = list(unchecked(measurement))
+    warnings = broken_model_warnings(measurement)
     for record in records:
         violations += _invalid(measurement, record)
         if ends_on := _ends_on(record):
@@ -30,37 +34,37 @@ def judge(measurement: Measurement, records: Sequence[Record], evidence: Evidenc
             violations += _wrong_successors(measurement, record, evidence)
             warnings += _unverified(measurement, record)
             warnings += _still_crashing(measurement, record, evidence) if today >= ends_on else []
-    in_force = [record for record in records if _ends_on(record) and record.covers]
+    in_force = [record for record in records if _ends_on(record) and record.permits]
     violations += _no_contract(measurement, in_force, evidence)
     violations += _silent_change(measurement, in_force, evidence)
     ordered = sorted(dict.fromkeys(violations), key=lambda violation: list(Rule).index(violation.rule))
     return Judgement(
-        measurement.change, measurement.file, tuple(ordered), tuple(dict.fromkeys(warnings)), measurement
+        measurement.change,
+        measurement.file,
+        tuple(ordered),
+        tuple(dict.fromkeys(warnings)),
+        measurement,
+        blind_spots_of(measurement),
+        measurement.cautions,
     )
 
 
-def _ends_on(record: Record) -> date | None:
+def unverifiable_contracts(file: str, records: Sequence[StoredContract], today: date) -> list[str]:
+    """A warning that a file which was waived unread could break the contracts that are running."""
+    running = [r.contract.name for r in records if (ends_on := _ends_on(r)) and today < ends_on]
+    return [f"{file} was not measured, so it was not held to {abridged(running)}."] if running else []
+
+
+def _ends_on(record: StoredContract) -> date | None:
     """None unless the contract is in force: intact, signed by all, and not rejected."""
     return None if record.faults else record.contract.ends_on
 
 
-def _unchecked(measurement: Measurement) -> Iterator[Violation]:
-    for report in measurement.reports:
-        if report.has(Status.UNMEASURED):
-            outcomes = (report.broken_pass, report.patched_pass)
-            reason = next(outcome.reason for outcome in outcomes if outcome.status is Status.UNMEASURED)
-            message = f"The change reaches {report.name}, which could not be measured. {reason}"
-            yield Violation(Rule.UNCHECKED, message.strip(), reports=(report.name,))
-    if measurement.sample is not None:
-        message = "Only a sample of the rows was measured, and a sample can't show that a change is safe."
-        yield Violation(Rule.UNCHECKED, message, "Run the check without --sample.")
-
-
-def _invalid(measurement: Measurement, record: Record) -> Iterator[Violation]:
+def _invalid(measurement: Measurement, record: StoredContract) -> Iterator[Violation]:
     contract = record.contract
-    columns = [(clause.table, clause.column) for clause in (*contract.effects, *record.ever_bound)]
+    columns = [(clause.table, clause.column) for clause in (*contract.effects, *record.all_clauses)]
     columns += [(promise.table, promise.successor) for promise in contract.successors]
-    touched = [e for e in measurement.effects if any(falls_on(e, *column) for column in columns)]
+    touched = [e for e in measurement.effects if any(touches(e, *column) for column in columns)]
     if touched and record.faults:
         problem, remedy = "; ".join(record.faults), "Restore the contract's files from git."
     elif touched and (teams := awaiting(contract)):
@@ -73,9 +77,13 @@ def _invalid(measurement: Measurement, record: Record) -> Iterator[Violation]:
     yield Violation(Rule.INVALID_CONTRACT, message, remedy, subject, contract=contract.name)
 
 
-def _too_early(measurement: Measurement, record: Record, ends_on: date, today: date) -> Iterator[Violation]:
+def _too_early(
+    measurement: Measurement, record: StoredContract, ends_on: date, today: date
+) -> Iterator[Violation]:
     contract = record.contract
-    early = [effect for effect in measurement.effects if _disturbs(effect, contract.effects, measurement)]
+    early = [
+        effect for effect in measurement.effects if _alters_protected(effect, contract.effects, measurement)
+    ]
     if today >= ends_on or not early:
         return
     reports = tuple(party.name for party in contract.reports)
@@ -84,12 +92,12 @@ def _too_early(measurement: Measurement, record: Record, ends_on: date, today: d
         remedy = f"Ship {contract.plan.expand} first, and {contract.plan.retire} from {ends_on}."
     message = (
         f"The change {_describe(early, measurement)}, but the contract {contract.name} protects that "
-        f"until {ends_on} for {_names(reports)}."
+        f"until {ends_on} for {abridged(reports)}."
     )
     yield Violation(Rule.TOO_EARLY, message, remedy, early[0].subject, reports, contract.name, ends_on)
 
 
-def _disturbs(effect: Effect, clauses: Sequence[Clause], measurement: Measurement) -> bool:
+def _alters_protected(effect: Effect, clauses: Sequence[Clause], measurement: Measurement) -> bool:
     """Whether the effect takes from a protected column its name, its type or its values."""
     does_harm = any(
         effect in causes(finding, measurement) for finding in measurement.findings if finding.affected
@@ -101,13 +109,13 @@ def _disturbs(effect: Effect, clauses: Sequence[Clause], measurement: Measuremen
     return any(
         same(effect.table, clause.table)
         if clause.kind in TABLE_REMOVALS
-        else falls_on(effect, clause.table, clause.column)
+        else touches(effect, clause.table, clause.column)
         for clause in clauses
     )
 
 
 def _no_overlap(
-    measurement: Measurement, record: Record, evidence: Evidence, ends_on: date, today: date
+    measurement: Measurement, record: StoredContract, evidence: Evidence, ends_on: date, today: date
 ) -> Iterator[Violation]:
     contract = record.contract
     overlap = contract.terms.overlap_days
@@ -121,7 +129,7 @@ def _no_overlap(
         if promise not in evidence.successors:
             problem = "is not in the source"
             remedy = f"Ship {expand} first, and keep both columns for {days(overlap)}."
-        elif spoils(measurement, promise):
+        elif damages_successor(measurement, promise):
             problem, remedy = "is removed or rewritten along with it", "Leave the successor as it is."
         elif drift and not drift.in_step:
             problem, remedy = _out_of_step(drift), f"Fill it again as {expand} does."
@@ -136,22 +144,26 @@ def _no_overlap(
         yield Violation(Rule.NO_OVERLAP, message, remedy, promise.subject, reports, contract.name, until)
 
 
-def _wrong_successors(measurement: Measurement, record: Record, evidence: Evidence) -> Iterator[Violation]:
+def _wrong_successors(
+    measurement: Measurement, record: StoredContract, evidence: Evidence
+) -> Iterator[Violation]:
     """No report reads a new successor yet, so no diff shows what its readers are about to get."""
     for promise in record.contract.successors:
         drift = evidence.drifts.get(promise)
         if drift and not drift.in_step and not removes(measurement, promise):
-            yield Violation(
-                Rule.UNCHECKED if drift.rows is None else Rule.SILENT_CHANGE,
-                f"The successor {promise.successor} of {promise.subject} {_out_of_step(drift)}.",
-                f"In the same migration, fill it with {promise.expression}, as {promise.type}.",
-                promise.subject,
-                tuple(party.name for party in record.contract.reports),
-                record.contract.name,
+            message = f"The successor {promise.successor} of {promise.subject} {_out_of_step(drift)}."
+            remedy = f"In the same migration, fill it with {promise.expression}, as {promise.type}."
+            reports = tuple(party.name for party in record.contract.reports)
+            found = Violation(
+                Rule.SILENT_CHANGE, message, remedy, promise.subject, reports, record.contract.name
             )
+            if drift.rows is None:
+                spot = BlindSpot(BlindSpotKind.UNREAD_MIGRATION, promise.subject, message, remedy, reports)
+                found = replace(found, rule=Rule.UNCHECKED, blind_spot=spot)
+            yield found
 
 
-def _unverified(measurement: Measurement, record: Record) -> list[str]:
+def _unverified(measurement: Measurement, record: StoredContract) -> list[str]:
     return [
         f"{record.contract.name} states no values for {promise.successor}, so they were not verified."
         for promise in record.contract.successors
@@ -166,7 +178,7 @@ def _out_of_step(drift: Drift) -> str:
 
 
 def _no_contract(
-    measurement: Measurement, in_force: Sequence[Record], evidence: Evidence
+    measurement: Measurement, in_force: Sequence[StoredContract], evidence: Evidence
 ) -> Iterator[Violation]:
     uncovered: dict[tuple[Effect, ...], list[str]] = {}
     for report in measurement.affected_reports:
@@ -180,17 +192,17 @@ def _no_contract(
     for blamed, reports in uncovered.items():
         if blamed:
             what = _describe(blamed, measurement)
-            message = f"The change {what}. No contract covers that for {_names(reports)}."
+            message = f"The change {what}. No contract covers that for {abridged(reports)}."
             remedy = f"Run: contract-court negotiate {shlex.quote(measurement.file)}"
             yield Violation(Rule.NO_CONTRACT, message, remedy, blamed[0].subject, tuple(reports))
         else:
-            message = f"The edits to the models affect {_names(reports)}, and no contract covers that."
+            message = f"The edits to the models affect {abridged(reports)}, and no contract covers that."
             remedy = "Mend the models, or ship the edits that the migration doesn't call for on their own."
             yield Violation(Rule.NO_CONTRACT, message, remedy, reports=tuple(reports))
 
 
 def _silent_change(
-    measurement: Measurement, in_force: Sequence[Record], evidence: Evidence
+    measurement: Measurement, in_force: Sequence[StoredContract], evidence: Evidence
 ) -> Iterator[Violation]:
     by_team: dict[str, list[Finding]] = {}
     for report in measurement.reports:
@@ -202,14 +214,14 @@ def _silent_change(
         way = _way_to_accept(reports[0], measurement, in_force, evidence)
         yield Violation(
             Rule.SILENT_CHANGE,
-            f"The numbers of {_names(names)} move, and no person of {team} has accepted that.",
+            f"The numbers of {abridged(names)} move, and no person of {team} has accepted that.",
             f"Mend the models and check with --state, or {way}",
             reports=tuple(names),
         )
 
 
 def _way_to_accept(
-    report: Finding, measurement: Measurement, in_force: Sequence[Record], evidence: Evidence
+    report: Finding, measurement: Measurement, in_force: Sequence[StoredContract], evidence: Evidence
 ) -> str:
     effects = movers(report, measurement)
     for record in in_force:
@@ -220,7 +232,7 @@ def _way_to_accept(
     return "negotiate a contract and sign it with --accept-numbers."
 
 
-def _still_crashing(measurement: Measurement, record: Record, evidence: Evidence) -> list[str]:
+def _still_crashing(measurement: Measurement, record: StoredContract, evidence: Evidence) -> list[str]:
     crashing = [
         report.name
         for report in measurement.reports
@@ -234,8 +246,3 @@ def _still_crashing(measurement: Measurement, record: Record, evidence: Evidence
 
 def _describe(effects: Sequence[Effect], measurement: Measurement) -> str:
     return describe(clause_of(effect, measurement.sql) for effect in effects)
-
-
-def _names(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return listed([*names[:_NAMES_SHOWN], f"{more} more"] if more > 0 else names)

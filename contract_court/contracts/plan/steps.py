@@ -23,7 +23,7 @@ _CLOSINGS = {"dbmate": "\n-- migrate:down\n"}
 
 
 @dataclass(frozen=True)
-class Steps:
+class PlanSql:
     """Each step's statements. `in_step` says how a column and its successor are kept in agreement."""
 
     expand: tuple[str, ...]
@@ -37,10 +37,10 @@ def steps_for(
     effects: Sequence[Effect],
     promises: Sequence[Promise],
     view: bool,
-) -> Steps:
+) -> PlanSql:
     """With no successor there is nothing to expand, and the change itself is the retire step."""
     if not promises:
-        return Steps((), tuple(passage.text for passage in change.up))
+        return PlanSql((), tuple(passage.text for passage in change.up))
     spelling = Spelling(change.dialect)
     if view:
         return _with_view(spelling, measurement, effects, promises)
@@ -56,7 +56,7 @@ def steps_for(
         if not assigned(words) or not assigned(words) <= filled  # The expand step has done those.
     }
     pairs = ", ".join(f"{p.successor} = {_value(spelling, p)}" for p in promises)
-    return Steps(
+    return PlanSql(
         expand=tuple(sql for promise in promises for sql in _add(spelling, promise)),
         retire=(
             *(passage.text for passage in change.up if not needed.isdisjoint(statements(passage.text))),
@@ -93,7 +93,7 @@ def _value(spelling: Spelling, promise: Promise) -> str:
 
 def _with_view(
     spelling: Spelling, measurement: Measurement, effects: Sequence[Effect], promises: Sequence[Promise]
-) -> Steps:
+) -> PlanSql:
     """The table steps aside and changes at once. A view under its name serves both old and new columns."""
     expand, retire = [], []
     for table in measurement.tables:
@@ -119,7 +119,7 @@ def _with_view(
         "The view works the old column out from its successor, so the two can't drift. "
         f"Until the retire step, writers use the table whose name ends in {_BEHIND_VIEW}."
     )
-    return Steps(tuple(expand), tuple(retire), in_step)
+    return PlanSql(tuple(expand), tuple(retire), in_step)
 
 
 def _rename(spelling: Spelling, table: str, full_name: str, bare_name: str) -> str:

@@ -1,0 +1,160 @@
+"""From a measurement and its talks to a contract's next version. Nothing here reads a file or a database."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from contract_court.contracts.format import signatures, store
+from contract_court.contracts.format.clauses import clause_of, describe, promises
+from contract_court.contracts.format.document import Contract, Plan
+from contract_court.contracts.format.store import StoredContract
+from contract_court.contracts.gate.blame import harmful
+from contract_court.contracts.matching import ContractMatch
+from contract_court.contracts.plan.proof import Proof
+from contract_court.contracts.plan.steps import PlanSql, script
+from contract_court.contracts.results import Settlement, TalksOutcome
+from contract_court.migrations.change import Change
+from contract_court.negotiation.terms import Terms, listed
+from contract_court.negotiation.transcript import Escalation, Talks
+from contract_court.simulation.results import Measurement, Status
+
+
+@dataclass(frozen=True)
+class Draft:
+    """An unsigned version, with the text of each file that goes beside it, by the file's name."""
+
+    contract: Contract
+    files: Mapping[str, str]
+    needs_plan: bool = False
+
+
+def draft_version(
+    match: ContractMatch,
+    measurement: Measurement,
+    talks: Talks,
+    terms: Terms | None,
+    repeats: tuple[str, ...],
+) -> Draft:
+    """The next version. A rejection has no terms and no plan; an amendment keeps its plan where it can.
+
+    `repeats` names the applied migrations that have run the same SQL.
+    """
+    earlier = match.record.contract if match.record else None
+    name = earlier.name if earlier else store.free_name(match.clauses[0], match.records)
+    version = earlier.version + 1 if earlier else 1
+    transcript = store.file_name(name, version, "transcript.json")
+    files = {transcript: store.transcript_text(talks)}
+    moving = _moving(measurement)
+    contract = Contract(
+        name=name,
+        version=version,
+        change=measurement.change,
+        owner=talks.limits.owner,
+        effects=match.clauses,
+        repeats=repeats,
+        reports=signatures.parties_of(talks.parties, moving),
+        terms=terms or Terms(0, 0),
+        deadline=talks.limits.deadline,
+        transcript=transcript,
+    )
+    if earlier and match.binds:
+        moving += [party.name for party in earlier.reports if party.numbers_move]
+        contract = replace(
+            contract,
+            effects=earlier.effects,
+            repeats=earlier.repeats,
+            acceptances=earlier.acceptances,
+            reports=signatures.parties_of(talks.parties, moving),
+        )
+    if earlier and match.is_retire_step:
+        kept = replace(contract, change=earlier.change, successors=earlier.successors, plan=earlier.plan)
+        return Draft(kept, files)
+    if terms is None:
+        return Draft(contract, files)
+    if earlier and match.binds and _keeps_plan(earlier, terms):
+        return Draft(replace(contract, successors=earlier.successors, plan=earlier.plan), files)
+    if terms.overlap_days:
+        contract = replace(contract, successors=promises(harmful(measurement), measurement))
+    return Draft(contract, files, needs_plan=True)
+
+
+def with_plan(draft: Draft, steps: PlanSql, proof: Proof, measurement: Measurement, change: Change) -> Draft:
+    """The draft with its plan, and with the plan's files laid out for the change's migration tool."""
+    contract, summary = draft.contract, proof.summary
+    effects = harmful(measurement)
+    others = [clause_of(e, measurement.sql) for e in measurement.effects if e not in effects]
+    if steps.expand and others:
+        summary += (
+            f" The migration also {describe(others)}: that affects no report, and is left to ship apart."
+        )
+
+    endings = ("expand.sql", "retire.sql", "remedy.diff")
+    expand, retire, patch = (store.file_name(contract.name, contract.version, ending) for ending in endings)
+    remarks = [
+        f"Retire step of the contract {contract.name}. The gate allows it from the contract's ends_on."
+    ]
+    files = {**draft.files, retire: script(steps.retire, change.tool, retire, remarks)}
+    if steps.expand:
+        remarks = [f"Expand step of the contract {contract.name}. Apply it by starts_on.", steps.in_step]
+        files[expand] = script(steps.expand, change.tool, expand, remarks)
+    plan = Plan(retire, expand if steps.expand else None, change.dialect, steps.in_step, proof.holds, summary)
+    if proof.patch:
+        files[patch] = proof.patch
+        names = listed([promise.successor for promise in contract.successors])
+        how = f"Once that step has shipped, `git apply` {patch} to read {names} and keep the numbers."
+        plan = replace(plan, remedy=patch, proof=f"{summary} {how}")
+    # The gate would hold a mended expand step to the wrong expression, so none is promised.
+    successors = [replace(p, expression=None) if p in proof.mismatched else p for p in contract.successors]
+    return Draft(replace(contract, plan=plan, successors=tuple(successors)), files)
+
+
+def with_moved_numbers(contract: Contract, measurement: Measurement) -> Contract:
+    """Numbers that have begun to move are put on record, so that a person can accept them."""
+    moving = _moving(measurement)
+    reports = [
+        replace(party, numbers_move=True) if party.kind == "report" and party.name in moving else party
+        for party in contract.reports
+    ]
+    return replace(contract, reports=tuple(reports))
+
+
+def replayed_talks(contract: Contract, saved: Talks | None, by_rules: Talks, keep_intent: bool) -> Talks:
+    """Today's needs and limits, with the turns and the outcome of the contract's own talks."""
+    saved = saved or replace(by_rules, turns=())
+    talks = replace(by_rules, held_on=saved.held_on, turns=saved.turns, model=saved.model, replayed=True)
+    if keep_intent and saved.model and saved.change == talks.change:
+        talks = replace(talks, intent=saved.intent)
+    if ruling := contract.ruling:
+        decided = "rejected the change" if contract.rejected else f"imposed {contract.terms}"
+        note = f"On {ruling.signed_on}, {ruling.by} {decided}: {ruling.reason}"
+        if contract.rejected:
+            return replace(talks, terms=None, escalation=Escalation(note))
+        talks = replace(talks, notes=(*talks.notes, note))
+    return replace(talks, terms=contract.terms, escalation=None)
+
+
+def settlement_of(record: StoredContract, written: bool = False) -> Settlement:
+    contract, plan = record.contract, record.contract.plan
+    names = (plan.expand, plan.retire, plan.remedy) if plan else (None, None, None)
+    expand, retire, patch = (record.path.with_name(name) if name else None for name in names)
+    awaiting = signatures.awaiting(contract)
+    outcome = TalksOutcome.AWAITING_SIGNATURES if awaiting else TalksOutcome.SIGNED
+    return Settlement(
+        outcome=TalksOutcome.REJECTED if contract.rejected else outcome,
+        contract=contract,
+        path=record.path,
+        expand=expand,
+        retire=retire,
+        written=written,
+        remedy=patch,
+        awaiting=awaiting,
+        unaccepted=tuple(party.name for party in signatures.unaccepted(contract)),
+    )
+
+
+def _keeps_plan(earlier: Contract, terms: Terms) -> bool:
+    """The expand step may have shipped already, so an amendment keeps to it where it can."""
+    return bool(earlier.successors and terms.overlap_days) and terms.view == earlier.terms.view
+
+
+def _moving(measurement: Measurement) -> list[str]:
+    return [report.name for report in measurement.reports if report.has(Status.CHANGED)]
