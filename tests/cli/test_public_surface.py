@@ -1,51 +1,19 @@
 """What users' scripts depend on. Adding to these is fine; renaming or removing breaks someone."""
 
-import inspect
 import json
+from pathlib import Path
 
 import pytest
-from typer.main import get_command
 
-import contract_court
-from contract_court.cli.app import build_app
+from tests.support import surface
 from tests.support.cli import run
 
-PROJECT = (
-    "--project-dir --manifest --source --state --contracts --dialect --today --no-cache --profiles-dir "
-    "--target --source-version --engine --spark-remote --sample --memory-limit --with-dbt"
-)
-VIEW = f"{PROJECT} --format --output -o --no-values"
-FLAGS = {
-    "demo": "--keep",
-    "ui": f"{PROJECT} --port",
-    "init": "--project-dir --manifest --migrations",
-    "simulate": f"{VIEW} --write-remedy",
-    "negotiate": f"{VIEW} --max-notice --max-overlap --pull-request --llm-model --llm-base-url",
-    "check": f"{VIEW} --base --new --warn-only --annotations --junit",
-    "sign": f"{VIEW} --team --by --accept-numbers --reason",
-    "rule": f"{VIEW} --by --reason --notice --overlap --reject",
-    "export": f"{PROJECT} --odcs --output -o",
-    "sweep": f"{VIEW} --negotiate-top",
-    "replay": f"{VIEW} --transcript",
-}
-METHODS = {
-    "open": "project_dir flags",
-    "simulate": "migration",
-    "replay": "migration",
-    "negotiate": "migration max_notice max_overlap pull_request",
-    "check": "migrations base new_only warn_only",
-    "sign": "contract team by accept_numbers reason",
-    "rule": "migration by reason notice_days overlap_days reject",
-    "export": "contract",
-    "sweep": "tables negotiate_top",
-    "contracts": "",
-    "transcript": "contract",
-    "drift": "",
-}
-NAMES = (
-    "Case Contract Court CourtError Drift GateResult Measurement Rule Settings Settlement Status Survey "
-    "Talks TalksOutcome Verdict Violation"
-)
+
+def released(part):
+    text = (Path(__file__).parent / "fixtures/surface.txt").read_text(encoding="utf-8")
+    lines = text.partition(f"## {part}\n")[2].partition("## ")[0].splitlines()
+    assert lines
+    return set(lines)
 
 
 def answer(*arguments):
@@ -56,22 +24,13 @@ def holds(found, expected):
     return {key: found[key] for key in expected} == expected
 
 
-def test_the_commands_keep_their_flags():
-    commands = get_command(build_app()).commands
-    assert list(commands) == list(FLAGS)
-    for name, command in commands.items():
-        flags = {flag for parameter in command.params for flag in parameter.opts}
-        assert flags >= {*FLAGS[name].split(), "--debug"}, name
+@pytest.mark.parametrize("part", ["command_line", "python", "json_keys"])
+def test_all_that_the_last_release_offered_is_still_there(shop, part):
+    assert sorted(released(part) - set(getattr(surface, part)())) == []
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_the_python_api_keeps_its_parameters(method):
-    parameters = inspect.signature(getattr(contract_court.Court, method)).parameters
-    assert set(parameters) >= set(METHODS[method].split())
-
-
-def test_the_package_keeps_its_names():
-    assert [getattr(contract_court, name).__name__ for name in NAMES.split()] == NAMES.split()
+def test_dagster_keeps_its_exports_keys_names_and_config(shop):
+    assert sorted(released("dagster") - set(surface.dagster(shop))) == []
 
 
 def test_simulate_keeps_its_json_keys(shop):
