@@ -9,9 +9,10 @@ from typer import Option
 from contract_court.cli import console
 from contract_court.cli.options import ProjectOptions
 from contract_court.orchestration.example import project_to_serve
-from contract_court.orchestration.redaction import NO_VALUES
 from contract_court.settings.load import PREFIX
 from contract_court.settings.schema import Settings
+
+NO_VALUES = f"{PREFIX}NO_VALUES"
 
 
 def ui(
@@ -25,15 +26,15 @@ def ui(
 
     It serves the dbt project that you are in or name, and otherwise the bundled example.
     """
-    from contract_court.orchestration.project_state import migrations_folder
+    # Dagster takes a second to import, which --help is spared.
     from contract_court.orchestration.server import serve
 
     project_dir = project_to_serve(options.project_dir or (Path.cwd() if options.manifest else None))
     options = replace(options, project_dir=project_dir)
     with options.court() as court:
         # Read here, so that a fault is one message on the terminal and not a red location in the browser.
-        name = court.simulator.project.name
-        folder = migrations_folder(court)
+        name = court.project.name
+        folder = court.require_migrations_folder()
     console.note(f"Starting Dagster on {name}, watching {folder}")
     variables = {**_variables(options, court.settings), NO_VALUES: str(no_values)}
     serve(project_dir, port, variables, console.note)

@@ -1,15 +1,18 @@
 """Contract Court's definitions for one dbt project, ready to merge into a code location."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import dagster as dg
 
+from contract_court.court import Court
 from contract_court.errors import CourtError
-from contract_court.orchestration.assets import contract_assets, simulation_assets
+from contract_court.orchestration.assets import contract_assets, measuring_assets
 from contract_court.orchestration.checks import contract_check
 from contract_court.orchestration.names import Names
 from contract_court.orchestration.overview import pending_changes_asset, sweep_asset
+from contract_court.orchestration.project_state import source_file
 from contract_court.orchestration.resources import (
     CourtResource,
     SparkResource,
@@ -17,9 +20,7 @@ from contract_court.orchestration.resources import (
     stage_io_manager,
 )
 from contract_court.orchestration.sensors import migration_sensor, overview_sensor
-from contract_court.project.layout import read_layout
-from contract_court.project.profile import read_profile
-from contract_court.settings.load import load_settings
+from contract_court.reporting.dagster_texts import DESCRIPTIONS
 
 Upstream = dg.AssetsDefinition | dg.AssetSpec | dg.AssetKey | str
 
@@ -32,20 +33,33 @@ def build_definitions(
     spark: SparkResource | None = None,
     max_concurrent_runs: int = 8,
 ) -> dg.Definitions:
-    """The stages, checks, jobs, sensors and resources. No executor, logger or default I/O manager is set.
+    """Build the assets, checks, jobs, sensors and resources for one dbt project.
 
-    `dbt_assets` are your own definitions of the project's models, or their keys; the baseline is placed
-    downstream of them. Left out, they are taken to have dagster-dbt's default keys. `key_prefix` goes
-    before every key and name. `max_concurrent_runs` bounds the changes that are queued or running at once.
+    No executor, logger or default I/O manager is set, so the result merges into any code location.
+
+    Args:
+        project_dir: The dbt project. Its court.yml and the `CONTRACT_COURT_*` variables give the settings.
+        dbt_assets: Your own definitions of the project's models, or their keys. The first stage is placed
+            downstream of them. Left out, they are taken to have dagster-dbt's default keys.
+        key_prefix: Goes before every asset key, and the name of every job, sensor and resource.
+        spark: Runs the passes in Spark.
+        max_concurrent_runs: The most changes that are queued or running at once.
+
+    Raises:
+        CourtError: If `max_concurrent_runs` is less than 1. A damaged project fails its runs instead.
+
+    Example:
+        >>> definitions = build_definitions(".", dbt_assets=["marts/revenue"], key_prefix="billing")
+        >>> definitions.resolve_job_def("billing_judge_change").partitions_def.name
+        'billing_contract_court_changes'
     """
     if max_concurrent_runs < 1:
         raise CourtError(f"max_concurrent_runs must be at least 1, not {max_concurrent_runs}")
     project_dir = Path(project_dir).resolve()
     names = Names(tuple(filter(None, key_prefix.split("/")) if isinstance(key_prefix, str) else key_prefix))
     upstream = _last_of(_default_assets(project_dir) if dbt_assets is None else dbt_assets)
-    court = _court_resource(project_dir, spark)
-    engine = "spark" if court.spark else "duckdb"
-    stages = [*simulation_assets(names, upstream, engine), *contract_assets(names)]
+    court, engine = _court_resource(project_dir, spark)
+    stages = [*measuring_assets(names, upstream, engine), *contract_assets(names)]
     pending = pending_changes_asset(names, upstream, engine)
     resources = {
         names.court: court,
@@ -53,36 +67,35 @@ def build_definitions(
         names.of("contract_court_source"): court.source,
         names.of("contract_court_spark"): court.spark,
     }
-    jobs = [
-        (names.change_job, stages, "Measures one change, holds the talks, signs, and asks the gate."),
-        (names.overview_job, [pending], "Asks the gate about all that is pending, and looks for drift."),
-    ]
+    jobs = {"judge_change": stages, "judge_pending_changes": [pending]}
     return dg.Definitions(
         assets=[*stages, pending, sweep_asset(names, upstream, engine)],
         asset_checks=[contract_check(names)],
         jobs=[
             # A process for each step would spend far longer on imports than on the work.
-            dg.define_asset_job(name, assets, description=description, executor_def=dg.in_process_executor)
-            for name, assets, description in jobs
+            dg.define_asset_job(
+                names.of(name), assets, description=DESCRIPTIONS[name], executor_def=dg.in_process_executor
+            )
+            for name, assets in jobs.items()
         ],
         sensors=[migration_sensor(names, court, max_concurrent_runs), overview_sensor(names, court)],
         resources={key: resource for key, resource in resources.items() if resource is not None},
     )
 
 
-def _court_resource(project_dir: Path, spark: SparkResource | None) -> CourtResource:
-    try:
-        settings = load_settings(project_dir)
-        source = settings.source or read_profile(read_layout(project_dir), settings).source
-    except CourtError:
-        # A bad court.yml must not take the user's other jobs down. Our own runs will report it.
-        return CourtResource(project_dir=str(project_dir), spark=spark)
-    if spark or settings.engine == "spark":
-        return CourtResource(project_dir=str(project_dir), spark=spark or SparkResource())
-    is_file = source and Path(source).is_absolute() and not Path(source).is_dir()
-    return CourtResource(
-        project_dir=str(project_dir), source=read_only_source(Path(source)) if source and is_file else None
+def _court_resource(project_dir: Path, spark: SparkResource | None) -> tuple[CourtResource, str]:
+    """The resource, and the name of the engine, which Dagster shows as the assets' kind."""
+    engine, source = "duckdb", None
+    # A bad court.yml must not take the user's other jobs down. Our own runs will report it.
+    with suppress(CourtError):
+        court = Court.open(project_dir)
+        engine, source = court.settings.engine, source_file(court.profile_source())
+    if spark or engine == "spark":
+        return CourtResource(project_dir=str(project_dir), spark=spark or SparkResource()), "spark"
+    resource = CourtResource(
+        project_dir=str(project_dir), source=read_only_source(source) if source else None
     )
+    return resource, str(engine)
 
 
 def _default_assets(project_dir: Path) -> Sequence[dg.AssetSpec]:

@@ -6,10 +6,12 @@ import dagster as dg
 
 from contract_court.contracts.results import Settlement
 from contract_court.negotiation.transcript import Talks
-from contract_court.orchestration import metadata, pages
+from contract_court.orchestration.metadata import errors_as_failures, metadata, redacted
 from contract_court.orchestration.names import Names
-from contract_court.orchestration.redaction import shown
-from contract_court.orchestration.resources import explained, project_state_of
+from contract_court.orchestration.pages import write_case
+from contract_court.orchestration.resources import project_state_of
+from contract_court.reporting import dagster_pages as pages
+from contract_court.reporting import dagster_texts as texts
 from contract_court.simulation.results import Measurement
 
 
@@ -17,15 +19,15 @@ def contract_check(names: Names) -> dg.AssetChecksDefinition:
     def contract_is_honoured(
         context: dg.AssetCheckExecutionContext, settlement: Settlement, measurement: Measurement, talks: Talks
     ) -> dg.AssetCheckResult:
-        with explained():
+        with errors_as_failures():
             project = project_state_of(context, names)
-            answer = project.answer(context.partition_key, measurement)
-            page = pages.write_case(project, measurement, talks, settlement, answer)
+            answer = project.check(context.partition_key, measurement)
+            page = write_case(project, measurement, talks, settlement, answer)
             project.record_answer(context.partition_key, context.run.run_id, measurement, answer)
         return dg.AssetCheckResult(
             passed=answer.allowed,
-            description=metadata.gate_summary(shown(answer)),
-            metadata={**metadata.of_gate(shown(answer)), "case page": dg.MetadataValue.path(page)},
+            description=pages.gate_summary(redacted(answer)),
+            metadata=metadata({**pages.gate_page(redacted(answer)), "case page": page}),
         )
 
     with warnings.catch_warnings():
@@ -33,7 +35,7 @@ def contract_check(names: Names) -> dg.AssetChecksDefinition:
         warnings.simplefilter("ignore", dg.PreviewWarning)
         return dg.asset_check(
             asset=names.key("signed_contract"),
-            description="Fails when shipping this migration today would violate a rule of the gate.",
+            description=texts.DESCRIPTIONS["contract_is_honoured"],
             blocking=True,
             partitions_def=names.partitions,
             additional_ins={

@@ -8,7 +8,22 @@ from contract_court.orchestration.resources import SparkResource
 
 
 class ContractCourtComponent(dg.Component, dg.Model, dg.Resolvable):
-    """Measures each pending migration against a dbt project, agrees on terms, and gates the deploy."""
+    """Measures each pending migration against a dbt project, agrees on terms, and gates the deploy.
+
+    Args:
+        project_dir: The dbt project, relative to the `defs.yaml`.
+        key_prefix: Goes before every key and name.
+        dbt_assets: The keys of your dbt assets, if they aren't dagster-dbt's default ones.
+        spark_remote_env: The variable that holds a Spark Connect address, to run in Spark.
+        max_concurrent_runs: The most changes that are queued or running at once.
+
+    Example:
+        The arguments are the `attributes` of a `defs.yaml`:
+
+        >>> component = ContractCourtComponent.resolve_from_yaml("project_dir: ../analytics")
+        >>> component.project_dir, component.max_concurrent_runs
+        ('../analytics', 8)
+    """
 
     project_dir: str = Field(description="The dbt project, relative to this file.")
     key_prefix: str = Field(

@@ -9,10 +9,9 @@ from typing import Any
 import dagster as dg
 from dagster_dbt import DagsterDbtTranslator, DagsterDbtTranslatorSettings, build_dbt_asset_specs
 
+from contract_court.court import Court
 from contract_court.errors import CourtError
-from contract_court.project.load import manifest_path
-from contract_court.project.manifest import read_manifest
-from contract_court.settings.load import load_settings
+from contract_court.reporting.dagster_texts import project_not_shown
 
 _BUILT = ("model", "seed", "snapshot")
 
@@ -40,11 +39,10 @@ class _Translator(DagsterDbtTranslator):
 def dbt_specs(project_dir: Path) -> Sequence[dg.AssetSpec]:
     """The project's seeds and models. They are shown and cannot be run, so no click reaches a warehouse."""
     try:
-        path = manifest_path(load_settings(project_dir))
-        read_manifest(path)
+        path = Court.open(project_dir).readable_manifest()
     except CourtError as error:
         # The code location must load all the same; each run then fails with this message.
-        dg.get_dagster_logger().warning("The dbt project is not shown. %s", error)
+        dg.get_dagster_logger().warning(project_not_shown(error))
         return ()
     manifest = json.loads(path.read_bytes())
     try:
@@ -53,6 +51,6 @@ def dbt_specs(project_dir: Path) -> Sequence[dg.AssetSpec]:
         )
     except Exception as error:  # noqa: BLE001
         # dagster-dbt reads more of a manifest than a simulation does, and the gate must outlive its refusal.
-        dg.get_dagster_logger().warning("The dbt project is not shown. dagster-dbt raised %r", error)
+        dg.get_dagster_logger().warning(project_not_shown(error))
         return ()
     return specs

@@ -1,4 +1,4 @@
-"""Short stand-ins for files, which differ when the files do. A file that can't be read has one too."""
+"""Digests that change when a file does. A file that can't be read has one too."""
 
 import hashlib
 import os
@@ -28,7 +28,9 @@ def of_last_write(path: Path | str) -> tuple[int, int] | None:
     return status.st_mtime_ns, status.st_size
 
 
-def of_code_under(folder: Path) -> list[object]:
-    """The last write of each SQL and Python file."""
-    paths = (f"{parent}{os.sep}{name}" for parent, _, names in os.walk(folder) for name in names)
-    return [(path, of_last_write(path)) for path in sorted(paths) if path.endswith((".sql", ".py"))]
+def of_code(path: Path) -> object:
+    """The last write of a file, or of each SQL and Python file in a folder."""
+    if not path.is_dir():
+        return of_last_write(path)
+    files = (f"{parent}{os.sep}{name}" for parent, _, names in os.walk(path) for name in names)
+    return [(file, of_last_write(file)) for file in sorted(files) if file.endswith((".sql", ".py"))]

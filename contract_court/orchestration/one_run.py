@@ -16,7 +16,7 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 @dataclass(frozen=True)
-class Run:
+class PipelineRun:
     """`materialised` names the assets that the run got to, in order; `failed_checks` what stopped it."""
 
     case: Case
@@ -26,7 +26,7 @@ class Run:
     page: Path
 
 
-def judge_change(project_dir: Path, change: str, on_stage: Callable[[str], None]) -> Run:
+def judge_change(project_dir: Path, change: str, on_stage: Callable[[str], None]) -> PipelineRun:
     """`on_stage` hears the name of each step as it ends."""
 
     @dg.success_hook
@@ -46,12 +46,12 @@ def judge_change(project_dir: Path, change: str, on_stage: Callable[[str], None]
         raise CourtError(f"The pipeline stopped before the gate. {' '.join(errors)}")
     case = Case(*map(result.output_for_node, ("mart_diff", "negotiation_transcript", "signed_contract")))
     project = ProjectState(project_dir)
-    return Run(
+    return PipelineRun(
         case,
         project.court.gate(case.measurement),
         tuple(
             event.asset_key.path[-1] for event in result.get_asset_materialization_events() if event.asset_key
         ),
         tuple(check.check_name for check in checks if not check.passed),
-        project.stages.case_page(change),
+        project.store.case_page(change),
     )

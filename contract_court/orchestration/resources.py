@@ -1,4 +1,4 @@
-"""The resources: the court itself, where it runs its passes, and where the stages are kept."""
+"""The resources: the project, where it runs its passes, and where the stages are kept."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,14 +10,22 @@ import duckdb
 from dagster_duckdb import DuckDBResource
 from pydantic import Field
 
-from contract_court.errors import CourtError
+from contract_court.orchestration.metadata import errors_as_failures
 from contract_court.orchestration.names import Names
 from contract_court.orchestration.project_state import ProjectState
-from contract_court.orchestration.redaction import told
+from contract_court.reporting import dagster_texts as texts
 
 
 class SparkResource(dg.ConfigurableResource["SparkResource"]):
-    """Runs the passes, the diff and the sweep in Spark."""
+    """Runs the passes, the diff and the sweep in Spark. Pass it to `build_definitions` as `spark`.
+
+    Args:
+        remote: A Spark Connect address. Left out, it is the `spark_remote` setting, or Spark runs locally.
+
+    Example:
+        >>> SparkResource(remote=dg.EnvVar("SPARK_URL")).remote.env_var_name
+        'SPARK_URL'
+    """
 
     remote: str | None = Field(
         default=None,
@@ -44,43 +52,40 @@ class CourtResource(dg.ConfigurableResource[ProjectState]):
         try:
             yield project
         finally:
-            project.close_trials()
+            project.close_simulations()
 
 
 @dataclass(frozen=True)
-class _Stages(dg.IOManager):
+class _StageIOManager(dg.IOManager):
     project: ProjectState
 
     def handle_output(self, context: dg.OutputContext, obj: object) -> None:
         change, stage = context.asset_partition_key, context.asset_key.path[-1]
-        with explained():
-            self.project.stages.save(change, stage, self.project.inputs(change), obj)
+        with errors_as_failures():
+            self.project.store.save(change, stage, self.project.inputs(change), obj)
         context.add_output_metadata(
-            {"stored at": dg.MetadataValue.path(self.project.stages.path(change, stage))}
+            {"stored at": dg.MetadataValue.path(self.project.store.path(change, stage))}
         )
 
     def load_input(self, context: dg.InputContext) -> object:
         change, stage = context.asset_partition_key, context.asset_key.path[-1]
-        with explained():
+        with errors_as_failures():
             inputs = self.project.inputs(change)
-            result = self.project.stages.load(change, stage, inputs, context.dagster_type.typing_type)
-        if result is None:
-            raise dg.Failure(
-                f"{stage} is missing for {change}, or is older than the migration, the manifest, "
-                "the settings, the source or a stage before it. Materialise all the stages of this partition."
-            )
+            result = self.project.store.load(change, stage, inputs, context.dagster_type.typing_type)
+            if result is None:
+                raise texts.stale_stage(stage, change)
         return result
 
 
 def stage_io_manager(names: Names) -> dg.IOManagerDefinition:
-    # By key, to get the docket that did the work. A nested resource is a second one, which would read the
-    # files later and could stamp a result with an edit that it never saw.
+    # By key, to get the ProjectState that did the work. A nested resource is a second one, which would read
+    # the files later and could stamp a result with an edit that it never saw.
     @dg.io_manager(
         required_resource_keys={names.court},
-        description="Keeps each stage's result as JSON under .court/stages, and refuses one that is stale.",
+        description=texts.DESCRIPTIONS["contract_court_stages"],
     )
     def stages(context: dg.InitResourceContext) -> dg.IOManager:
-        return _Stages(getattr(context.resources, names.court))
+        return _StageIOManager(getattr(context.resources, names.court))
 
     return stages
 
@@ -103,12 +108,3 @@ def _wait_for_writers(source: DuckDBResource) -> None:
     # If the file stays closed to us, the simulation says why and what to do.
     with suppress(duckdb.Error), source.get_connection():
         pass
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    """Bad input fails the step with its message and remedy, in place of our traceback."""
-    try:
-        yield
-    except CourtError as error:
-        raise dg.Failure(told(error)) from None

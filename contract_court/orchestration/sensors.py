@@ -8,12 +8,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from contract_court.errors import CourtError
 from contract_court.orchestration.fingerprints import digest
+from contract_court.orchestration.metadata import error_text
 from contract_court.orchestration.names import Names
-from contract_court.orchestration.project_state import ProjectState, RecordedAnswer
-from contract_court.orchestration.redaction import told
+from contract_court.orchestration.project_state import ProjectState
 from contract_court.orchestration.resources import CourtResource
-from contract_court.orchestration.watch import MOST_ATTEMPTS, Cursor, plan_runs
-from contract_court.reporting.phrases import count
+from contract_court.orchestration.state import RecordedAnswer
+from contract_court.orchestration.watch import MOST_ATTEMPTS, Cursor, next_runs
+from contract_court.reporting import dagster_texts as texts
 
 INTERVAL_SECONDS = 5
 REQUEST_TAG = "contract_court/request"
@@ -40,13 +41,13 @@ class _Runs:
             return True
         return self.context.instance.get_runs_count(dg.RunsFilter(tags={REQUEST_TAG: request})) > 0
 
-    def delivered(self, hearing: RecordedAnswer) -> bool:
+    def was_shown(self, recorded: RecordedAnswer) -> bool:
         instance, events = self.context.instance, dg.DagsterEventType
-        run = instance.get_run_by_id(hearing.run_id)
-        if run is None or hearing.answer == "allowed":
+        run = instance.get_run_by_id(recorded.run_id)
+        if run is None or recorded.answer in ("allowed", "waived"):
             # An allowed change has deploy_gate still to come.
             return run is not None and run.is_success
-        shown_by = events.ASSET_CHECK_EVALUATION if hearing.answer == "blocked" else events.STEP_FAILURE
+        shown_by = events.ASSET_CHECK_EVALUATION if recorded.answer == "blocked" else events.STEP_FAILURE
         return bool(instance.get_records_for_run(run.run_id, of_type=shown_by, limit=1).records)
 
 
@@ -56,9 +57,7 @@ def migration_sensor(names: Names, court: CourtResource, most_runs: int) -> dg.S
         job_name=names.change_job,
         minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        description="Watches the migrations folder. It adds a partition for each pending file, and runs it "
-        "again when the file, the manifest, the settings, the source, one of its contracts or the gate's "
-        "answer changes.",
+        description=texts.DESCRIPTIONS["migration_sensor"],
     )
     def watch_migrations(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
         with court.process_config_and_initialize_cm() as project:
@@ -66,7 +65,7 @@ def migration_sensor(names: Names, court: CourtResource, most_runs: int) -> dg.S
                 return _launch_changes(context, project, names, most_runs)
             except CourtError as error:
                 # The cursor stays as it is, so nothing is lost. The overview's check shows the fault in red.
-                return dg.SkipReason(told(error))
+                return dg.SkipReason(error_text(error))
 
     return watch_migrations
 
@@ -77,16 +76,15 @@ def overview_sensor(names: Names, court: CourtResource) -> dg.SensorDefinition:
         job_name=names.overview_job,
         minimum_interval_seconds=INTERVAL_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        description="Asks the gate about all pending changes each day, and whenever a migration, a contract, "
-        "a model, the manifest, the settings or the source file changes.",
+        description=texts.DESCRIPTIONS["pending_changes_sensor"],
     )
     def watch_project(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
         with court.process_config_and_initialize_cm() as project:
             try:
-                world = project.world
+                fingerprint = project.fingerprint
             except CourtError as error:
-                world = digest([str(error)])
-        return _launch_overview(context, world, names)
+                fingerprint = digest([str(error)])
+        return _launch_overview(context, fingerprint, names)
 
     return watch_project
 
@@ -95,52 +93,51 @@ def _launch_changes(
     context: dg.SensorEvaluationContext, project: ProjectState, names: Names, most_runs: int
 ) -> dg.SensorResult | dg.SkipReason:
     cursor = _read_cursor(context.cursor)
-    if cursor.settled == project.world:
-        return dg.SkipReason("Every pending change has been judged.")
+    if cursor.settled == project.fingerprint:
+        return dg.SkipReason(texts.ALL_JUDGED)
     instance = context.instance
     # A person's run counts too: a second one on its partition would undo their edits in the Launchpad.
     unfinished = instance.get_runs(dg.RunsFilter(statuses=(dg.DagsterRunStatus.QUEUED, *UNDER_WAY)))
     busy = {run.tags.get(_PARTITION_TAG, "") for run in unfinished} & set(project.files)
-    plan = plan_runs(project, cursor, busy, _Runs(context), most_runs)
+    due = next_runs(project, cursor, busy, _Runs(context), most_runs)
     known = set(instance.get_dynamic_partitions(names.partition_set))
-    new = [name for name in plan.requests if name not in known]
+    new = [name for name in due.requests if name not in known]
     gone = sorted((known | set(cursor.changes)) - set(project.files))
     for name in set(gone) & set(cursor.changes):
-        project.stages.forget(name)
-    progress = f"{count(len(busy), 'change')} being judged, {plan.waiting:,} waiting."
+        project.store.forget(name)
     return dg.SensorResult(
         run_requests=[
             dg.RunRequest(run_key=request, partition_key=name, tags={REQUEST_TAG: request})
-            for name, request in plan.requests.items()
+            for name, request in due.requests.items()
         ],
         dynamic_partitions_requests=[
             *([names.partitions.build_add_request(new)] if new else []),
             *([names.partitions.build_delete_request(gone)] if gone else []),
         ],
-        skip_reason=None if plan.requests else progress,
-        cursor=_CURSOR.dump_json(plan.cursor).decode(),
+        skip_reason=None if due.requests else texts.progress(len(busy), due.waiting),
+        cursor=_CURSOR.dump_json(due.cursor).decode(),
     )
 
 
 def _launch_overview(
-    context: dg.SensorEvaluationContext, world: str, names: Names
+    context: dg.SensorEvaluationContext, fingerprint: str, names: Names
 ) -> dg.SensorResult | dg.SkipReason:
     runs = context.instance.get_runs(dg.RunsFilter(job_name=names.overview_job), limit=MOST_ATTEMPTS)
     if not all(run.is_finished for run in runs):
-        return dg.SkipReason("The pending changes are being judged.")
+        return dg.SkipReason(texts.OVERVIEW_RUNNING)
     cursor = _read_cursor(context.cursor)
-    of_this_world = dg.RunsFilter(job_name=names.overview_job, tags={REQUEST_TAG: world})
-    tried = context.instance.get_runs(of_this_world, limit=MOST_ATTEMPTS)
+    same_project = dg.RunsFilter(job_name=names.overview_job, tags={REQUEST_TAG: fingerprint})
+    tried = context.instance.get_runs(same_project, limit=MOST_ATTEMPTS)
     # A blocked change fails the check and not the run, so a run that failed was cut short.
     failed = list(takewhile(lambda run: not run.is_success, tried))
-    cut_short = 0 < len(failed) < MOST_ATTEMPTS if tried else _Runs(context).is_over(world)
-    if cursor.settled == world and not cut_short:
-        return dg.SkipReason("Nothing has changed.")
-    cursor = Cursor(cursor.serial + 1, settled=world)
+    cut_short = 0 < len(failed) < MOST_ATTEMPTS if tried else _Runs(context).is_over(fingerprint)
+    if cursor.settled == fingerprint and not cut_short:
+        return dg.SkipReason(texts.NOTHING_CHANGED)
+    cursor = Cursor(cursor.serial + 1, settled=fingerprint)
     # The checks show no colour while their run is in the queue, so it goes first.
-    tags = {REQUEST_TAG: world, "dagster/priority": "1"}
+    tags = {REQUEST_TAG: fingerprint, "dagster/priority": "1"}
     return dg.SensorResult(
-        run_requests=[dg.RunRequest(run_key=f"{world}:{cursor.serial}", tags=tags)],
+        run_requests=[dg.RunRequest(run_key=f"{fingerprint}:{cursor.serial}", tags=tags)],
         cursor=_CURSOR.dump_json(cursor).decode(),
     )
 

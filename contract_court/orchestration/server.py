@@ -17,6 +17,7 @@ from contract_court.errors import CourtError
 from contract_court.files.atomic import locked, write_atomic
 from contract_court.orchestration.sensors import UNDER_WAY
 from contract_court.orchestration.state import state_dir
+from contract_court.reporting.dagster_texts import RUN_ABANDONED
 
 HOST = "127.0.0.1"
 # One simulation uses every core, so more runs at once would only compete for memory.
@@ -70,13 +71,13 @@ def serve(project_dir: Path, port: int, variables: Mapping[str, str], say: Calla
         # A script's background job ignores SIGINT, and a Dagster that inherits that ignores SIGTERM as well.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         with subprocess.Popen(command, env=environment, stdout=output, stderr=output) as server:
-            _attend(server, port, log, say)
+            _wait_for(server, port, log, say)
 
 
 def fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
     """Runs whose server was killed would hold their place in the queue for ever. The sensor retries them."""
     for run in instance.get_runs(dg.RunsFilter(statuses=UNDER_WAY)):
-        instance.report_run_failed(run, "The server stopped while this run was under way.")
+        instance.report_run_failed(run, RUN_ABANDONED)
 
 
 def _require_free(port: int) -> None:
@@ -89,15 +90,15 @@ def _require_free(port: int) -> None:
         ) from error
 
 
-def _attend(server: subprocess.Popen[bytes], port: int, log: Path, say: Callable[[str], None]) -> None:
+def _wait_for(server: subprocess.Popen[bytes], port: int, log: Path, say: Callable[[str], None]) -> None:
     try:
         while server.poll() is None and not _is_listening(port):
             time.sleep(0.25)
         if server.poll() is None:
             say(f"The UI is at http://{HOST}:{port}, and its log is {log}. Ctrl-C stops it.")
         if server.wait() != 0:
-            last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]
-            raise CourtError(f"Dagster stopped: {last_words}", remedy=f"See {log}")
+            last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise CourtError(f"Dagster stopped: {last_line}", remedy=f"See {log}")
     except KeyboardInterrupt:
         # A signal sent to this process alone must stop the daemon too.
         server.terminate()

@@ -5,20 +5,33 @@ import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import AliasChoices, ConfigDict, Field, TypeAdapter, ValidationError
 
-from contract_court.errors import CourtError
 from contract_court.files.atomic import keep_out_of_git, write_atomic
+from contract_court.reporting.dagster_texts import unknown_partition
+from contract_court.simulation.pipeline import stages
 
 T = TypeVar("T")
 
-# Each stage is worked out from those before it.
-MEASURING = ("baseline_warehouse", "broken_pass", "patched_pass", "mart_diff")
-STAGES = (*MEASURING, "negotiation_transcript", "signed_contract", "hearing", "deploy_gate")
+# The file of a `RecordedAnswer`. Projects have it on disk under this name.
+ANSWER = "hearing"
+_AFTER_MEASURING = ("negotiation_transcript", "signed_contract", ANSWER, "deploy_gate")
 _SAFE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]*")
 _adapters: dict[type, TypeAdapter[tuple[str, Any]]] = {}
+
+
+@dataclass(frozen=True)
+class RecordedAnswer:
+    """How a run on a change ended. It stands for as long as the digest `depends_on` comes out the same.
+
+    `refused` and `waived` are the answers on a file that can't be applied.
+    """
+
+    run_id: str
+    answer: Literal["allowed", "blocked", "refused", "waived"]
+    depends_on: Annotated[str, Field(validation_alias=AliasChoices("depends_on", "grounds"))]
 
 
 def state_dir(project_dir: Path) -> Path:
@@ -40,7 +53,8 @@ class StageStore:
             if path.read_bytes() == data:
                 return
         # Whatever was worked out from the earlier result must not be mixed with this one.
-        for later in STAGES[STAGES.index(stage) + 1 :]:
+        order = [*(each.name for each in stages()), *_AFTER_MEASURING]
+        for later in order[order.index(stage) + 1 :]:
             self.path(change, later).unlink(missing_ok=True)
         write_atomic(path, data)
 
@@ -64,7 +78,7 @@ class StageStore:
     def _folder_of(self, change: str) -> Path:
         # Dagster accepts any text as a partition key, `../x` and the empty string included.
         if not _SAFE_NAME.fullmatch(change):
-            raise CourtError(f"{change!r} is not the name of a change", remedy="Delete this partition.")
+            raise unknown_partition(change)
         return self.folder / change
 
 

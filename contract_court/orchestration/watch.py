@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from contract_court.orchestration.project_state import ProjectState, RecordedAnswer
+from contract_court.orchestration.project_state import ProjectState
+from contract_court.orchestration.state import RecordedAnswer
 
 MOST_ATTEMPTS = 3
 
@@ -13,13 +14,13 @@ class Runs(Protocol):
     def is_over(self, request: str) -> bool:
         """Whether nothing more will come of a request for a change that is not busy."""
 
-    def delivered(self, hearing: RecordedAnswer) -> bool:
-        """Whether its run lived to show the answer."""
+    def was_shown(self, recorded: RecordedAnswer) -> bool:
+        """Whether its run got far enough to show the answer in Dagster."""
 
 
 @dataclass(frozen=True)
-class Watched:
-    """A change as of its last request. `checked` is the world in which it was last found up to date."""
+class WatchedChange:
+    """A change as of its last request. `checked` is the fingerprint at which it was last found up to date."""
 
     inputs: str
     contracts: str
@@ -33,16 +34,16 @@ class Watched:
 class Cursor:
     """`serial` makes each run key new: one made of content alone would skip a file that is reverted.
 
-    `settled` is the world in which nothing was left to do.
+    `settled` is the project's fingerprint at which nothing was left to do.
     """
 
     serial: int = 0
     settled: str = ""
-    changes: Mapping[str, Watched] = field(default_factory=dict)
+    changes: Mapping[str, WatchedChange] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Plan:
+class DueRuns:
     """`requests` holds a run key for each change to launch; `waiting` ones get theirs on a later tick."""
 
     cursor: Cursor
@@ -50,13 +51,13 @@ class Plan:
     waiting: int
 
 
-def plan_runs(
+def next_runs(
     project: ProjectState, cursor: Cursor, busy: Collection[str], runs: Runs, most_runs: int
-) -> Plan:
+) -> DueRuns:
     """`busy` changes have a run queued or under way, and are looked at again once it has ended."""
     serial, waiting = cursor.serial, 0
     requests: dict[str, str] = {}
-    pending = project.pending()
+    pending = project.pending
     changes = {name: cursor.changes[name] for name in pending if name in cursor.changes}
     # The longest wait goes first, or a source that keeps changing would keep the first few files running.
     for name in sorted(pending, key=lambda name: changes[name].serial if name in changes else 0):
@@ -68,36 +69,38 @@ def plan_runs(
         elif len(busy) + len(requests) < most_runs:
             serial += 1
             requests[name] = f"{name}:{project.inputs(name)}:{serial}"
-            changes[name] = Watched(project.inputs(name), project.contracts, requests[name], serial, attempt)
+            changes[name] = WatchedChange(
+                project.inputs(name), project.contracts, requests[name], serial, attempt
+            )
         else:
             waiting += 1
-    settled = "" if busy or requests or waiting else project.world
-    return Plan(Cursor(serial, settled, changes), requests, waiting)
+    settled = "" if busy or requests or waiting else project.fingerprint
+    return DueRuns(Cursor(serial, settled, changes), requests, waiting)
 
 
-def _next_attempt(project: ProjectState, name: str, watched: Watched | None, runs: Runs) -> int | None:
+def _next_attempt(project: ProjectState, name: str, watched: WatchedChange | None, runs: Runs) -> int | None:
     """The number of the attempt that is due, or None."""
     if watched is None or watched.inputs != project.inputs(name):
         return 1
-    if watched.checked == project.world:
+    if watched.checked == project.fingerprint:
         return None
-    hearing = _delivered(project, name, runs)
-    if hearing and project.upholds(name, hearing):
+    recorded = _shown_answer(project, name, runs)
+    if recorded and project.is_current(name, recorded):
         return None
     if watched.contracts != project.contracts:
         return 1
     # The answer has moved with the date, or else the run was cut short, as by a restart.
-    overtaken = hearing is not None or (watched.attempts > 0 and runs.is_over(watched.request))
-    return watched.attempts + 1 if overtaken and watched.attempts < MOST_ATTEMPTS else None
+    due = recorded is not None or (watched.attempts > 0 and runs.is_over(watched.request))
+    return watched.attempts + 1 if due and watched.attempts < MOST_ATTEMPTS else None
 
 
-def _up_to_date(project: ProjectState, name: str, watched: Watched, runs: Runs) -> Watched:
-    if watched.checked == project.world:
+def _up_to_date(project: ProjectState, name: str, watched: WatchedChange, runs: Runs) -> WatchedChange:
+    if watched.checked == project.fingerprint:
         return watched
-    attempts = 0 if _delivered(project, name, runs) else watched.attempts
-    return replace(watched, contracts=project.contracts, attempts=attempts, checked=project.world)
+    attempts = 0 if _shown_answer(project, name, runs) else watched.attempts
+    return replace(watched, contracts=project.contracts, attempts=attempts, checked=project.fingerprint)
 
 
-def _delivered(project: ProjectState, name: str, runs: Runs) -> RecordedAnswer | None:
-    hearing = project.hearing(name)
-    return hearing if hearing and runs.delivered(hearing) else None
+def _shown_answer(project: ProjectState, name: str, runs: Runs) -> RecordedAnswer | None:
+    recorded = project.recorded_answer(name)
+    return recorded if recorded and runs.was_shown(recorded) else None

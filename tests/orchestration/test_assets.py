@@ -1,13 +1,17 @@
 import json
 import re
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import dagster as dg
 import pytest
 
 from contract_court.court import Court
-from contract_court.simulation.run import SimulationRun
-from tests.support.dagster_runs import RENAME, SAFE, SILENT, URGENT, failure, materialised, values
+from contract_court.orchestration import assets, project_state, state
+from contract_court.reporting.dagster_pages import stage_page
+from contract_court.simulation.pipeline import Stage, stages
+from tests.support.dagster_runs import RENAME, SAFE, SILENT, URGENT, Deployment, failure, materialised, values
 from tests.support.projects import write_migration
 
 MEASURING = ["baseline_warehouse", "broken_pass", "patched_pass", "mart_diff"]
@@ -89,13 +93,15 @@ def test_a_stage_from_before_an_edit_is_refused(deployment):
 
 def test_a_stage_during_which_its_file_was_edited_is_refused(tiny, monkeypatch):
     file = write_migration(tiny.project, "alter table raw.orders add column tier integer")
-    baseline = SimulationRun.baseline_tables
+    start = Court.start
 
-    def edit_meanwhile(trial):
-        file.write_text("alter table raw.orders drop column cents")
-        return baseline(trial)
+    @contextmanager
+    def edit_meanwhile(court, migration):
+        with start(court, migration) as run:
+            file.write_text("alter table raw.orders drop column cents")
+            yield run
 
-    monkeypatch.setattr(SimulationRun, "baseline_tables", edit_meanwhile)
+    monkeypatch.setattr(Court, "start", edit_meanwhile)
     assert tiny.run("001_change", *MEASURING).success
 
     assert "Materialise all the stages" in failure(tiny.run("001_change", "negotiation_transcript"))
@@ -159,3 +165,25 @@ def test_a_migration_that_cannot_be_applied_fails_with_its_file_and_line(deploym
 def test_a_partition_that_is_no_migration_is_refused(deployment, key):
     assert "No migration is called" in failure(deployment.run(key))
     assert not list(deployment.project.rglob("outside"))
+
+
+def test_a_stage_that_is_added_to_the_pipeline_becomes_an_asset(tiny, monkeypatch):
+    @dataclass(frozen=True)
+    class RowCount:
+        rows: int
+
+    def count_rows(_run, baseline):
+        return RowCount(sum(baseline.source_rows.values()))
+
+    *earlier, last = stages()
+    added = Stage("row_count", "Counts rows.", count_rows, RowCount, inputs=("baseline_warehouse",))
+    for module in (assets, project_state, state):
+        monkeypatch.setattr(module, "stages", lambda: (*earlier, added, last))
+    stage_page.register(RowCount, lambda result: {"rows": result.rows})
+    write_migration(tiny.project, "alter table raw.orders add column tier integer")
+
+    pages = materialised(Deployment(tiny.project, tiny.instance).run("001_change"))
+
+    assert list(pages)[len(earlier) :][:2] == ["row_count", "mart_diff"]
+    assert pages["row_count"]["rows"] == 1
+    assert "deploy_gate" in pages

@@ -4,7 +4,7 @@ import pytest
 
 from contract_court.court import Court
 from contract_court.errors import CourtError
-from contract_court.orchestration.launchpad import FreezeConfig, NeedConfig, TalksConfig, hold_talks
+from contract_court.orchestration.launchpad import FreezeConfig, NeedConfig, TalksConfig
 from tests.support.dagster_runs import SILENT, URGENT, failure, materialised
 
 
@@ -12,7 +12,7 @@ from tests.support.dagster_runs import SILENT, URGENT, failure, materialised
 def talks_with(built_example):
     court = Court.open(built_example, today="2027-01-04", cache=False)
     measurement = court.simulate(built_example / "migrations" / f"{SILENT}.sql")
-    return lambda **edits: hold_talks(court, measurement, TalksConfig(**edits))
+    return lambda **edits: TalksConfig(**edits).hold_talks(court, measurement)
 
 
 def test_an_edited_need_makes_a_new_deal_and_says_where_it_came_from(deployment):
@@ -42,7 +42,8 @@ def test_a_tighter_limit_escalates(talks_with, limit):
 
 
 def test_a_misspelt_team_is_pointed_out(talks_with):
-    assert "finance" in " ".join(talks_with(teams={"finanse": NeedConfig(notice_days=1)}).notes)
+    with pytest.raises(CourtError, match="finance"):
+        talks_with(teams={"finanse": NeedConfig(notice_days=1)})
 
 
 @pytest.mark.parametrize("edit", [{"teams": {"finance": NeedConfig(notice_days=-1)}}, {"deadline": "soon"}])

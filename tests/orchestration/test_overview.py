@@ -15,6 +15,7 @@ def test_the_check_stays_red_after_a_later_change_passes_until_none_is_blocked(d
     check = deployment.overview()[NOTHING_BLOCKED]
     assert not check.passed
     assert RENAME in check.description
+    assert (values(check.metadata)["blocked"], values(check.metadata)["allowed"]) == (1, 1)
 
     deployment.keep_only(SAFE)
     assert deployment.overview()[NOTHING_BLOCKED].passed

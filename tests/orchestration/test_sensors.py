@@ -151,18 +151,19 @@ def test_a_run_that_is_cut_short_is_tried_again_but_not_for_ever(deployment):
     [
         ("record_answer", "alter table raw.orders add column tier integer"),
         ("record_answer", "alter table raw.orders drop column cents"),
-        ("record_refusal", "alter table"),
+        ("record_unmeasured", "alter table"),
     ],
 )
 def test_an_answer_that_its_run_did_not_live_to_show_does_not_count(tiny, record, sql):
     file = write_migration(tiny.project, sql)
     killed = queue(tiny, *tiny.tick(), status=dg.DagsterRunStatus.FAILURE)
-    facts = []
     with tiny.definitions.resources[NAMES.court].process_config_and_initialize_cm() as project_state:
         if record == "record_answer":
             measurement = project_state.court.simulate(file)
-            project_state.stages.save(file.stem, "mart_diff", project_state.inputs(file.stem), measurement)
+            project_state.store.save(file.stem, "mart_diff", project_state.inputs(file.stem), measurement)
             facts = [measurement, project_state.court.gate(measurement)]
+        else:
+            facts = [project_state.check(file.stem)]
         getattr(project_state, record)(file.stem, killed.run_id, *facts)
 
     assert changes(tiny.tick()) == [file.stem]
