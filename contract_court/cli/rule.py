@@ -21,11 +21,20 @@ def rule(
         int | None, Option(metavar="N", min=0, max=MOST_DAYS, help="Impose this many days of overlap.")
     ] = None,
     reject: Annotated[bool, Option("--reject", help="Refuse the change.")] = False,
+    waive: Annotated[
+        bool, Option("--waive", help="Take the risk of what could not be measured, until the file is edited.")
+    ] = False,
 ) -> int:
-    """Record a person's decision on an escalated case."""
+    """Record a person's decision on an escalated case, or waive blind spots."""
     with project.court() as court:
         settlement = court.rule(
-            migration, by=by, reason=reason, notice_days=notice, overlap_days=overlap, reject=reject
+            migration,
+            by=by,
+            reason=reason,
+            notice_days=notice,
+            overlap_days=overlap,
+            reject=reject,
+            waive=waive,
         )
     view.show(settlement)
     return settlement.exit_status

@@ -5,8 +5,10 @@ from typing import Any
 
 import dagster as dg
 
+from contract_court import limits
 from contract_court.contracts.results import GateResult, Settlement
 from contract_court.errors import MigrationError
+from contract_court.files.text import read_text
 from contract_court.negotiation.transcript import Talks
 from contract_court.orchestration.launchpad import TalksConfig
 from contract_court.orchestration.metadata import errors_as_failures, metadata, redacted
@@ -83,7 +85,7 @@ def contract_assets(names: Names) -> list[dg.AssetsDefinition]:
             court = project_state_of(context, names).court
             court.require_current(negotiation_transcript)
             settlement = court.settle(mart_diff, negotiation_transcript)
-        text = settlement.path.read_text(encoding="utf-8") if settlement.path else ""
+        text = read_text(settlement.path, limits.YAML_BYTES) if settlement.path else ""
         page = pages.settlement_page(*redacted((settlement, negotiation_transcript, text)))
         return dg.Output(settlement, metadata=metadata(page))
 

@@ -12,7 +12,6 @@ from contract_court.contracts.results import (
     Case,
     GateResult,
     Judgement,
-    Rule,
     Settlement,
     TalksOutcome,
     Violation,
@@ -213,13 +212,15 @@ def judgement_fact(judgement: Judgement) -> str:
 
 def waiver_words(waiver: Waiver) -> str:
     spots = listed([str(spot) for spot in waiver.blind_spots])
-    return sentence(f"{waiver.by} waived {spots} in {waiver.file} on {waiver.signed_on}: {waiver.reason}")
+    place = "" if waiver.file in spots else f" in {waiver.file}"
+    return sentence(f"{waiver.by} waived {spots}{place} on {waiver.signed_on}: {waiver.reason}")
 
 
 def judgement_gaps(judgement: Judgement) -> list[Gap]:
     """The blind spots that no violation tells of already, such as those that are waived."""
-    told = {found.subject for found in judgement.violations if found.rule is Rule.UNCHECKED}
-    return grouped(spot for spot in judgement.blind_spots if spot.subject not in told)
+    spots = [found.blind_spot for found in judgement.violations if found.blind_spot]
+    told = {(spot.kind, spot.subject) for spot in spots}
+    return grouped(spot for spot in judgement.blind_spots if (spot.kind, spot.subject) not in told)
 
 
 def judgement_notes(judgement: Judgement) -> list[tuple[str, str]]:

@@ -65,7 +65,8 @@ def _pass_page(result: PassResult) -> Page:
         if outcome.status is not Status.UNCHANGED
     ]
     return {
-        "effects": "; ".join(describe_effects(result.effects)) or "No source table changes.",
+        "effects": "; ".join(describe_effects(result.effects))
+        or "No existing row or column was seen to change.",
         **{f"{status} models": tally[status] for status in Status if status is not Status.UNCHANGED},
         "models": _table(["model", "status", "why"], rows),
         "dbt tests": wording.describe_tests(result.tests),

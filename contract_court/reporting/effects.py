@@ -3,18 +3,25 @@
 from collections.abc import Iterable
 
 from contract_court.reporting.phrases import count, listed, number
-from contract_court.simulation.results import Effect, EffectKind
+from contract_court.simulation.results import Effect, EffectKind, Measurement
+
+
+def describe_change(measurement: Measurement) -> list[str]:
+    """With a blind spot or a caution, a change did something even if it shows in no row or column."""
+    unseen = measurement.blind_spots or measurement.cautions
+    nothing = "No existing row or column was seen to change." if unseen else "No source table changes."
+    return describe_effects(measurement.effects) or [nothing]
 
 
 def describe_effects(effects: Iterable[Effect]) -> list[str]:
     """One sentence for each table or column."""
     by_subject: dict[str, list[str]] = {}
     for effect in effects:
-        by_subject.setdefault(effect.subject, []).append(effect_words(effect))
+        by_subject.setdefault(effect.subject, []).append(_effect_words(effect))
     return [f"{subject} is {listed(words)}" for subject, words in by_subject.items()]
 
 
-def effect_words(effect: Effect) -> str:
+def _effect_words(effect: Effect) -> str:
     rows = "rows" if effect.rows is None else count(effect.rows, "row")
     loss = "" if effect.lossless else " (the old values can't be had back)"
     match effect.kind:

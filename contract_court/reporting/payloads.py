@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from contract_court.engines.differences import TableDiff
-from contract_court.reporting.wording import headline
+from contract_court.reporting.wording import headline, notes_of
 from contract_court.simulation.results import Finding, Measurement, Outcome, WhatIf
 
 if TYPE_CHECKING:
@@ -74,16 +74,14 @@ def _model(finding: Finding) -> Payload:
         "blind_spots": [
             {"kind": kind, "subject": subject}
             for kind, subject in dict.fromkeys(
-                (spot.kind, spot.subject) for outcome in passes.values() for spot in outcome.blind_spots
+                (spot.kind, spot.subject) for outcome in finding.outcomes for spot in outcome.blind_spots
             )
         ],
         "added_columns": shown.diff.added if shown.diff else (),
         "retyped_columns": shown.diff.retyped if shown.diff else (),
         "samples": shown.diff.samples if shown.diff and shown.diff.samples.columns else None,
         "references": finding.references,
-        "notes": list(
-            dict.fromkeys((*finding.notes, *finding.broken_pass.notes, *finding.patched_pass.notes))
-        ),
+        "notes": notes_of(finding),
     }
 
 

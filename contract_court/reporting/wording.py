@@ -238,10 +238,14 @@ def caveats(measurement: Measurement) -> list[str]:
     return [sentence(caveat) for caveat in said]
 
 
+def notes_of(finding: Finding) -> list[str]:
+    return list(dict.fromkeys((*finding.notes, *(note for each in finding.outcomes for note in each.notes))))
+
+
 def _model_notes(findings: Sequence[Finding]) -> dict[str, list[str]]:
     models: dict[str, list[str]] = {}
     for finding in findings:
-        for note in dict.fromkeys((*finding.notes, *finding.broken_pass.notes, *finding.patched_pass.notes)):
+        for note in notes_of(finding):
             models.setdefault(note, []).append(finding.name)
     return models
 

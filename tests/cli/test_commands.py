@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 
 import pytest
@@ -131,3 +132,19 @@ def test_a_person_signs_and_accepts_the_numbers(shop):
     signed = run("sign", SILENT, "--team", "unowned", "--by", "the controller", "--accept-numbers")
     assert signed.exit_code == 0
     assert "the controller accepts new numbers in revenue" in signed.stdout
+
+
+def test_a_waiver_takes_an_unreadable_file_from_unchecked_to_allowed_until_it_is_edited(shop):
+    file = write_migration(shop, "call tidy_up()", "3")
+    blocked = run("check", file)
+    (advised,) = (line.strip() for line in blocked.stdout.splitlines() if "--waive" in line)
+    assert blocked.exit_code == 2
+
+    waived = run(*shlex.split(advised)[1:])
+    assert (waived.exit_code, waived.stdout.split()[:3]) == (0, ["WAIVED:", "NAME", "waived"])
+    allowed = run("check", file)
+    assert allowed.exit_code == 0
+    assert "with 1 waiver" in allowed.stdout
+
+    file.write_text("call tidy_up(1)")
+    assert run("check", file).exit_code == 2

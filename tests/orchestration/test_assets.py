@@ -187,3 +187,17 @@ def test_a_stage_that_is_added_to_the_pipeline_becomes_an_asset(tiny, monkeypatc
     assert list(pages)[len(earlier) :][:2] == ["row_count", "mart_diff"]
     assert pages["row_count"]["rows"] == 1
     assert "deploy_gate" in pages
+
+
+def test_a_waiver_lets_a_file_that_cannot_be_applied_through_the_gate(tiny):
+    file = write_migration(tiny.project, "call tidy_up()")
+    assert tiny.catch_up() == ["001_change"]
+    assert not tiny.instance.get_materialized_partitions(dg.AssetKey("deploy_gate"))
+
+    Court.open(tiny.project).rule(file, by="Controller", reason="It only vacuums", waive=True)
+
+    assert tiny.catch_up() == ["001_change"]
+    gate = tiny.instance.get_latest_materialization_event(dg.AssetKey("deploy_gate")).asset_materialization
+    assert gate.partition == "001_change"
+    assert "Controller waived unread-migration" in gate.metadata["waivers"].value
+    assert not materialised(tiny.run("001_change", "baseline_warehouse"))

@@ -97,7 +97,7 @@ def test_a_waived_change_says_who_took_which_risk_wherever_it_is_allowed():
 
 def test_a_blind_spot_that_blocks_is_not_told_twice():
     (judgement,) = waived().judgements
-    violation = Violation(Rule.UNCHECKED, REASON, subject="raw.orders")
+    violation = Violation(Rule.UNCHECKED, REASON, blind_spot=judgement.blind_spots[0])
     gate = replace(waived(), judgements=(replace(judgement, violations=(violation,), waivers=()),))
     assert [shown(gate, form).count(REASON) for form in (Format.TEXT, Format.MARKDOWN)] == [1, 1]
 

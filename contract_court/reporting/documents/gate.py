@@ -1,11 +1,14 @@
 """The gate's answer: which rule, which reports, until when, and what to do."""
 
+import re
 from itertools import groupby
 
 from contract_court.contracts.results import GateResult, Judgement
 from contract_court.reporting import answers, wording
 from contract_court.reporting.blocks import Block, Bullets, Heading, Table, Text, Tone, folded, section
 from contract_court.reporting.documents import measurement as measured
+
+_BEFORE_WAIVER = re.compile(r" (?=contract-court rule )")
 
 
 def gate_document(result: GateResult) -> list[Block]:
@@ -50,6 +53,7 @@ def _violations(judgement: Judgement) -> Table:
     rows: list[list[str | Text]] = []
     for remedy, violations in groupby(judgement.violations, key=lambda violation: violation.remedy):
         rows += [[Text(found.rule, Tone.BAD), answers.violation_cause(found)] for found in violations]
-        rows += [["", Text(remedy, Tone.QUIET)]] if remedy else []
+        # A long command gets a line of its own, so that it can be copied in one piece.
+        rows += [["", Text(part, Tone.QUIET)] for part in _BEFORE_WAIVER.split(remedy) if part]
     rows += [[Text(label, Tone.UNKNOWN), text] for label, text in answers.judgement_notes(judgement)]
     return Table(["rule", "why, and what to do"], rows)

@@ -15,7 +15,7 @@ from contract_court.reporting.blocks import (
     folded,
     section,
 )
-from contract_court.reporting.effects import describe_effects
+from contract_court.reporting.effects import describe_change
 from contract_court.reporting.faults import faults, trouble
 from contract_court.reporting.gaps import cautions_of, coverage, gaps_of
 from contract_court.reporting.mermaid import flowchart
@@ -80,7 +80,7 @@ def banner(measurement: Measurement) -> Banner:
 
 
 def change(measurement: Measurement) -> list[Block]:
-    effects = describe_effects(measurement.effects) or ["No source table changes."]
+    effects = describe_change(measurement)
     return section(
         f"Change: {wording.title(measurement)}", [Bullets(effects), Text(coverage(measurement), Tone.QUIET)]
     )

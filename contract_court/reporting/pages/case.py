@@ -62,7 +62,8 @@ class CaseView:
 
     @property
     def readership(self) -> str:
-        tables = [effect.table for effect in self.measurement.effects] if self.measurement else []
+        found = self.measurement
+        tables = [each.table for each in found.effects] or [t.name for t in found.tables] if found else []
         subject = listed(list(dict.fromkeys(tables)), 2) or "No changed table"
         reports = sum(map(len, self.readers.values()))
         if not reports:

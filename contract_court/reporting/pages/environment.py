@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from contract_court.reporting import answers, gaps, phrases, wording
-from contract_court.reporting.effects import describe_effects
+from contract_court.reporting.effects import describe_change
 from contract_court.reporting.paths import shown_path
 from contract_court.reporting.printable import printable_lines
 
@@ -35,7 +35,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(answers=answers, gaps=gaps, wording=wording, describe_effects=describe_effects)
+    environment.globals.update(answers=answers, gaps=gaps, wording=wording, describe_change=describe_change)
     environment.filters.update(
         counted=phrases.count, listed=phrases.listed, sentence=phrases.sentence, path=shown_path
     )
