@@ -2,35 +2,29 @@
 
 import os
 import shutil
-import sys
 import tempfile
+from contextlib import ExitStack, suppress
 from pathlib import Path
+
+from filelock import lock_descriptor
 
 _PREFIX = "contract-court-scratch-"
 
-if sys.platform == "win32":
 
-    def _claim(folder: Path) -> int | None:
-        return None
-
-else:
-    import fcntl
-
-    def _claim(folder: Path) -> int | None:
-        """Lock the folder until the descriptor is closed or the process ends; None if it is taken."""
-        try:
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        except OSError:
-            return None
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
-            os.close(descriptor)
-            return None
-        return descriptor
+def _claim(folder: Path) -> int | None:
+    """Lock the folder until the descriptor is closed or the process ends. None if that can't be done."""
+    with suppress(OSError), ExitStack() as stack:
+        if folder.is_dir() and not folder.is_symlink():
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            if lock_descriptor(descriptor, blocking=False):
+                return os.dup(descriptor)
+    return None
 
 
 class Scratch:
+    """A temporary folder at `path`, which `close` deletes."""
+
     def __init__(self) -> None:
         for leftover in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
             if (claim := _claim(leftover)) is not None:

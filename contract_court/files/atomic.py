@@ -7,14 +7,17 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import lock_descriptor
 
 from contract_court.errors import CourtError
 
 LOCK_SECONDS = 120.0
 _DRAFT = re.compile(r"\.court-(\d{1,9})-[0-9a-f]+\.tmp(\.wal)?")
 _ABANDONED_SECONDS = 24 * 3600
+_WINDOWS = sys.platform == "win32"
 _held: set[tuple[int, Path]] = set()
 
 
@@ -53,8 +56,9 @@ def replacing(path: Path) -> Iterator[Path]:
         with suppress(OSError):
             draft.unlink()
     # The rename itself survives a power cut only once the folder is flushed; not every system can.
-    with suppress(OSError), _opened(path.parent) as folder:
-        os.fsync(folder)
+    if not _WINDOWS:
+        with suppress(OSError), _opened(path.parent) as folder:
+            os.fsync(folder)
 
 
 def remove_leftovers(folder: Path) -> None:
@@ -76,27 +80,25 @@ def locked(folder: Path, seconds: float = LOCK_SECONDS) -> Iterator[None]:
     if key in _held:
         yield
         return
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        descriptor = _acquire(folder, seconds)
-    except OSError as error:
-        raise CourtError(
-            f"The folder cannot be locked for writing: {error.strerror}",
-            file=folder,
-            remedy="Check its path and permissions.",
-        ) from error
-    _held.add(key)
-    try:
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            _wait_for_lock(stack.enter_context(_opened(folder)), folder, seconds)
+        except OSError as error:
+            raise CourtError(
+                f"The folder cannot be locked for writing: {error.strerror}",
+                file=folder,
+                remedy="Check its path and permissions.",
+            ) from error
+        _held.add(key)
+        stack.callback(_held.discard, key)
         remove_leftovers(folder)
         yield
-    finally:
-        _held.discard(key)
-        os.close(descriptor)
 
 
-def _acquire(folder: Path, seconds: float) -> int:
+def _wait_for_lock(descriptor: int, folder: Path, seconds: float) -> None:
     deadline = time.monotonic() + seconds
-    while (descriptor := _try_lock(folder)) is None:
+    while not lock_descriptor(descriptor, blocking=False):
         if time.monotonic() >= deadline:
             raise CourtError(
                 f"Another run has been writing here for {seconds:g} seconds",
@@ -104,48 +106,25 @@ def _acquire(folder: Path, seconds: float) -> int:
                 remedy="Let it finish, then run the command again.",
             )
         time.sleep(0.02)
-    return descriptor
 
 
 @contextmanager
 def _opened(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
+    """The folder itself, so that no lock file turns up among the contracts in git. Windows needs a file."""
+    descriptor = (
+        os.open(folder / ".court.lock", os.O_RDWR | os.O_CREAT) if _WINDOWS else os.open(folder, os.O_RDONLY)
+    )
     try:
         yield descriptor
     finally:
         os.close(descriptor)
 
 
-if sys.platform == "win32":
-    import msvcrt
-
-    def _try_lock(folder: Path) -> int | None:
-        descriptor = os.open(folder / ".court.lock", os.O_RDWR | os.O_CREAT)
-        try:
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        except PermissionError:
-            os.close(descriptor)
-            return None
-        return descriptor
-
-    def _has_ended(pid: int) -> bool:
-        return False  # Here signal 0 would interrupt the process, so only age tells.
-
-else:
-    import fcntl
-
-    def _try_lock(folder: Path) -> int | None:
-        """The folder itself is locked, so that no lock file turns up among the contracts in git."""
-        with _opened(folder) as descriptor:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return None
-            return os.dup(descriptor)
-
-    def _has_ended(pid: int) -> bool:
-        try:
-            os.kill(pid, 0)
-        except OSError as error:
-            return isinstance(error, ProcessLookupError)
-        return False
+def _has_ended(pid: int) -> bool:
+    if _WINDOWS:
+        return False  # There signal 0 would interrupt the process, so only age tells.
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False

@@ -1,19 +1,17 @@
 """Text files as people really save them."""
 
-import codecs
+import json
+import logging
 from pathlib import Path
+
+from bs4.dammit import UnicodeDammit
 
 from contract_court.errors import CourtError
 from contract_court.limits import MIB
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+# It warns of what `decode` reports as an error.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
+
 _SAVE_AGAIN = "Save it as UTF-8 text."
 
 
@@ -48,32 +46,20 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def decode(data: bytes, origin: Path | str) -> str:
-    """Bytes as text with LF line ends. Raises CourtError if they are not text."""
-    text = _characters(data, origin).replace("\r\n", "\n").replace("\r", "\n")
+    """Bytes in UTF-8, UTF-16, UTF-32 or Windows-1252 as text with LF line ends, or else a CourtError."""
+    # JSON's rule names the Unicode encoding even where there is no byte-order mark.
+    encodings = [json.detect_encoding(data), "windows-1252"]
+    decoded = UnicodeDammit(data, user_encodings=encodings)
+    text, mark = decoded.unicode_markup or "", decoded.detector.sniffed_encoding
+    is_guess = decoded.original_encoding not in ([mark] if mark else encodings)
+    if text and (is_guess or decoded.contains_replacement_characters):
+        line = data.decode(encodings[0], "replace").partition("\ufffd")[0].count("\n") + 1
+        expected = f"valid {mark.upper()}" if mark else "UTF-8, UTF-16 or Windows-1252"
+        raise CourtError(f"The text is not {expected}", file=origin, line=line, remedy=_SAVE_AGAIN)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise CourtError(
             "This is not a text file: it holds a NUL", file=origin, line=line, remedy=_SAVE_AGAIN
         )
     return text.lstrip("\ufeff")
-
-
-def _characters(data: bytes, origin: Path | str) -> str:
-    declared = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
-    declared = declared or _unmarked_utf16(data)
-    for encoding in (declared,) if declared else ("utf-8", "cp1252"):
-        try:
-            return data.decode(encoding)
-        except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-    expected = f"valid {declared.upper()}" if declared else "UTF-8, UTF-16 or Windows-1252"
-    raise CourtError(f"The text is not {expected}", file=origin, line=line, remedy=_SAVE_AGAIN)
-
-
-def _unmarked_utf16(data: bytes) -> str | None:
-    """SQL and YAML are mostly ASCII, which UTF-16 writes with a NUL in every second byte."""
-    head = data[:4096]
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) * 8 <= len(head) or min(even, odd) * 4 > max(even, odd):
-        return None
-    return "utf-16-le" if odd > even else "utf-16-be"

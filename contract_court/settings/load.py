@@ -29,8 +29,9 @@ def load_settings(project_dir: Path | None = None, **flags: object) -> Settings:
     root = find_project_dir(project_dir)
     file = settings_file(root)
     settings = parse_settings(read_text(file, limits.YAML_BYTES) if file else "", str(file), root)
-    for name, data in _variables(os.environ):
-        settings = _overlay(settings, data, name, Path.cwd())
+    for name, given in _variables():
+        if data := respelt(Settings, given):
+            settings = _overlay(settings, data, name, Path.cwd())
     for name, value in respelt(Settings, flags).items():
         settings = _overlay(settings, {name: value}, f"--{name.replace('_', '-')}", Path.cwd())
     return settings
@@ -80,29 +81,42 @@ def settings_file(project_dir: Path) -> Path | None:
     return found[0] if found else None
 
 
-def _variables(environ: Mapping[str, str]) -> Iterator[tuple[str, Mapping[str, object]]]:
-    """Each variable that names a setting. Others with our prefix may belong to other tools."""
-    for path, type_ in _leaves(Settings):
-        for name in dict.fromkeys(PREFIX + joint.join(path).upper() for joint in ("_", "__")):
-            if path == ("project_dir",) or not environ.get(name):
-                continue
-            value: Any = environ[name]
-            if typing.get_origin(type_) in (tuple, Mapping):
-                from contract_court.files.yaml import parse_yaml
+def _variables() -> Iterator[tuple[str, Mapping[str, object]]]:
+    """Each variable that names a setting, with its value. Others with our prefix may be for other tools."""
+    types = {name: type_ for name, type_ in field_types(Settings).items() if name != "project_dir"}
+    if not any(name.startswith(tuple(PREFIX + key.upper() for key in types)) for name in os.environ):
+        return
+    from pydantic import create_model
+    from pydantic_settings import BaseSettings, EnvSettingsSource
 
-                value = parse_yaml(value, name, as_text=True)
-            for step in reversed(path):
-                value = {step: value}
-            if data := respelt(Settings, value):
-                yield name, data
+    # Values stay text here, so that they are validated as those of court.yml are.
+    fields: Any = {
+        name: (dict[str, str] if field_types(type_) else str, None) for name, type_ in types.items()
+    }
+    source = EnvSettingsSource(
+        create_model("Variables", __base__=BaseSettings, __cls_kwargs__={"enable_decoding": False}, **fields),
+        env_prefix=PREFIX,
+        env_nested_delimiter="_",
+        env_nested_max_split=1,
+        env_ignore_empty=True,
+    )
+    for name, value in source().items():
+        variable, section = PREFIX + name.upper(), field_types(types[name])
+        if not section:
+            yield variable, {name: _parsed(value, types[name], variable)}
+        for spelt, text in value.items() if isinstance(value, dict) else ():
+            if (key := spelt.lstrip("_")) in section:
+                origin = f"{variable}_{spelt.upper()}"
+                yield origin, {name: {key: _parsed(text, section[key], origin)}}
 
 
-def _leaves(type_: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
-    for name, inner in field_types(type_).items():
-        if field_types(inner):
-            yield from (((name, *path), leaf) for path, leaf in _leaves(inner))
-        else:
-            yield (name,), inner
+def _parsed(text: str, type_: Any, origin: str) -> object:
+    """A list or a mapping is written as YAML."""
+    if typing.get_origin(type_) not in (tuple, Mapping):
+        return text
+    from contract_court.files.yaml import parse_yaml
+
+    return parse_yaml(text, origin, as_text=True)
 
 
 def _overlay(settings: Settings, data: Mapping[str, object], origin: str, base: Path) -> Settings:

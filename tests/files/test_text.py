@@ -46,3 +46,13 @@ def test_random_bytes_give_clean_text_or_a_message():
             assert not {"\0", "\r"} & set(decode(data, "f"))
         except CourtError as error:
             assert "Save it as UTF-8" in str(error)
+
+
+@pytest.mark.parametrize("data", [b"", b"\xef\xbb\xbf", b"\xff\xfe"])
+def test_an_empty_file_is_empty_text_without_a_warning(data, caplog):
+    assert (decode(data, "f"), caplog.text) == ("", "")
+
+
+def test_a_file_that_breaks_the_encoding_that_it_declares_is_refused():
+    with pytest.raises(CourtError, match="f:2: The text is not valid UTF-8"):
+        decode(b"\xef\xbb\xbfa\n\xe9", "f")

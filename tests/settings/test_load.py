@@ -150,3 +150,23 @@ def test_the_scratch_servers_password_is_not_in_the_repr(project):
 
 def test_the_example_in_the_docstring_runs():
     assert doctest.testmod(schema) == (0, 4)
+
+
+def test_variables_hold_yaml_and_those_that_name_no_setting_are_passed_over(project, monkeypatch):
+    variables = {"REPORTS_EXCLUDE": "[a, b]", "TEAMS": "{ops: {notice_days: 3}}", "APPLIED_THROUGH": "1.20"}
+    variables |= {
+        "LLM_API_KEY": "x",
+        "SOURCE_OF_TRUTH": "x",
+        "OWNER": "x",
+        "DIALECT": "",
+        "LLM_MODEL": "null",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(f"CONTRACT_COURT_{name}", value)
+    settings = load_settings()
+    assert (settings.reports.include, settings.reports.exclude) == (("mrr",), ("a", "b"))
+    assert (sorted(settings.teams), settings.applied_through) == (["finance", "ops"], "1.20")
+    assert (settings.dialect, settings.llm.model, settings.owner.name) == (None, "null", "platform")
+    monkeypatch.setenv("CONTRACT_COURT_LLM_MAX_CALLS", "many")
+    with pytest.raises(CourtError, match=r"CONTRACT_COURT_LLM_MAX_CALLS: llm\.max_calls must be a whole"):
+        load_settings()

@@ -2,9 +2,11 @@
 
 import csv
 import glob
+import io
 import tempfile
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from sqlglot.errors import SqlglotError
 from contract_court.engines.sources.csv_layout import Layout, find_layout, rows
 from contract_court.engines.sources.csv_spellings import CUSTOMS, DECIMAL_COMMA, MISSING, STANDARD, Spelling
 from contract_court.errors import CourtError
+from contract_court.files.text import decode
 from contract_court.sql.relations import quote
 
 # To `dbt seed`, leading zeros don't make a number text, and a whole number is an INTEGER.
@@ -32,10 +35,10 @@ def select_csv(
 ) -> str:
     """A query for the file's rows. Columns not in `types` get the type that fits all of their values."""
     try:
-        layout = find_layout(path)
-        text = _Text(path, connection, _select_text(path, layout, connection), layout.separator, seed)
+        layout, source = _in_place(path, connection) or _rewritten(path, connection)
     except OSError as error:
         raise CourtError(f"The file can't be read: {error.strerror}", file=path) from error
+    text = _Text(path, connection, source, layout.separator, seed)
     declared = {name.lower(): type_ for name, type_ in (types or {}).items()}
     columns = []
     for position, name in enumerate(layout.names):
@@ -47,30 +50,42 @@ def select_csv(
     return f"SELECT {', '.join(columns)} FROM {text.source} WHERE trim(concat({fields})) <> ''"
 
 
-def _select_text(path: Path, layout: Layout, connection: DuckDBPyConnection) -> str:
-    """The fields as text. DuckDB reads a regular file in place; any other is rewritten for it first."""
-    if layout.encoding == "utf-8-sig" and layout.header_line == 1 and not _is_padded(path, layout):
-        source = _read_csv(path, layout.separator, len(layout.names), header=True)
-        try:
+def _in_place(path: Path, connection: DuckDBPyConnection) -> tuple[Layout, str] | None:
+    """The fields as text, if DuckDB reads the file as it is: UTF-8, with a header and then even rows."""
+    with (
+        suppress(UnicodeError, CourtError, duckdb.InvalidInputException),
+        path.open(encoding="utf-8-sig") as text,
+    ):
+        first_line = text.readline()
+        layout = find_layout(text, path)
+        # DuckDB would keep a space after the separator as part of each value. The control characters
+        # are those of UTF-16 and of a workbook.
+        if (
+            layout.header_line == 1
+            and f"{layout.separator} " not in first_line
+            and not {"\0", "\x03"} & set(first_line)
+        ):
+            source = _read_csv(path, layout.separator, len(layout.names), header=True)
             connection.execute(f"SELECT count(COLUMNS(*)) FROM {source}").fetchall()
-        except duckdb.InvalidInputException:
-            pass  # The slower reader either copes or names the line.
-        else:
-            return source
+            return layout, source
+    return None
+
+
+def _rewritten(path: Path, connection: DuckDBPyConnection) -> tuple[Layout, str]:
+    """The fields of any other file, by way of a regular copy. A row that doesn't fit is named by its line."""
+    data = path.read_bytes()
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise CourtError("This is a workbook or an archive", file=path, remedy="Save it as CSV.")
+    text = io.StringIO(decode(data, path))
+    layout = find_layout(text, path)
     table = f"temp.main.court_csv_{uuid.uuid4().hex}"
     with tempfile.TemporaryDirectory(prefix="contract-court-") as folder:
         copy = Path(folder, "rows.csv")
         with copy.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(rows(path, layout))
+            csv.writer(file, lineterminator="\n").writerows(rows(text, path, layout))
         source = _read_csv(copy, ",", len(layout.names), header=False)
         connection.execute(f"CREATE TEMP TABLE {table} AS SELECT * FROM {source}")
-    return table
-
-
-def _is_padded(path: Path, layout: Layout) -> bool:
-    """Whether a space follows the separators, which DuckDB would keep as part of each value."""
-    with path.open(encoding=layout.encoding) as text:
-        return f"{layout.separator} " in text.readline()
+    return layout, table
 
 
 def _read_csv(path: Path, separator: str, width: int, *, header: bool) -> str:

@@ -1,6 +1,5 @@
-"""Where the table is in a CSV file: its encoding, separator and header."""
+"""Where the table is in a CSV file: its separator and header."""
 
-import codecs
 import csv
 import re
 from collections import Counter
@@ -8,12 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 from contract_court.errors import CourtError
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_RECORDS = 200
-_BLOCK = 1 << 20
+_FIELD_CHARACTERS = 1 << 24
 _NOT_A_NAME = re.compile(r"[-+]?\d[\d.,/: -]*")
 
 
@@ -21,17 +21,15 @@ _NOT_A_NAME = re.compile(r"[-+]?\d[\d.,/: -]*")
 class Layout:
     """`header_line` is the line on which the header ends. A column with no name has an empty one."""
 
-    encoding: str
     separator: str
     header_line: int
     names: tuple[str, ...]
 
 
-def find_layout(path: Path) -> Layout:
+def find_layout(text: TextIO, path: Path) -> Layout:
     """The separator that splits the most rows evenly wins. Title rows above the header are passed over."""
-    encoding = _encoding(path)
     samples = {
-        separator: list(islice(_records(path, encoding, separator, strict=False), _SAMPLE_RECORDS))
+        separator: list(islice(_records(text, path, separator, strict=False), _SAMPLE_RECORDS))
         for separator in _SEPARATORS
     }
     separator = max(samples, key=lambda candidate: _evenness(samples[candidate]))
@@ -41,13 +39,13 @@ def find_layout(path: Path) -> Layout:
     line, header = _header(records)
     names = tuple(name.strip() for name in header)
     _check_names(names, path, line)
-    return Layout(encoding, separator, line, names)
+    return Layout(separator, line, names)
 
 
-def rows(path: Path, layout: Layout) -> Iterator[list[str]]:
+def rows(text: TextIO, path: Path, layout: Layout) -> Iterator[list[str]]:
     """The rows under the header, without the empty ones."""
     width = len(layout.names)
-    for line, record in _records(path, layout.encoding, layout.separator, strict=True):
+    for line, record in _records(text, path, layout.separator, strict=True):
         if line <= layout.header_line:
             continue
         if any(record[width:]) or any(layout.names[len(record) :]):
@@ -60,45 +58,21 @@ def rows(path: Path, layout: Layout) -> Iterator[list[str]]:
         yield (record + [""] * width)[:width]
 
 
-def _records(path: Path, encoding: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    csv.field_size_limit(max(csv.field_size_limit(), 16 * _BLOCK))
-    with path.open(encoding=encoding) as text:
-        reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
-        start = 1
-        try:
-            for record in reader:
-                if any(field.strip() for field in record):
-                    yield reader.line_num, record
-                start = reader.line_num + 1
-        except csv.Error as error:
-            if strict:
-                raise CourtError(
-                    f"This row is not valid CSV: {error}", file=path, line=start, remedy="Check its quotes."
-                ) from error
-        except UnicodeError as error:
+def _records(text: TextIO, path: Path, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(max(csv.field_size_limit(), _FIELD_CHARACTERS))
+    text.seek(0)
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
+    start = 1
+    try:
+        for record in reader:
+            if any(field.strip() for field in record):
+                yield reader.line_num, record
+            start = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
             raise CourtError(
-                "The file is not text in UTF-8, UTF-16 or Windows-1252", file=path, remedy="Save it as UTF-8."
+                f"This row is not valid CSV: {error}", file=path, line=start, remedy="Check its quotes."
             ) from error
-
-
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        block = file.read(_BLOCK)
-        if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-16"
-        if block.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise CourtError("This is a workbook or an archive", file=path, remedy="Save it as CSV.")
-        if b"\0" in block[:2]:
-            return "utf-16-be" if block[0] == 0 else "utf-16-le"
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        try:
-            while block:
-                decoder.decode(block)
-                block = file.read(_BLOCK)
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError:
-            return "cp1252"
-    return "utf-8-sig"
 
 
 def _usual_width(records: list[tuple[int, list[str]]]) -> tuple[int, int]:
