@@ -13,7 +13,8 @@ from contract_court.cli.boundary import ExitStatus
 from contract_court.cli.options import Manifest, ProjectDir
 from contract_court.errors import CourtError
 from contract_court.files.atomic import write_atomic
-from contract_court.migrations.folder import change_name, detect_tool, discover, find_folder
+from contract_court.migrations.folder import change_name, detect_tool, discover, find_folder, search_folders
+from contract_court.migrations.forms import unread_tool
 from contract_court.project.load import load_project, manifest_path
 from contract_court.reporting.blocks import Banner, Block, Code, Table, Text, Tone, section
 from contract_court.reporting.paths import shown_path
@@ -55,38 +56,66 @@ def init(
     """Set up an existing dbt project. An existing court.yml is left as it is."""
     settings = load_settings(project_dir, manifest=manifest, migrations=migrations)
     manifest_path(settings)  # Refuses a folder that is no dbt project, before anything is written there.
-    folder = settings.migrations or find_folder(settings.project_dir)
+    folder, others = (settings.migrations, []) if settings.migrations else _folders(settings.project_dir)
     files = discover(folder) if folder else []
 
     if file := settings_file(settings.project_dir):
+        if folder and folder != (settings.migrations or find_folder(settings.project_dir)):
+            folder, files, others = None, [], [folder]  # No command would find it, and we write nothing.
         banner = Banner("ready", Tone.GOOD, f"{shown_path(file)} exists already, and is left as it is")
     else:
         file = settings.project_dir / FILE_NAMES[0]
         write_atomic(file, _settings_text(settings.project_dir, folder, files))
         banner = Banner("ready", Tone.GOOD, f"wrote {shown_path(file)}")
 
-    found = "No migrations folder was found. Name it in court.yml, or give any SQL file to a command."
-    if folder:
-        found = (
-            f"{shown_path(folder)}: {count(len(files), 'file')}, read as {detect_tool(folder)} migrations."
-        )
-    console.show([banner, *section("Migrations", [Text(found)]), *_reports_and_next(settings, files)])
+    found = _migrations(settings.project_dir, folder, files, others)
+    console.show([banner, *section("Migrations", found), *_reports_and_next(settings, files)])
     return ExitStatus.CLEAR
 
 
-def _settings_text(root: Path, folder: Path | None, files: list[Path]) -> str:
-    def scalar(text: str) -> str:
-        return json.dumps(text, ensure_ascii=False)  # A JSON string is a YAML string too.
+def _folders(project_dir: Path) -> tuple[Path | None, list[Path]]:
+    """The migrations folder, and the others in the repository. Among several unusual ones, none is picked."""
+    repository = next((f for f in (project_dir, *project_dir.parents) if (f / ".git").exists()), project_dir)
+    found = search_folders(repository)
+    folder = find_folder(project_dir) or (found[0] if len(found) == 1 else None)
+    return folder, [other for other in found if not (folder and other.is_relative_to(folder))]
 
-    migrations = "# migrations: migrations"
+
+def _migrations(root: Path, folder: Path | None, files: list[Path], others: list[Path]) -> list[Block]:
+    blocks: list[Block] = []
     if folder:
-        migrations = f"migrations: {scalar(Path(os.path.relpath(folder, root)).as_posix())}"
+        unread = sum(1 for path in files if unread_tool(path))
+        summary = f"{shown_path(folder)}: {count(len(files), 'file')}"
+        if unread:
+            summary += f". {unread} of them can't be read, and will be unchecked while pending."
+        else:
+            summary += f", read as {detect_tool(folder)} migrations."
+        blocks.append(Text(summary))
+    if others:
+        blocks.append(Text(f"To check {'another' if folder else 'a'} folder, put its line in court.yml:"))
+        blocks += [Code(_migrations_line(root, other)) for other in others]
+    return blocks or [
+        Text("No migrations folder was found. Name it in court.yml, or give any SQL file to a command.")
+    ]
+
+
+def _migrations_line(root: Path, folder: Path) -> str:
+    return f"migrations: {_yaml_string(Path(os.path.relpath(folder, root)).as_posix())}"
+
+
+def _yaml_string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)  # A JSON string is a YAML string too.
+
+
+def _settings_text(root: Path, folder: Path | None, files: list[Path]) -> str:
+    migrations = _migrations_line(root, folder) if folder else "# migrations: migrations"
     last = change_name(files[-1]) if files else "001_first"
-    return TEMPLATE.format(migrations=migrations, last=scalar(last))
+    return TEMPLATE.format(migrations=migrations, last=_yaml_string(last))
 
 
 def _reports_and_next(settings: Settings, files: list[Path]) -> list[Block]:
-    command = ["contract-court", "simulate", shown_path(files[-1]) if files else "MIGRATION.sql"]
+    last = next((path for path in reversed(files) if not unread_tool(path)), None)
+    command = ["contract-court", "simulate", shown_path(last) if last else "MIGRATION.sql"]
     if settings.project_dir != Path.cwd().resolve():
         command += ["--project-dir", shown_path(settings.project_dir)]
     if settings.manifest:

@@ -180,7 +180,7 @@ class _Splitter:
             self.changeset = f"{found[1]}:{found[2]}".replace('"', "")
             delimiter = re.search(r'endDelimiter:"?([^\s"]+)', found[3], re.IGNORECASE)
             self.delimiter = delimiter[1] if delimiter and delimiter[1].upper() != "GO" else ";"
-            if re.search(r"\b(dbms|context\w*|labels|ignore):", found[3], re.IGNORECASE):
+            if re.search(r"\b(dbms|context\w*|labels):", found[3], re.IGNORECASE):
                 self.notes.append(f"Changeset {self.changeset} is conditional, and is taken to run.")
         elif self.changeset and (found := _ROLLBACK.fullmatch(token.text)):
             self.rollbacks.setdefault(self.changeset, []).append(OriginalStatement(found[1], token.line))

@@ -49,7 +49,7 @@ def read_source_history(
     """Which of `paths` have been applied.
 
     `tables` must hold every row of `history_relations`, and may hold other tables too. Without it they
-    are loaded here, which seals the sandbox.
+    are loaded here, so the sandbox must not be sealed yet.
     """
     if tables is None:
         tables = source.load(history_relations(source, paths, settings))

@@ -1,7 +1,10 @@
 import shlex
 
+import pytest
+
 from contract_court.settings.load import load_settings, parse_settings
 from tests.support.cli import run
+from tests.support.migrations import write
 
 
 def test_init_finds_the_migrations_and_their_tool_and_lists_reports_with_no_owner(shop):
@@ -43,9 +46,34 @@ def test_a_project_that_was_never_compiled_is_told_to_run_dbt(shop):
     (shop / "target/manifest.json").unlink()
     done = run("init")
     assert done.exit_code == 0
-    assert "--full-refresh" in done.stdout
+    assert "dbt compile" in done.stdout
 
 
 def test_nothing_is_written_outside_a_dbt_project(tmp_path):
     assert run("init", "--project-dir", tmp_path).exit_code == 2
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("file", "folder"),
+    [
+        ("server/migrations/versions/ab12_x.py", "server/migrations"),
+        ("packages/prisma/migrations/1_x/migration.sql", "packages/prisma/migrations"),
+        ("../api/db/migrate/1_x.rb", "../api/db/migrate"),
+    ],
+)
+def test_the_only_folder_in_the_repository_is_found(shop, file, folder):
+    (shop / "migrations").rename(shop / "drafts")
+    (shop.parent / ".git").mkdir()
+    write(shop, {file: "", "node_modules/x/migrations/1_a.sql": "", "docs/migrations/README.md": ""})
+    assert run("init").exit_code == 0
+    assert load_settings(shop).migrations == (shop / folder).resolve()
+
+
+def test_several_folders_are_offered_and_none_is_picked(shop):
+    (shop / "migrations").rename(shop / "drafts")
+    write(shop, {"billing/migrations/1_a.sql": "", "web/db/migrations/1_a.sql": ""})
+    shown = run("init").stdout
+    assert 'migrations: "billing/migrations"' in shown
+    assert 'migrations: "web/db/migrations"' in shown
+    assert load_settings(shop).migrations is None
