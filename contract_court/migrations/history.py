@@ -41,8 +41,8 @@ class History:
             return change
         return replace(
             change,
-            up=tuple(passage for passage in change.up if passage.changeset not in done),
-            down=tuple(passage for passage in change.down if passage.changeset not in done),
+            up=tuple(statement for statement in change.up if statement.changeset not in done),
+            down=tuple(statement for statement in change.down if statement.changeset not in done),
             notes=(*change.notes, f"Already applied, and left out: {', '.join(sorted(done))}."),
         )
 

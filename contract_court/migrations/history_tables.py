@@ -186,7 +186,7 @@ def _liquibase(paths: Sequence[Path], rows: Sequence[Row]) -> Recorded:
     def last_run(name: str, path: Path, logical: str = "") -> Row | None:
         for row in reversed(ran.get(name, ())):
             file = _parts(_text(row, "filename"))
-            if (logical and file == _parts(logical)) or _is_same_file(file, path, paths):
+            if file == _parts(logical) if logical else _is_same_file(file, path, paths):
                 return row
         return None
 

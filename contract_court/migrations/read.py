@@ -92,11 +92,13 @@ def _read_sql(text: str, path: Path, guess: Guess, tool: str) -> Change:
 def _require_filled(change: Change) -> None:
     # Only these tools replace placeholders inside strings too.
     in_strings = change.tool in ("flyway", "liquibase")
-    for passage in change.up:
-        if unset := _PLACEHOLDER.search(passage.text if in_strings else re.sub(r"'[^']*'", "", passage.text)):
+    for statement in change.up:
+        if unset := _PLACEHOLDER.search(
+            statement.text if in_strings else re.sub(r"'[^']*'", "", statement.text)
+        ):
             raise MigrationError(
                 f"The placeholder {unset[0]} has no value",
-                line=passage.line,
+                line=statement.line,
                 remedy=f"Give {unset[1]} one under `placeholders` in court.yml.",
             )
 

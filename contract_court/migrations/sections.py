@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import OriginalStatement
 from contract_court.migrations.tokens import Token, tokenize
+from contract_court.sql.dialects import traits
 
 # Each pattern is matched against a comment's text and captures the direction.
 _MARKERS = (
@@ -59,6 +61,10 @@ class _Splitter:
     comments: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @cached_property
+    def family(self) -> str:
+        return traits(self.dialect).family
+
     def run(self, line: int) -> Sections:
         for token in tokenize(self.sql, self.dialect, line):
             if token.start < self.resume_at:
@@ -90,14 +96,14 @@ class _Splitter:
             self.statement.append(token)
 
     def _is_go(self, token: Token) -> bool:
-        if self.dialect != "tsql" or token.key != "GO":
+        if self.family != "tsql" or token.key != "GO":
             return False
         starts_line = not self.statement or self.statement[-1].line < token.line
         return starts_line and not self._rest_of_line(token).split("--")[0].strip(" \t;")
 
     def _opens_tsql_statement(self, token: Token) -> bool:
         """T-SQL needs no semicolons, so a line that opens with a verb starts a statement."""
-        if self.dialect != "tsql" or not self.statement or self.open_brackets or self.open_blocks:
+        if self.family != "tsql" or not self.statement or self.open_brackets or self.open_blocks:
             return False
         if self.statement[-1].line == token.line or self.statement[0].key in ("WITH", "MERGE", "IF", "GRANT"):
             return False
@@ -118,7 +124,7 @@ class _Splitter:
             self.open_blocks += 1
         elif self.open_blocks and token.key == "END":
             closed = re.match(r"\s*(IF|LOOP|WHILE|REPEAT)\b", self._rest_of_line(token), re.IGNORECASE)
-            self.open_blocks -= not closed or self.dialect == "tsql"
+            self.open_blocks -= not closed or self.family == "tsql"
 
     def _rest_of_line(self, token: Token) -> str:
         return self.sql[token.end : token.end + 200].partition("\n")[0]
@@ -128,13 +134,13 @@ class _Splitter:
             first, last = self.statement[0], self.statement[-1]
             if self.open_blocks and last.key != "END":
                 raise MigrationError("This routine's BEGIN has no END", line=first.line, remedy="Close it.")
-            passage = OriginalStatement(self.sql[first.start : last.end], first.line, self.changeset)
-            (self.down if self.section == "down" else self.up).append(passage)
+            written = OriginalStatement(self.sql[first.start : last.end], first.line, self.changeset)
+            (self.down if self.section == "down" else self.up).append(written)
         self.statement = []
         self.open_blocks = self.open_brackets = 0
 
     def _comment(self, token: Token) -> None:
-        if self.dialect == "mysql" and token.text[:3] == "/*!" and not _HARMLESS_VERSIONED.match(token.text):
+        if self.family == "mysql" and token.text[:3] == "/*!" and not _HARMLESS_VERSIONED.match(token.text):
             raise MigrationError(
                 "MySQL runs the SQL inside a /*! comment", line=token.line, remedy="Write it as a statement."
             )
@@ -195,8 +201,8 @@ class _Splitter:
         if sql.strip(" ;\n").lower() in ("empty", "not required"):
             return []
         try:
-            passages = split(sql, self.dialect, lines[0].line).up
+            statements = split(sql, self.dialect, lines[0].line).up
         except MigrationError:
             # Only a replay needs the rollback; it will meet the same fault there.
-            passages = (OriginalStatement(sql, lines[0].line),)
-        return [OriginalStatement(passage.text, passage.line, changeset) for passage in passages]
+            statements = (OriginalStatement(sql, lines[0].line),)
+        return [OriginalStatement(statement.text, statement.line, changeset) for statement in statements]

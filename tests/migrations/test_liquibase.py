@@ -29,6 +29,7 @@ def test_a_logical_file_path_is_the_name_in_the_table(tmp_path):
     text += "--changeset a:2 logicalFilePath:other\nSELECT 2"
     assert to_run(tmp_path, text, ran("1", "old/a.sql"), ran("2", "old/a.sql")) == ["SELECT 2"]
     assert to_run(tmp_path, text, ran("1", "old/a.sql"), ran("2", "other")) == []
+    assert to_run(tmp_path, text, ran("1"), ran("2", "other")) == ["SELECT 1"]
 
 
 def test_a_changeset_that_always_runs_is_never_applied(tmp_path):
@@ -41,7 +42,7 @@ def test_run_on_change_goes_by_the_checksum(tmp_path):
     row = ran("1", md5sum="9:" + hashlib.md5(f"9:{inner}:".encode()).hexdigest())
     text = f"{HEAD}\n--changeset a:1 runOnChange:true\n--comment: one\nSELECT  1;\n--rollback SELECT 0;\n"
     assert to_run(tmp_path, text, row) == []
-    assert to_run(tmp_path, text.replace(" 1;", " 2;"), row) == ["SELECT 2"]
+    assert to_run(tmp_path, text.replace("  1;", " 2;"), row) == ["SELECT 2"]
     assert to_run(tmp_path, text, ran("1", md5sum="8:abc")) == ["SELECT  1"]
     assert to_run(tmp_path, text, ran("1", md5sum=None)) == []
 

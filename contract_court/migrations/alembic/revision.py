@@ -19,11 +19,11 @@ def read_revision(source: str, path: Path, dialect: str | None, default_dialect:
     try:
         guess = Guess(dialect) if dialect else _guess(module, default_dialect)
         walker = Walker(module, guess.dialect)
-        up = walker.passages("upgrade")
+        up = walker.statements("upgrade")
     except RecursionError:
         raise MigrationError("The Python nests too deeply to be read", remedy="Simplify it.") from None
     try:
-        down, fault = walker.passages("downgrade"), ""
+        down, fault = walker.statements("downgrade"), ""
     except MigrationError as error:
         down, fault = (), f"{path}:{error.line or 1}: {error}"
     except RecursionError:
@@ -54,5 +54,5 @@ def _guess(module: ast.Module, default: str) -> Guess:
     if len(used) == 1 and _DIALECT_MODULES[used[0]] != default:
         dialect = _DIALECT_MODULES[used[0]]
         return Guess(dialect, f"Read as {dialect} because it uses {used[0]}. --dialect overrides this.")
-    passages = Walker(module, default).passages("upgrade")
-    return guess_dialect(";\n".join(passage.text for passage in passages), default)
+    statements = Walker(module, default).statements("upgrade")
+    return guess_dialect(";\n".join(statement.text for statement in statements), default)

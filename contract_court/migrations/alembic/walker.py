@@ -41,15 +41,15 @@ class Walker:
         self._dialect = dialect
         self._spell = Speller(dialect)
         self._operations = Operations(dialect, self._emit)
-        self._passages: list[OriginalStatement] = []
+        self._statements: list[OriginalStatement] = []
         self._line = 1
         self._steps = self._characters = self._depth = 0
         self._globals: Scope = ChainMap({"print": Imported("builtins.print")})
         for statement in module.body:
             self._define(statement)
 
-    def passages(self, function: str) -> tuple[OriginalStatement, ...]:
-        self._passages, self._line = [], 1
+    def statements(self, function: str) -> tuple[OriginalStatement, ...]:
+        self._statements, self._line = [], 1
         definition = self._globals.get(function)
         if not isinstance(definition, ast.FunctionDef):
             raise MigrationError(f"The file has no plain {function}() function", remedy="Define one.")
@@ -57,7 +57,7 @@ class Walker:
             self._enter(definition, [], {})
         except MigrationError as error:
             raise MigrationError(error.cause, line=error.line or self._line, remedy=error.remedy) from error
-        return tuple(self._passages)
+        return tuple(self._statements)
 
     def _define(self, statement: ast.stmt) -> None:
         """Code outside the functions matters only through the names that it sets or could alter."""
@@ -240,8 +240,8 @@ class Walker:
         self._spend(characters=len(sql))
         sections = split(sql, self._dialect, self._line)
         # A marker means nothing inside a Python string: all of the string runs.
-        in_order = sorted(sections.up + sections.down, key=lambda passage: passage.line)
-        self._passages += (replace(passage, changeset="") for passage in in_order)
+        in_order = sorted(sections.up + sections.down, key=lambda statement: statement.line)
+        self._statements += (replace(statement, changeset="") for statement in in_order)
 
     def _spend(self, steps: int = 1, characters: int = 0) -> None:
         self._steps += steps
