@@ -10,7 +10,14 @@ from contract_court.errors import CourtError
 from contract_court.files.validation import suggestion
 from contract_court.migrations.change import Change
 from contract_court.migrations.folder import change_name, tool_of, version_key, version_of
-from contract_court.migrations.history_tables import FORMATS, Applied, HistoryFormat, Recorded, Row
+from contract_court.migrations.history_tables import (
+    FORMATS,
+    Applied,
+    HistoryFormat,
+    Recorded,
+    Row,
+    is_counted,
+)
 from contract_court.migrations.revisions import revision_of
 
 # The names that only a migration tool would give a table.
@@ -18,8 +25,6 @@ HISTORY_TABLES = tuple(format_.table for format_ in FORMATS if format_.table != 
 
 # Supabase keeps its own services' history in these.
 _PLATFORM_SCHEMAS = ("auth", "realtime", "_realtime")
-# A version this long is a timestamp, which another application is unlikely to share.
-_TIMESTAMP_DIGITS = 10
 
 
 @dataclass(frozen=True)
@@ -143,8 +148,7 @@ def _disagree(one: _Candidate, other: _Candidate) -> bool:
         same_format = one.format == other.format
         return bool(disputed) or (same_format and one.recorded.changesets != other.recorded.changesets)
     # A table without rows casts doubt only on another of its format that matches by mere counters.
-    counters = any(len(version_of(path)) < _TIMESTAMP_DIGITS for path in disputed)
-    return counters and one.format == other.format and one.format.by_number
+    return one.format == other.format and one.format.by_number and any(map(is_counted, disputed))
 
 
 def _through(paths: Sequence[Path], last: str) -> Sequence[Path]:

@@ -118,7 +118,7 @@ def _schema_migrations(paths: Sequence[Path], rows: Sequence[Row]) -> Recorded:
     ups = [path for path in scripts if path.stem.lower().endswith(".up")]
     is_known = max(versions, default=()) in map(_version, ups)
     if not (rows and ("dirty" in rows[0] or (is_known and len(rows) == 1 and ups == scripts))):
-        return Recorded({path: None for path in scripts if _version(path) in versions})
+        return _by_number("schema_migrations", paths, dict.fromkeys(versions))
     latest = _text(_in_order(rows, "version")[-1], "version")
     if not is_known:
         return _ahead("schema_migrations", latest) if ups else Recorded()
@@ -135,13 +135,13 @@ def _schema_migrations(paths: Sequence[Path], rows: Sequence[Row]) -> Recorded:
 def _goose(paths: Sequence[Path], rows: Sequence[Row]) -> Recorded:
     latest = {version_key(_text(row, "version_id")): row for row in _in_order(rows, "id")}
     days = {key: _day(row.get("tstamp")) for key, row in latest.items() if _true(row.get("is_applied", True))}
-    return _matching(paths, _version, days)
+    return _by_number("goose_db_version", paths, days)
 
 
 def _sqlx(paths: Sequence[Path], rows: Sequence[Row]) -> Recorded:
     done = (row for row in rows if _true(row.get("success", True)))
     days = {version_key(_text(row, "version")): _day(row.get("installed_on")) for row in done}
-    return _matching(paths, _version, days)
+    return _by_number("_sqlx_migrations", paths, days)
 
 
 def _diesel(paths: Sequence[Path], rows: Sequence[Row]) -> Recorded:
@@ -265,6 +265,19 @@ FORMATS = (
 
 def _matching(paths: Sequence[Path], key: Callable[[Path], K], days: Mapping[K, date | None]) -> Recorded:
     return Recorded({path: days[found] for path in paths if (found := key(path)) and found in days})
+
+
+def _by_number(table: str, paths: Sequence[Path], days: Mapping[tuple[int, ...], date | None]) -> Recorded:
+    """A table that has counted past the last file may have given the same numbers to other migrations."""
+    recorded = _matching(paths, _version, days)
+    if any(map(is_counted, recorded.applied)) and max(days) > max(map(_version, paths)):
+        return _ahead(table, ".".join(map(str, max(days))))
+    return recorded
+
+
+def is_counted(path: Path) -> bool:
+    """Whether the file's version is a counter, which another application may share, and not a timestamp."""
+    return len(version_of(path)) < len("YYYYMMDD")
 
 
 def _ahead(table: str, version: str) -> Recorded:

@@ -181,3 +181,12 @@ def test_tables_that_agree_are_no_tie(tmp_path):
 def test_a_latest_version_that_no_file_has_does_not_cover_the_folder(tmp_path):
     with pytest.raises(CourtError, match=r"is at 20260101.*history_table"):
         history(tmp_path, ["1_a.up.sql"], schema_migrations=[{"version": 20260101, "dirty": False}])
+
+
+def test_a_table_that_has_counted_past_the_last_file_does_not_cover_the_folder(tmp_path):
+    rows = [{"version": number} for number in range(1, 12)]
+    with pytest.raises(CourtError, match=r"is at 11, .*history_table"):
+        history(tmp_path / "counted", NUMBERED, schema_migrations=rows)
+    rows = [{"version": "20260101120000"}, {"version": "20260301120000"}]
+    files = ["20260101120000_a.sql", "20260201120000_b.sql"]
+    assert pending(history(tmp_path / "dated", files, schema_migrations=rows)) == files[1:]
