@@ -61,7 +61,8 @@ def init(
 
     if file := settings_file(settings.project_dir):
         if folder and folder != (settings.migrations or find_folder(settings.project_dir)):
-            folder, files, others = None, [], [folder]  # No command would find it, and we write nothing.
+            others = [folder]  # No command finds it until the file names it.
+            folder, files = None, []
         banner = Banner("ready", Tone.GOOD, f"{shown_path(file)} exists already, and is left as it is")
     else:
         file = settings.project_dir / FILE_NAMES[0]
