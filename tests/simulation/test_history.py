@@ -23,7 +23,7 @@ def project(tmp_path):
 
 def applied(project, **flags):
     simulator = simulator_for(project, **flags)
-    with simulator.runner() as (runner, source):
+    with simulator.open_sandbox() as (runner, source):
         return list(
             read_source_history(runner, source, discover(project / "migrations"), simulator.settings).applied
         )
