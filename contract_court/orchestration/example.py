@@ -55,6 +55,8 @@ def build_example(project_dir: Path) -> None:
     """Load the seeds and build the models with real dbt. Only ever called on the example or a copy."""
     # The user's own DBT_* variables could point this build at their warehouse.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DBT_")}
+    # So could a .env file in a folder above, which dbt 1.12 would load.
+    environment["PYTHON_DOTENV_DISABLED"] = "1"
     command = [sys.executable, "-m", "dbt.cli.main", "build", "--full-refresh", "--profiles-dir", "."]
     build = subprocess.run(
         [*command, "--quiet", "--no-use-colors", "--no-send-anonymous-usage-stats"],
@@ -68,5 +70,5 @@ def build_example(project_dir: Path) -> None:
         raise CourtError(
             f"dbt could not build the example: {build.stdout.strip() or build.stderr.strip()}",
             file=project_dir,
-            remedy="Mend that, then run in that folder: dbt build --full-refresh",
+            remedy="Mend that, then run this command again.",
         )

@@ -1,7 +1,7 @@
 # Copy this file to .github/workflows/ in the repository of your dbt project.
 #
-# Contract Court is not on PyPI. Set the repository variable COURT_PACKAGE to what pip should install:
-# a git URL with a commit (git+https://HOST/OWNER/contract-court@COMMIT), or a path in this repository.
+# Contract Court is not on PyPI. Set the repository variable COURT_PACKAGE to what pipx should install:
+# a git URL with a commit (git+https://HOST/OWNER/contract-court@COMMIT), or a ./path in this repository.
 name: Contract Court
 
 on: pull_request
@@ -15,7 +15,6 @@ concurrency:
   cancel-in-progress: true
 
 env:
-  BASE: ${{ github.event.pull_request.base.sha }}
   # Set this to "true" if some who can read pull requests may not see totals and sample rows.
   CONTRACT_COURT_NO_VALUES: "false"
 
@@ -37,25 +36,34 @@ jobs:
         with:
           python-version: "3.11"
 
-      - name: Install
+      # Install dbt and its adapter as your project always does, and give the job read access to the source.
+      - name: Install your dbt
+        run: pip install -r requirements.txt
+
+      # In an environment of its own, so that your dbt and its DuckDB stay as they are.
+      - name: Install Contract Court
         env:
           PACKAGE: ${{ vars.COURT_PACKAGE }}
-        run: pip install "${PACKAGE:?Set the repository variable COURT_PACKAGE}"
+        run: pipx install "${PACKAGE:?Set the repository variable COURT_PACKAGE}"
 
-      # Add what your project needs here: its dbt adapter, and read access to the source.
+      # The checkout is the pull request merged into its base branch. The event's base.sha can lag behind that.
+      - name: Find the base commit
+        run: |
+          git rev-parse --verify --quiet HEAD^2 >/dev/null || { echo "Check out the merge commit" >&2; exit 2; }
+          echo "BASE=$(git rev-parse HEAD^1)" >> "$GITHUB_ENV"
 
       - name: Compile the deployed models
         run: |
           head=$(git rev-parse HEAD)
           git checkout --quiet --detach "$BASE"
           dbt deps
-          dbt compile --full-refresh --target-path "$RUNNER_TEMP/deployed"
+          dbt compile --target-path "$RUNNER_TEMP/deployed"
           git checkout --quiet --detach "$head"
 
       - name: Compile the pull request's models
         run: |
           dbt deps
-          dbt compile --full-refresh
+          dbt compile
 
       - name: Check the new migrations
         run: |

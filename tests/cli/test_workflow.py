@@ -47,6 +47,22 @@ def test_the_check_step_judges_only_the_pull_requests_migration(shop, tmp_path):
     assert "1_dollars" not in verdict
 
 
+def test_the_base_is_the_commit_that_the_pull_request_was_merged_into(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    git("init", "--initial-branch=main")
+    git("commit", "--allow-empty", "-m", "where the pull request began")
+    git("branch", "proposal")
+    git("commit", "--allow-empty", "-m", "another's migration")
+    base = (tmp_path / ".git/refs/heads/main").read_text()
+    git("checkout", "proposal")
+    git("commit", "--allow-empty", "-m", "proposal")
+    assert run_step("Find the base commit", tmp_path, GITHUB_ENV="variables").returncode == 2
+    git("checkout", "--detach", "main")
+    git("merge", "proposal")
+    assert run_step("Find the base commit", tmp_path, GITHUB_ENV="variables").returncode == 0
+    assert (tmp_path / "variables").read_text() == f"BASE={base}"
+
+
 @pytest.mark.parametrize(
     ("ids", "can_comment", "calls"),
     [
