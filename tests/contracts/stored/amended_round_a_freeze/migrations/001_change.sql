@@ -1,0 +1,1 @@
+ALTER TABLE raw.plans RENAME COLUMN cents TO price

@@ -1,0 +1,1 @@
+owner: {max_overlap_days: 0, max_view_days: 30}

@@ -1,0 +1,1 @@
+ALTER TABLE raw.plans DROP COLUMN cents

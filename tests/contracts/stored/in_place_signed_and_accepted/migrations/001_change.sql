@@ -1,0 +1,1 @@
+UPDATE raw.plans SET cents = cents * 2

@@ -1,0 +1,2 @@
+-- Retire step of the contract raw-plans-cents-renamed. The gate allows it from the contract's ends_on.
+ALTER TABLE raw.plans DROP COLUMN cents;

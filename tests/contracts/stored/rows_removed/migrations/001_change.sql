@@ -1,0 +1,1 @@
+DELETE FROM raw.plans WHERE region = 'south'

@@ -1,0 +1,1 @@
+ALTER TABLE raw.plans RENAME TO tiers
