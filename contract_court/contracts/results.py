@@ -14,6 +14,13 @@ from contract_court.simulation.results import Measurement, Sweep, SweepTrial
 
 
 class TalksOutcome(StrEnum):
+    """How `negotiate`, `sign` or `rule` ended.
+
+    Example:
+        >>> court.negotiate("001_rename", max_notice=3).settlement.outcome is TalksOutcome.ESCALATED
+        True
+    """
+
     SIGNED = "signed"
     AWAITING_SIGNATURES = "awaiting_signatures"
     ESCALATED = "escalated"
@@ -24,10 +31,24 @@ class TalksOutcome(StrEnum):
 
 @dataclass(frozen=True)
 class Settlement:
-    """The contract that a case has now. Paths are absolute; `written` is false if it was there already.
+    """What is on file after `negotiate`, `sign` or `rule`. Paths are absolute.
 
-    `awaiting` names the teams whose person has yet to sign. `unaccepted` names the reports whose numbers
-    move with no person's consent: the gate blocks on those whatever the date.
+    Attributes:
+        outcome: How it ended.
+        contract: The latest version; None if there is no deal or no impact, and for a waiver.
+        path: The file of the contract, or of the waiver.
+        expand: The migration that adds the successors, if the plan has one.
+        retire: The migration that completes the change.
+        written: False if the file was there already.
+        awaiting: The teams whose person has yet to sign.
+        unaccepted: The reports whose numbers move without a person's consent. No date unblocks those.
+        remedy: A patch that moves the models to a successor which the migration doesn't name.
+        waiver: What `rule(waive=True)` recorded.
+
+    Example:
+        >>> settlement = court.negotiate("001_rename").settlement
+        >>> settlement.written, list(settlement.plan_files)
+        (True, ['expand', 'retire'])
     """
 
     outcome: TalksOutcome
@@ -55,7 +76,18 @@ class Settlement:
 
 @dataclass(frozen=True)
 class Case:
-    """One change, from its measurement to its contract."""
+    """One change, from its measurement to its contract. `Court.negotiate` returns it.
+
+    Attributes:
+        measurement: What the change does.
+        talks: The bargaining over it.
+        settlement: What is on file as a result.
+
+    Example:
+        >>> case = court.negotiate("001_rename")
+        >>> print(case.measurement.verdict, case.settlement.outcome, case.exit_status)
+        breaks signed 0
+    """
 
     measurement: Measurement
     talks: Talks
@@ -84,11 +116,29 @@ class Preview:
 
 @dataclass(frozen=True)
 class Survey:
+    """What `Court.sweep` returns.
+
+    Attributes:
+        sweep: Each change that was tried, worst first.
+        previews: The talks that the worst would lead to.
+
+    Example:
+        >>> [trial.column for trial in court.sweep().sweep.trials if trial.broken and trial.kind == "drop"]
+        ['cents', 'id', 'region']
+    """
+
     sweep: Sweep
     previews: tuple[Preview, ...] = ()
 
 
 class Rule(StrEnum):
+    """A rule of the gate, in the order in which violations are listed. docs/contracts.md explains each.
+
+    Example:
+        >>> court.check().violations[0].rule is Rule.NO_CONTRACT
+        True
+    """
+
     UNCHECKED = "unchecked"
     INVALID_CONTRACT = "invalid-contract"
     TOO_EARLY = "too-early"
@@ -99,10 +149,24 @@ class Rule(StrEnum):
 
 @dataclass(frozen=True)
 class Violation:
-    """`message` holds no row values or totals, bar a database's own error. `remedy` says what to do.
+    """One reason why a change may not ship.
 
-    `until` is the first day on which the rule stops blocking, where a date can clear it.
-    `bad_input` marks a file that could not be read.
+    Attributes:
+        rule: The rule that it breaks.
+        message: What is wrong. It holds no row values or totals, except in a database's own error.
+        remedy: What to do about it.
+        subject: The table, column or file concerned.
+        reports: The reports concerned.
+        contract: The name of the contract concerned.
+        until: The first day on which the rule stops blocking, where waiting is enough.
+        file: The file that has a fault.
+        line: The fault's line.
+        bad_input: Whether a contract's file could not be read.
+        blind_spot: What could not be measured. Only a violation that has one can be waived.
+
+    Example:
+        >>> print(court.check().violations[0].remedy)
+        Run: contract-court negotiate migrations/001_rename.sql
     """
 
     rule: Rule
@@ -120,7 +184,18 @@ class Violation:
 
 @dataclass(frozen=True)
 class Judgement:
-    """The gate's answer on one change, on a sequence, on edits to models, or on the contracts themselves."""
+    """The gate's answer on one change, on a sequence, on edits to models, or on the contracts themselves.
+
+    Attributes:
+        change: The migration's name, or a few words for what else was judged.
+        file: Its path in the project.
+        violations: Why it may not ship.
+        warnings: What a reviewer should know. They block nothing.
+        measurement: None for a file that could not be applied, or that was passed over.
+        blind_spots: What could not be measured, whether waived or not.
+        cautions: Risks to future rows.
+        waivers: Those that cleared a blind spot here.
+    """
 
     change: str
     file: str = ""
@@ -138,7 +213,18 @@ class Judgement:
 
 @dataclass(frozen=True)
 class GateResult:
-    """No judgements means that nothing was pending. `warn_only` alters the exit status and nothing else."""
+    """What `Court.check` and `Court.gate` return.
+
+    Attributes:
+        today: The day that the answer is for.
+        judgements: One for each thing that was judged; none if nothing was pending.
+        warn_only: Makes `exit_status` 0, and alters nothing else.
+
+    Example:
+        >>> result = court.check(warn_only=True)
+        >>> result.allowed, result.exit_status
+        (False, 0)
+    """
 
     today: date
     judgements: tuple[Judgement, ...] = ()
@@ -166,7 +252,19 @@ class GateResult:
 
 @dataclass(frozen=True)
 class Drift:
-    """A protected column against its successor. `rows` is how many disagree; None if that is unknown."""
+    """A protected column, compared with its successor. `Court.drift` returns these.
+
+    Attributes:
+        contract: The contract's name.
+        subject: The column, as `schema.table.column`.
+        successor: The name of the column that takes its place.
+        rows: In how many rows the two disagree; None if they could not be compared.
+        reason: Why they could not.
+
+    Example:
+        >>> Drift("raw-plans-cents-renamed", "raw.plans.cents", "price", rows=3).in_step
+        False
+    """
 
     contract: str
     subject: str

@@ -1,4 +1,4 @@
-"""A bounded line to any endpoint that speaks OpenAI's chat protocol. No other module imports openai."""
+"""A client for OpenAI's chat protocol, with a budget of calls and time. No other module imports openai."""
 
 import json
 import os

@@ -41,7 +41,7 @@ def needs_of(reports: Collection[str], project: Project, settings: Settings) -> 
 def limits_for(
     measurement: Measurement, project: Project, settings: Settings, flags: OwnerSettings
 ) -> Limits:
-    """Where a change touches several tables, the tightest of each limit holds."""
+    """The owner's limits for a change. Across several tables, the tightest of each holds."""
     tables = sorted({effect.table for effect in measurement.effects}) or [""]
     each = [_table_limits(table, measurement, project, settings, flags) for table in tables]
     return Limits(
@@ -61,7 +61,7 @@ def party_names(project: Project) -> dict[str, set[str]]:
 
 
 def unused_settings(project: Project, settings: Settings) -> list[str]:
-    """Needs under a misspelt name would otherwise be dropped without a word."""
+    """A note for each key of `teams` or `needs` that matches nothing, as a misspelt name does."""
     known = party_names(project)
     return [
         f"{section}.{name} in the settings matches nothing in the project. "

@@ -73,7 +73,7 @@ def hold_talks(given: TalksInput, llm: LanguageModelSettings) -> Talks:
 
 
 def broken_model_warnings(measurement: Measurement) -> list[str]:
-    """Models that break with no report to speak for them."""
+    """A warning that names the broken models, if no report is affected and so nothing else would."""
     broken = [finding.name for finding in measurement.findings if finding.has(Status.BROKEN)]
     if not broken or measurement.affected_reports:
         return []

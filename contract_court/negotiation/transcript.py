@@ -57,10 +57,26 @@ class Escalation:
 
 @dataclass(frozen=True)
 class Talks:
-    """They end in `terms`, in an `escalation`, or in neither when no report is affected.
+    """The record of the talks. They end in `terms`, in an `escalation`, or in neither if nobody is affected.
 
-    `needs` are the reports' and `exposures` the other consumers'. `replayed` talks are the saved ones
-    of a contract that still stands.
+    Attributes:
+        change: The migration's name.
+        held_on: The day from which the terms were counted.
+        intent: What the author says that the change does.
+        needs: Those of the affected reports.
+        exposures: Those of the exposures that read them.
+        limits: The most that the table's owner gives.
+        turns: Every move, in order.
+        terms: The deal.
+        escalation: Why a person must decide.
+        model: The language model that worded the turns, if any.
+        replayed: Whether these are the saved talks of a contract that is up to date.
+        notes: Blind spots, waivers, rulings, and settings that match nothing.
+
+    Example:
+        >>> talks = court.hold_talks(court.simulate("001_rename"))
+        >>> print(talks.turns[0].line)
+        We offer 1 day of notice and 1 day of overlap, from 2026-03-03 until 2026-03-04.
     """
 
     change: str

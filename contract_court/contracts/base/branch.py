@@ -90,7 +90,7 @@ class BaseBranch:
         return folder_of({path: partial(read, path) for path in paths if is_contract_file(path)})
 
     def _removed(self, base: ContractFolder, head: ContractFolder, today: date) -> Iterator[Violation]:
-        """A contract may be tidied away once it has ended, and not before. It is never rolled back."""
+        """Violations for contracts that were deleted before their end, or rolled back a version."""
         lineage = {digest for record in head.records for digest in record.digests}
         for record in base.records:
             contract = record.contract
@@ -140,7 +140,7 @@ class BaseBranch:
 
 
 def _has_version(record: StoredContract, other: StoredContract) -> bool:
-    """An edited file still states its old digest, so there only the same values count."""
+    """Whether `other` is a version of `record`. The digest that an edited file states proves nothing."""
     return record.contract == other.contract or (not other.faults and other.contract.digest in record.digests)
 
 

@@ -27,7 +27,7 @@ _FACTOR_TOLERANCE = 1e-9
 
 
 def same(one: str | None, other: str | None) -> bool:
-    """Warehouses fold names to either case."""
+    """Whether two names are equal in any letter case, since warehouses fold them either way."""
     return (one or "").casefold() == (other or "").casefold()
 
 
@@ -45,7 +45,7 @@ def clause_of(effect: Effect, sql: str) -> Clause:
 
 
 def is_bound(clause: Clause, by: Iterable[Clause]) -> bool:
-    """The old type is no part of the match, because a column may be widened while it is protected."""
+    """Whether one of these clauses is the same effect. The old type may differ, as after a widening."""
     return any(
         _is_same_effect(clause, other)
         and same(clause.subject, other.subject)
@@ -186,7 +186,7 @@ def _expression(column: str, by_kind: dict[EffectKind, Effect]) -> str | None:
 
 
 def scaled(expression: str, factor: float) -> str:
-    """Dividing by 100 is exact where multiplying by 0.01 is not."""
+    """SQL for the expression times the factor. It divides where it can: `/ 100` is exact, `* 0.01` not."""
     divisor = round(1 / factor)
     if abs(divisor) > 1 and math.isclose(divisor * factor, 1, rel_tol=_FACTOR_TOLERANCE):
         return f"{expression} / {divisor}"
@@ -194,6 +194,6 @@ def scaled(expression: str, factor: float) -> str:
 
 
 def _free_name(wanted: str, taken: Collection[str]) -> str:
-    """One name cannot hold two meanings, so a column that changes in place goes on as `name_v2`."""
+    """The wanted name or, if the table has it already, the first free one of `name_v2`, `name_v3`..."""
     names = (wanted if number == 1 else f"{wanted}_v{number}" for number in count(1))
     return next(name for name in names if name.lower() not in taken)

@@ -16,7 +16,7 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Clause:
-    """An effect, less all that a data refresh can move.
+    """An effect as a contract records it: without row counts or anything else that new data can alter.
 
     For changes to values and rows, `statements` is a digest of the SQL.
     """
@@ -52,7 +52,7 @@ class Promise:
 
 @dataclass(frozen=True)
 class Party:
-    """A report or an exposure, with its needs as they stood at the talks."""
+    """A report or an exposure, with its needs as they were at the talks."""
 
     name: str
     team: str
@@ -118,10 +118,34 @@ class Plan:
 
 @dataclass(frozen=True, kw_only=True)
 class Contract:
-    """One version. `digest` is over all the rest, and the next version names it as its `parent`.
+    """One version of a contract, as its file holds it.
 
-    `starts_on` and `ends_on` are set by the last signature. `change` is only where the talks began.
-    `repeats` names the migrations that had run the same SQL before the talks.
+    Attributes:
+        format: The version of the file format.
+        name: What every version of this contract is called.
+        version: From 1. A signature, a ruling or an amendment makes the next.
+        parent: The digest of the version before.
+        change: The migration that the talks began with. The contract binds effects, not that file.
+        owner: Who owns the table.
+        effects: What the change does that affects a report.
+        repeats: The migrations that had run the same SQL before the talks.
+        successors: The columns that will stand beside the old ones during the overlap.
+        reports: The parties, with their needs at the time.
+        terms: The days of notice and of overlap.
+        deadline: The owner's last day.
+        starts_on: The first day of the overlap; None until the last signature.
+        ends_on: The first day on which the old column may go.
+        plan: The files that carry it out.
+        transcript: The name of the file that holds the talks.
+        signatures: Who agreed to the terms.
+        acceptances: Who agreed to changed numbers.
+        ruling: A person's decision, which stands in for the signatures.
+        digest: The digest of all the other values.
+
+    Example:
+        >>> _ = court.negotiate("001_rename")
+        >>> [(contract.version, contract.subjects) for contract in court.contracts()]
+        [(1, ('raw.plans.cents',))]
     """
 
     format: int = FORMAT

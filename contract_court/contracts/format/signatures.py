@@ -15,7 +15,7 @@ from contract_court.settings.talks import MOST_DAYS
 
 
 def awaiting(contract: Contract) -> tuple[str, ...]:
-    """Those whose signature is lacking."""
+    """The teams, and the owner, that have yet to sign."""
     agreement = agreement_digest(contract)
     if contract.ruling and contract.ruling.covers == agreement:
         return ()
@@ -85,7 +85,7 @@ def signed_by_agents(draft: Contract, today: date) -> Contract:
 
 
 def signed_by_person(contract: Contract, team: str, by: str, today: date) -> Contract:
-    """Unaltered if the team has signed already, since a later signature would restart the clock."""
+    """Add a person's signature, unless the team has signed: a later one would restart the clock."""
     if team not in awaiting(contract):
         return contract
     only_deadline = Limits(contract.owner, MOST_DAYS, MOST_DAYS, contract.deadline, MOST_DAYS)
@@ -125,7 +125,7 @@ def ruled(
 
 
 def repeats_ruling(draft: Contract, earlier: Contract) -> bool:
-    """The same decision on the same agreement, which must not restart the clock."""
+    """Whether it is the same decision on the same agreement, which must not restart the clock."""
     new, old = draft.ruling, earlier.ruling
     return bool(new and old and (new.decision, new.covers) == (old.decision, old.covers))
 

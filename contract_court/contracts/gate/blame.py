@@ -1,4 +1,4 @@
-"""Which effects a model's trouble is put down to.
+"""Which effects are to blame when a model breaks or changes.
 
 The simulation blames every effect that reaches a model. That takes in harmless ones that merely pass
 through the same staging model, so whatever clears one of them is weighed here.
@@ -66,9 +66,8 @@ def narrowed(whole: Measurement, parts: Sequence[Measurement]) -> Measurement:
 
 
 def _blamed(finding: Finding, measurement: Measurement, statuses: Collection[Status]) -> list[Effect]:
-    """An added column is the last to be blamed."""
-    outcomes = (finding.broken_pass, finding.patched_pass)
-    subjects = {cause for outcome in outcomes if outcome.status in statuses for cause in outcome.causes}
+    """The effects behind a model's outcomes of these statuses. An added column counts only if alone."""
+    subjects = {cause for each in finding.outcomes if each.status in statuses for cause in each.causes}
     reaching = [effect for effect in measurement.effects if effect.subject in subjects]
     if not reaching and not is_edited(finding, measurement):
         reaching = list(measurement.effects)

@@ -15,6 +15,7 @@ def is_party(report: Finding, record: StoredContract) -> bool:
 
 
 def covers(record: StoredContract, effect: Effect, measurement: Measurement, evidence: Evidence) -> bool:
+    """Whether the contract permits this effect: as one that it lists, or as its retire step."""
     contract = record.contract
     # Once it has been carried out, a contract must not let another migration divide the column again.
     outstanding = [
@@ -26,7 +27,10 @@ def covers(record: StoredContract, effect: Effect, measurement: Measurement, evi
 def is_accepted(
     report: Finding, consents: Sequence[StoredContract], measurement: Measurement, evidence: Evidence
 ) -> bool:
-    """Consent holds for all that was to happen to a column: half of it gives other numbers."""
+    """Whether a person accepted this change to the report's numbers.
+
+    All the agreed effects on a column must be there, because half of them would give other numbers.
+    """
     effects = movers(report, measurement)
     if not effects or is_edited(report, measurement):
         moves = evidence.moves.get(report.name, ())
@@ -36,7 +40,7 @@ def is_accepted(
 
 
 def _retires(record: StoredContract, effect: Effect, evidence: Evidence) -> bool:
-    """Without its successor in the source, a drop is just a drop."""
+    """Whether the effect drops a column whose promised successor is in the source."""
     return effect.kind is EffectKind.DROPPED and any(
         same(promise.subject, effect.subject) and promise in evidence.successors
         for promise in record.contract.successors

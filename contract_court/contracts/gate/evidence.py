@@ -32,7 +32,7 @@ class Evidence:
 
 
 def removes(measurement: Measurement, promise: Promise) -> bool:
-    """A table that goes takes the column with it, unless that was retired long ago."""
+    """Whether the change drops or renames the promise's column, or a table that still has it."""
     is_retired = any(
         same(table.name, promise.table)
         and not any(same(column.name, promise.column) for column in table.columns)
@@ -55,7 +55,7 @@ def fills(measurement: Measurement, promise: Promise) -> bool:
 
 
 def damages_successor(measurement: Measurement, promise: Promise) -> bool:
-    """Whether the change takes from the successor its name or its values."""
+    """Whether the change drops, renames or rewrites the successor."""
     return any(
         effect.kind in COLUMN_REMOVALS + VALUE_CHANGES and touches(effect, promise.table, promise.successor)
         for effect in measurement.effects

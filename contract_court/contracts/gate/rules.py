@@ -147,7 +147,7 @@ def _no_overlap(
 def _wrong_successors(
     measurement: Measurement, record: StoredContract, evidence: Evidence
 ) -> Iterator[Violation]:
-    """No report reads a new successor yet, so no diff shows what its readers are about to get."""
+    """An expand step must fill the successor as promised. No report reads it yet, so no diff would tell."""
     for promise in record.contract.successors:
         drift = evidence.drifts.get(promise)
         if drift and not drift.in_step and not removes(measurement, promise):

@@ -13,7 +13,7 @@ from contract_court.simulation.results import Measurement, Status
 def unchecked(measurement: Measurement) -> Iterator[Violation]:
     """A violation that names a blind spot can be waived. That of a sample names none."""
     for spot in blind_spots_of(measurement):
-        if spot.kind is not BlindSpotKind.SAMPLE:
+        if spot.kind is not BlindSpotKind.SAMPLE or measurement.sample is None:
             yield violation_of(spot)
     if measurement.sample is not None:
         message = "Only a sample of the rows was measured, and a sample can't show that a change is safe."
@@ -34,8 +34,7 @@ def blind_spots_of(measurement: Measurement) -> tuple[BlindSpot, ...]:
     explained = {name for spot in spots for name in spot.reports}
     for report in measurement.reports:
         if report.has(Status.UNMEASURED) and report.name not in explained:
-            outcomes = (report.broken_pass, report.patched_pass)
-            reason = next((o.reason for o in outcomes if o.status is Status.UNMEASURED), "")
+            reason = next(o.reason for o in report.outcomes if o.status is Status.UNMEASURED)
             spots.append(BlindSpot(BlindSpotKind.UNRUNNABLE_MODEL, report.name, reason, "", (report.name,)))
     return tuple(spots)
 

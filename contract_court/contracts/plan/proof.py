@@ -135,7 +135,7 @@ def _left_out(retire_sql: str, draft: Contract) -> list[Clause]:
 
 
 def _other_reports_note(retired: Measurement, draft: Contract) -> str:
-    """A report that a change in place leaves alone can still lose its column to the plan."""
+    """Names the reports that the migration leaves alone, but that lose a column in the retire step."""
     parties = {party.name for party in draft.reports}
     names = listed([report.name for report in retired.affected_reports if report.name not in parties])
     return names and f" The retire step also affects {names}: move those models first, or amend the contract."

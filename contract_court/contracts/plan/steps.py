@@ -38,7 +38,7 @@ def steps_for(
     promises: Sequence[Promise],
     view: bool,
 ) -> PlanSql:
-    """With no successor there is nothing to expand, and the change itself is the retire step."""
+    """The plan's SQL. With no successor there is no expand step, and the change is the retire step."""
     if not promises:
         return PlanSql((), tuple(passage.text for passage in change.up))
     spelling = Spelling(change.dialect)
@@ -71,6 +71,7 @@ def steps_for(
 
 
 def script(step: Sequence[str], tool: str, id_: str, remarks: Sequence[str]) -> str:
+    """A step as the text of a migration file, with the tool's markers and the remarks as comments."""
     comments = "".join(f"-- {line}\n" for remark in remarks for line in wrap(remark, _COMMENT_WIDTH))
     # After a trailing line comment, a semicolon needs a line of its own.
     ends = ["\n;" if "--" in sql.rstrip().rpartition("\n")[2] else ";" for sql in step]
