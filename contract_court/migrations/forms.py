@@ -41,9 +41,9 @@ class UnreadForm(MigrationError):
     """A migration that may well be valid, in a form that Contract Court has no reader for."""
 
     def __init__(self, path: Path, tool: str) -> None:
-        form = f"{path.suffix} migrations" if tool == UNKNOWN_TOOL else f"{tool}'s {path.suffix} migrations"
-        if tool == "javascript":
-            form = "migrations in JavaScript or TypeScript"
+        form = f"{path.suffix} migrations"
+        if tool not in (UNKNOWN_TOOL, "javascript"):
+            form = f"{tool.title()}'s {form}"
         sql = f"the output of `{_SQL_FROM[tool]}`" if tool in _SQL_FROM else "its SQL"
         super().__init__(
             f"Contract Court does not read {form}, so what this one does is unknown",

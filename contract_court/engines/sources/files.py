@@ -87,5 +87,5 @@ def _shape(token: Token) -> str:
 
 
 def _shown(location: str) -> str:
-    """Without what may be a password or a signed query."""
+    """The location for a message, without what may be a password or a signed query."""
     return re.sub(r"(?<=://)[^/]*@|\?[^']*=[^']*", "", location)[:200]

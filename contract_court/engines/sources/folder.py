@@ -20,7 +20,7 @@ class StoredTable:
     path: Path
 
     def parquet_files(self) -> list[Path]:
-        """Without what writers leave beside the data, such as `_temporary/`."""
+        """The data files, without what writers leave beside them, such as `_temporary/`."""
         if self.path.is_file():
             return [self.path]
         return sorted(_parquet_files(self.path))

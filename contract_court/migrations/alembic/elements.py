@@ -96,7 +96,7 @@ class Speller:
         return f"{name}{f'({listed})' if listed else ''}{' UNSIGNED' * bool(written.option('unsigned'))}"
 
     def column(self, value: object, counts: bool = False) -> str:
-        """With `counts` the column numbers its own rows, as a lone integer primary key does."""
+        """A column's definition. With `counts` it auto-increments, as a lone integer primary key does."""
         if not isinstance(value, Construct) or value.name != "Column":
             raise uncertain("This column")
         parts = [self.name(value.option("name", 0)), self.type(value.option("type_", 1))]

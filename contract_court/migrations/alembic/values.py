@@ -1,4 +1,4 @@
-"""What the names in a revision stand for, besides plain constants."""
+"""The values that the reader gives a revision's variables and expressions, besides plain constants."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
