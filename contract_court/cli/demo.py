@@ -17,7 +17,7 @@ from contract_court.orchestration.example import build_example, copy_example
 from contract_court.reporting.documents.demo import demo_document
 from contract_court.settings.load import PREFIX
 
-STORY = "001_amount_in_dollars"
+MIGRATION = "001_amount_in_dollars"
 
 
 def demo(
@@ -34,7 +34,7 @@ def demo(
 
             build.result()
         say("Running the Dagster pipeline")
-        run = judge_change(project_dir, STORY, lambda step: say(f"Finished {step}"))
+        run = judge_change(project_dir, MIGRATION, lambda step: say(f"Finished {step}"))
     console.show(
         demo_document(run.case, run.answer, run.materialised, run.failed_checks, run.page if keep else None)
     )

@@ -7,6 +7,7 @@ from contract_court.contracts.results import GateResult
 from contract_court.reporting.answers import judgement_notes, violation_words
 from contract_court.reporting.moves import moves_of
 from contract_court.reporting.printable import printable
+from contract_court.reporting.wording import failure_words
 
 _IN_MESSAGE = str.maketrans({"%": "%25"})
 _IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
@@ -36,7 +37,7 @@ def annotations(result: GateResult, project: Path, repository: Path) -> list[str
                 continue
             for finding in judgement.measurement.findings:
                 moved = moves_of(finding)
-                harm = moved[0].sentence if moved else f"{finding.name} fails to build"
+                harm = moved[0].sentence if moved else failure_words(finding)
                 for read in finding.references if finding.affected else ():
                     place = located(read.file, read.line)
                     yield _command("notice", place, f"reads {read.subject}", f"After the change, {harm}.")

@@ -247,7 +247,7 @@ def worst_first(result: GateResult) -> list[Judgement]:
 
     def rank(judgement: Judgement) -> tuple[bool, float]:
         moved = moves(judgement.measurement) if judgement.measurement else []
-        return judgement.allowed, -moved[0].gravity if moved else 0
+        return judgement.allowed, -moved[0].severity if moved else 0
 
     told = [one for one in result.judgements if one.file or not one.allowed or result.allowed]
     return sorted(told, key=rank)

@@ -56,9 +56,15 @@ def without_query(reason: str) -> str:
     return shortened(" ".join(reason.split("\n\nLINE ")[0].split()), 600)
 
 
+def is_outside_reader(finding: Finding) -> bool:
+    """An exposure, a dbt function or a SQL file: a report that dbt doesn't build as a model."""
+    return finding.id.startswith(("exposure.", "function.", "reader."))
+
+
 def trouble(report: Finding) -> str:
     """In a few words, why a report has no numbers to show."""
     outcome = report.broken_pass if report.patched_pass.status is Status.UNCHANGED else report.patched_pass
     if outcome.status is Status.BROKEN:
-        return f"fails because {outcome.upstream} does" if outcome.upstream else "its own SQL fails"
+        own = "fails to read its data" if is_outside_reader(report) else "its own SQL fails"
+        return f"fails because {outcome.upstream} does" if outcome.upstream else own
     return "could not be compared"

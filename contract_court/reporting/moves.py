@@ -9,7 +9,7 @@ from contract_court.engines.differences import ColumnDiff, TableDiff
 from contract_court.reporting.phrases import count, listed, number, number_pair, ratio_words
 from contract_court.simulation.results import Finding, Measurement, Status
 
-# Gravity is in powers of ten, so a value that vanishes outranks any believable change of unit.
+# Severity is in powers of ten, so a value that vanishes outranks any believable change of unit.
 _VANISHED = 12.0
 # A total of gains and losses lies near zero, so its sign turns easily and its ratio says little.
 _CHANGE_OF_SIGN = 1.0
@@ -28,7 +28,7 @@ class Move:
     column: str | None
     predicate: str
     gist: str
-    gravity: float
+    severity: float
     before: float | None = None
     after: float | None = None
     ratio: float | None = None
@@ -58,7 +58,7 @@ def moves(measurement: Measurement) -> list[Move]:
     breadth = Counter(move.finding.id for move in found)
 
     def rank(move: Move) -> tuple[float, bool, float, int]:
-        return move.gravity, move.finding.name in built_on, move.size, breadth[move.finding.id]
+        return move.severity, move.finding.name in built_on, move.size, breadth[move.finding.id]
 
     return sorted(found, key=rank, reverse=True)
 
@@ -69,7 +69,7 @@ def moves_of(finding: Finding) -> list[Move]:
         return []
     found = list(_moves(finding, outcome.diff)) if outcome.diff else []
     unexplained = Move(finding, None, "changes", outcome.reason or "values differ", _NO_MEASURE)
-    return sorted(found, key=lambda move: (move.gravity, move.size), reverse=True) or [unexplained]
+    return sorted(found, key=lambda move: (move.severity, move.size), reverse=True) or [unexplained]
 
 
 def _moves(finding: Finding, diff: TableDiff) -> Iterator[Move]:
@@ -77,9 +77,9 @@ def _moves(finding: Finding, diff: TableDiff) -> Iterator[Move]:
         yield _rows_move(finding, diff.rows_before, diff.rows_after)
     for column in diff.columns:
         # Lost rows move every total, ids too. That is one fact, and the row count tells it best.
-        gravity = _column_gravity(column, diff) if diff.rows_before == diff.rows_after else _NO_MEASURE
+        severity = _column_severity(column, diff) if diff.rows_before == diff.rows_after else _NO_MEASURE
         predicate, gist = _column_words(column, diff)
-        yield Move(finding, column.name, predicate, gist, gravity, column.before, column.after, column.ratio)
+        yield Move(finding, column.name, predicate, gist, severity, column.before, column.after, column.ratio)
     if diff.missing:
         words = f"loses {'the column' if len(diff.missing) == 1 else 'the columns'} {listed(diff.missing)}"
         words += f" and gains {listed(diff.added)}" if diff.added else ""
@@ -92,7 +92,7 @@ def _rows_move(finding: Finding, before: int, after: int) -> Move:
     else:
         words = f"grows from {before:,} to {count(after, 'row')}"
     ratio = after / before if before else None
-    return Move(finding, None, words, words, _gravity(ratio or 0), before, after, ratio)
+    return Move(finding, None, words, words, _severity(ratio or 0), before, after, ratio)
 
 
 def _column_words(column: ColumnDiff, diff: TableDiff) -> tuple[str, str]:
@@ -131,17 +131,17 @@ def _all_null(column: ColumnDiff, diff: TableDiff) -> bool:
     return 0 < column.nulls_after == diff.rows_after and column.nulls_before < diff.rows_before
 
 
-def _column_gravity(column: ColumnDiff, diff: TableDiff) -> float:
+def _column_severity(column: ColumnDiff, diff: TableDiff) -> float:
     if _all_null(column, diff):
         return _VANISHED
     ratio = column.factor if column.factor is not None else column.ratio
     if column.factor is None and ratio is not None and ratio < 0:
         return _CHANGE_OF_SIGN
     nulled = abs(column.nulls_after - column.nulls_before) / max(diff.rows_after, 1)
-    return max(_NO_MEASURE if ratio is None else _gravity(ratio), nulled)
+    return max(_NO_MEASURE if ratio is None else _severity(ratio), nulled)
 
 
-def _gravity(ratio: float) -> float:
+def _severity(ratio: float) -> float:
     if not math.isfinite(ratio) or ratio <= 0:
         return _VANISHED
     # Two digits, so that rounding in a report can't decide which of two hundredfold errors leads.

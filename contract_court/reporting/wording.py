@@ -1,11 +1,13 @@
 """The sentences that every view of a measurement shares."""
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from contract_court.reporting.blocks import Tone
+from contract_court.reporting.faults import is_outside_reader
 from contract_court.reporting.moves import moves, moves_of
 from contract_court.reporting.phrases import agreeing, count, listed, percent, sentence
 from contract_court.simulation.results import (
@@ -27,7 +29,7 @@ VERDICT_TONES = {
 }
 VERDICT_MEANINGS = {
     Verdict.SILENT: "A report builds without an error, and its contents change.",
-    Verdict.BREAKS: "A model fails to build.",
+    Verdict.BREAKS: "A model fails to build, or an outside reader to read its data.",
     Verdict.INCONCLUSIVE: "The change reaches a report that could not be compared.",
     Verdict.SAFE: "No model fails, and no report's contents change.",
 }
@@ -102,13 +104,24 @@ def _silent_facts(measurement: Measurement) -> list[str]:
 def _breaking_facts(measurement: Measurement) -> list[str]:
     broken = [finding for finding in measurement.findings if finding.has(Status.BROKEN)]
     reports = [finding.name for finding in broken if finding.is_report]
-    fact = f"{count(len(broken), 'model')} {agreeing(len(broken), 'fails', 'fail')} to build"
+    fact = _failing(broken) + ("" if any(map(is_outside_reader, broken)) else " to build")
     if len(broken) == 1:
-        fact = f"{broken[0].name} fails to build"
+        fact = failure_words(broken[0])
     elif reports:
         fact += f", including the {agreeing(len(reports), 'report', 'reports')} {listed(reports, 3)}"
     restored = all(finding.patched_pass.status is Status.UNCHANGED for finding in measurement.findings)
     return [fact, "following the rename restores every number" if restored else ""]
+
+
+def failure_words(finding: Finding) -> str:
+    return f"{finding.name} {'fails to read its data' if is_outside_reader(finding) else 'fails to build'}"
+
+
+def _failing(broken: Sequence[Finding]) -> str:
+    """`2 models and 1 outside reader fail`."""
+    nouns = Counter("outside reader" if is_outside_reader(finding) else "model" for finding in broken)
+    subjects = listed([count(amount, noun) for noun, amount in sorted(nouns.items())])
+    return f"{subjects} {agreeing(len(broken), 'fails', 'fail')}"
 
 
 def _safe_facts(measurement: Measurement) -> list[str]:
@@ -146,7 +159,7 @@ def has_patch(measurement: Measurement) -> bool:
     )
 
 
-def passes_story(measurement: Measurement) -> str:
+def passes_summary(measurement: Measurement) -> str:
     """How the two passes relate, where they differ."""
     if not has_patch(measurement):
         return ""
@@ -163,12 +176,12 @@ def outcome_in(finding: Finding, name: Pass) -> Outcome:
 def tally(measurement: Measurement, name: Pass) -> str:
     """One pass in a few words: `4 models fail`, `all build and 3 reports change`."""
     statuses = [(finding, outcome_in(finding, name).status) for finding in measurement.findings]
-    broken = sum(status is Status.BROKEN for _, status in statuses)
+    broken = [finding for finding, status in statuses if status is Status.BROKEN]
     changed = sum(status is Status.CHANGED and finding.is_report for finding, status in statuses)
     unmeasured = sum(status is Status.UNMEASURED for _, status in statuses)
     parts = []
     if broken:
-        parts.append(f"{count(broken, 'model')} {agreeing(broken, 'fails', 'fail')}")
+        parts.append(_failing(broken))
     elif not unmeasured:
         parts.append("all build")
     if changed:

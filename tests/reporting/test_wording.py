@@ -116,3 +116,9 @@ def test_a_what_if_states_its_share():
     assert what_ifs(measured(what_ifs=(what_if,))) == [
         "If 10% of the rows (30) had raw.t.status = paused: mrr falls from 100 to 90, 10% lower."
     ]
+
+
+def test_an_exposure_or_a_sql_file_is_not_called_a_model_that_fails_to_build():
+    deck = replace(report("deck", BROKEN), id="exposure.shop.deck:source.shop.raw.t")
+    assert headline(measured(deck)) == "deck fails to read its data"
+    assert headline(measured(deck, report("r", BROKEN))).startswith("1 model and 1 outside reader fail, incl")

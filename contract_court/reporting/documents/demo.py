@@ -32,7 +32,7 @@ def _measurement(measurement: Measurement) -> list[Block]:
         measured.banner(measurement),
         Heading(f"1. The measurement of {measurement.file}"),
         *(Text(sentence(effect)) for effect in describe_effects(measurement.effects)),
-        Text(wording.passes_story(measurement)),
+        Text(wording.passes_summary(measurement)),
         measured.affected_table(measurement),
     ]
     if measurement.remedy and measurement.remedy.proven:

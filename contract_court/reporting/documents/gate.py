@@ -42,7 +42,7 @@ def _blocked(judgement: Judgement, alone: bool, leading: bool) -> list[Block]:
     if measurement is None:
         return blocks
     gist = [*measured.who_is_affected(measurement), *measured.remedy(measurement)]
-    rest = [*measured.change(measurement), *measured.evidence(measurement)]
+    rest = [*measured.change(measurement), *measured.details(measurement)]
     if alone:
         return [*blocks, *gist, *folded("What was measured", rest, essential=False)]
     return [*blocks, *folded("What was measured", [*gist, *rest], essential=False)]

@@ -30,17 +30,17 @@ MOST_MOVES_IN_A_REPORT = 3
 def measurement_document(measurement: Measurement, advise: bool = True) -> list[Block]:
     return [
         banner(measurement),
-        *([Text(story)] if (story := wording.passes_story(measurement)) else []),
+        *([Text(passes)] if (passes := wording.passes_summary(measurement)) else []),
         *change(measurement),
-        *damage(measurement),
-        *evidence(measurement),
+        *impact(measurement),
+        *details(measurement),
         *notes(measurement),
         *remedy(measurement),
         *section("Next", steps(wording.next_steps(measurement) if advise else ())),
     ]
 
 
-def damage(measurement: Measurement) -> list[Block]:
+def impact(measurement: Measurement) -> list[Block]:
     cautions = Bullets(cautions_of(measurement.cautions))
     return [
         *not_measured(measurement),
@@ -50,14 +50,14 @@ def damage(measurement: Measurement) -> list[Block]:
 
 
 def who_is_affected(measurement: Measurement) -> list[Block]:
-    return section("Who is affected", [affected_table(measurement), *_bystanders(measurement)])
+    return section("Who is affected", [affected_table(measurement), *_others(measurement)])
 
 
 def not_measured(result: Measurement | Sweep) -> list[Block]:
     return section("Not measured", [Bullets([gap.sentence for gap in gaps_of(result)])])
 
 
-def evidence(measurement: Measurement) -> list[Block]:
+def details(measurement: Measurement) -> list[Block]:
     return [
         *section("Root errors", [Bullets([fault.sentence for fault in faults(measurement, Status.BROKEN)])]),
         *section(
@@ -131,7 +131,7 @@ def _facts(report: Finding) -> list[str]:
     return facts or [trouble(report)]
 
 
-def _bystanders(measurement: Measurement) -> Iterator[Block]:
+def _others(measurement: Measurement) -> Iterator[Block]:
     reports = wording.affected(measurement)
     if exposures := sorted({name for report in measurement.affected_reports for name in report.exposures}):
         yield Text(f"Shown in the {agreeing(len(exposures), 'exposure', 'exposures')} {listed(exposures)}.")

@@ -16,11 +16,11 @@ def case_document(case: Case) -> list[Block]:
         measured.banner(measurement),
         answers.settlement_banner(case.settlement, case.talks),
         *measured.change(measurement),
-        *measured.damage(measurement),
+        *measured.impact(measurement),
         *_bargaining(case.talks),
         *_contract(case.settlement),
         *measured.notes(measurement, answers.talks_notes(case.talks)),
-        *folded("The measurement in full", measured.evidence(measurement), essential=False),
+        *folded("The measurement in full", measured.details(measurement), essential=False),
         *measured.remedy(measurement),
         *section("Next", measured.steps(answers.case_steps(case))),
     ]
