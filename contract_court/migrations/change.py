@@ -6,6 +6,7 @@ from pathlib import Path
 
 from contract_court.blind_spots import BlindSpot, Caution
 from contract_court.engines.protocol import Statement
+from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.sql.relations import Relation
 
 
@@ -101,6 +102,7 @@ class Script:
 
     `value_writes` holds the old columns whose values a statement could set, by their names before the
     script, and `row_writes` the tables that could gain or lose rows, whether or not today's rows show it.
+    `objects` are the source's triggers, functions and the like, as the script leaves them.
     """
 
     statements: tuple[Statement, ...] = ()
@@ -114,3 +116,4 @@ class Script:
     future_risks: tuple[FutureRisk, ...] = ()
     value_writes: frozenset[tuple[Relation, str]] = frozenset()
     row_writes: frozenset[Relation] = frozenset()
+    objects: SchemaObjects = field(default_factory=SchemaObjects)

@@ -3,12 +3,18 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from contract_court.engines.protocol import Sandbox
 from contract_court.engines.sources.reader import Constraints
+from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import Change, Script
+from contract_court.migrations.liquibase import conditional_changesets
 from contract_court.migrations.translation.bind import bind
+from contract_court.migrations.translation.bodies import words_of
+from contract_court.migrations.translation.functions import is_standard
+from contract_court.migrations.translation.namespace import Source
 from contract_court.project.graph import Project
 from contract_court.simulation.sampling import plan_sample
 from contract_court.sql.relations import Column, Relation, Table, matching
@@ -37,6 +43,7 @@ class SourceCatalog:
         self._columns: dict[Relation, tuple[Column, ...]] = {}
         self._loaded: dict[tuple[Relation, float | None], Table] = {}
         self._sealed = False
+        self._earlier = Script()
 
     def columns(self, relation: Relation) -> tuple[Column, ...]:
         if relation not in self._columns:
@@ -54,6 +61,22 @@ class SourceCatalog:
             self._require_open()
         return self._sandbox.constraints(place) if place else Constraints()
 
+    @cached_property
+    def objects(self) -> SchemaObjects:
+        """The source's triggers, functions and the like."""
+        self._require_open()
+        project = self._project
+        texts = (*(model.sql for model in project.models.values()), *filter(None, self.catalog.values()))
+        calls = {name.lower() for text in texts for name in re.findall(r'(\w+)"?\s*\(', text)}
+        unknown = [name for name in calls if not is_standard(name, project.dialect)]
+        names = {place: relation for relation, place in self._places.items()}
+        return self._sandbox.schema_objects(unknown).renamed(names)
+
+    @property
+    def functions(self) -> Mapping[str, str]:
+        """The text of each stored function that is no extension's, by its bare name in lower case."""
+        return {name: self.objects.functions[name] for name in sorted(self.objects.own_functions)}
+
     def find(self, table: str, also: Collection[Relation] = ()) -> Relation | None:
         """The relation that results and contracts call `table`."""
         named = [r for r in (*self.catalog, *also) if str(r).lower() == table.lower()]
@@ -61,31 +84,48 @@ class SourceCatalog:
         return min(named, key=lambda relation: relation not in declared, default=None)
 
     def mentioned_by(self, changes: Sequence[Change]) -> frozenset[Relation]:
-        """Every source table that these changes could be naming."""
+        """Every source table that these changes could be naming, or changing through its type."""
         text = " ".join(passage.text for change in changes for passage in change.up).lower()
-        words = set(re.findall(r"\w+", text))
+        words = words_of(text)
+        # A view that they read may have to be run again.
+        unread = {relation: query for relation, query in self.catalog.items() if query}
+        while views := [view for view in unread if view.key[2] in words]:
+            words = words.union(*(words_of(unread.pop(view)) for view in views))
         named = (r for r in self.catalog if words.issuperset(re.findall(r"\w+", r.name.lower())))
-        return frozenset(named) - self._project.producers.keys()
+        sources = [source.relation for source in self._project.sources if source.relation in self.catalog]
+        if "delete" in words:
+            # Their columns show which of them a DELETE may cascade to, and can't be had after the seal.
+            for relation in sources:
+                self.columns(relation)
+        of_a_type = sources if re.search(r"\b(alter|drop)\s+(type|domain)\b", text) else []
+        return frozenset({*named, *of_a_type}) - self._project.producers.keys()
 
     def bind(
         self, changes: Sequence[Change], down: bool = False, tables: Mapping[Relation, Table] | None = None
     ) -> Script:
-        """Bind against the source or, if given, against `tables`."""
+        """Translate for the source or, if given, for the `tables` that the last script for it left."""
         if not changes:
             return Script()
-        project = self._project
-        home = Relation(project.database, project.schema, "")
-        declared = [source.relation for source in project.sources]
-        script = bind(
-            changes,
+        project, earlier = self._project, Script(objects=self.objects) if tables is None else self._earlier
+        source = Source(
             (self.catalog if tables is None else tables).keys(),
-            self.columns if tables is None else lambda relation: tables[relation].columns,
-            home,
-            declared,
-            down,
+            lambda relation: (
+                tables[relation].columns if tables and relation in tables else self.columns(relation)
+            ),
+            home=Relation(project.database, project.schema, ""),
+            preferred=frozenset(source.relation for source in project.sources),
             constraints=self._constraints,
             enums=self._sandbox.enums(),
+            objects=earlier.objects,
+            views={r: query for r, query in self.catalog.items() if query and r not in earlier.writes},
+            built_by_dbt=frozenset(project.producers),
+            models_dialect=project.dialect,
+            unloaded=frozenset(() if tables is None else self.catalog.keys() - tables.keys()),
+            written_earlier=earlier.writes,
         )
+        script = bind(changes, source, down)
+        if tables is None:
+            self._earlier = script
         for relation in script.writes & project.producers.keys():
             statement = next((s for s in script.statements if relation.sql().lower() in s.sql.lower()), None)
             raise MigrationError(
@@ -95,12 +135,13 @@ class SourceCatalog:
                 remedy="Change the model instead, and measure that with --state.",
             )
         self._refuse_lookalikes(script, changes)
-        unfired = (
-            f"The triggers of {relation} ({', '.join(names)}) were not run. What they write is not measured."
-            for relation in sorted(script.writes, key=str)
-            if tables is None and (names := self._constraints(relation).triggers)
+        skippable = (
+            part
+            for change in changes
+            if not down
+            for part in conditional_changesets(change, self.catalog.keys())
         )
-        return replace(script, notes=(*script.notes, *unfired))
+        return replace(script, untranslated=(*script.untranslated, *skippable))
 
     def _refuse_lookalikes(self, script: Script, changes: Sequence[Change]) -> None:
         """Changing a table that no model reads is safe, unless the models mean it by another full name."""

@@ -75,3 +75,67 @@ def test_a_new_enum_value_is_tried_as_a_what_if(project):
 def test_a_constraint_that_the_rows_break_stops_the_simulation(project):
     with pytest.raises(MigrationError, match=r"001_change\.sql:2: .*duplicates"):
         simulate(project, "BEGIN;\nCREATE UNIQUE INDEX i ON payments (status);")
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql"),
+    [
+        (None, "ALTER TABLE payments ADD made_at timestamptz DEFAULT now();"
+               "ALTER TABLE payments ADD token uuid DEFAULT gen_random_uuid()"),
+        ("postgres", "ALTER TABLE payments ADD a timestamp(3) NOT NULL DEFAULT CURRENT_TIMESTAMP,"
+                     "ADD b timestamp DEFAULT timezone('utc', now()), ADD c uuid DEFAULT uuid_generate_v4(),"
+                     "ADD d timestamptz NOT NULL DEFAULT clock_timestamp(), ADD e jsonb DEFAULT '{}'::jsonb,"
+                     "ADD f tsvector GENERATED ALWAYS AS (to_tsvector('english', status::text)) STORED,"
+                     "ADD g text NOT NULL DEFAULT encode(gen_random_bytes(8), 'hex'), ADD h citext;"
+                     "CREATE FUNCTION twice(n int) RETURNS int LANGUAGE sql AS 'SELECT n * 2';"
+                     "DROP FUNCTION IF EXISTS old(int, text)"),
+        ("mysql", "ALTER TABLE payments ADD a datetime(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6) "
+                  "ON UPDATE CURRENT_TIMESTAMP(6), ADD b char(36) DEFAULT (uuid())"),
+        ("tsql", "ALTER TABLE payments ADD a datetime2 NOT NULL DEFAULT getutcdate(), "
+                 "b uniqueidentifier DEFAULT newid()"),
+    ],
+)  # fmt: skip
+def test_routine_work_passes_quietly(project, dialect, sql):
+    measured = simulate(project, sql, dialect=dialect)
+    assert (measured.verdict, measured.blind_spots, measured.cautions) == ("safe", (), ())
+
+
+def test_a_view_is_read_as_the_migration_has_left_its_table(project):
+    run_sql(project, "CREATE TABLE raw.flags AS SELECT 1 AS id, false AS stale;"
+                     "CREATE VIEW raw.inner_ids AS SELECT id FROM raw.flags WHERE stale;"
+                     "CREATE VIEW raw.stale_ids AS FROM raw.inner_ids")  # fmt: skip
+    sql = "UPDATE flags SET stale = true; DELETE FROM payments WHERE id IN (SELECT id FROM stale_ids)"
+    assert simulate(project, sql).verdict == "silent"
+
+
+def test_a_stored_macro_that_reads_a_written_table_is_not_safe(tmp_path):
+    source = (
+        "CREATE TABLE raw.sales AS SELECT 1 AS n; CREATE TABLE raw.rates AS SELECT 2 AS rate;"
+        "CREATE MACRO converted(n) AS n * (SELECT max(rate) FROM raw.rates)"
+    )
+    root = make_project(
+        tmp_path, source, {"total": "select converted(n) as n from {{ source('raw', 'sales') }}"}
+    )
+    assert simulate(root, "UPDATE rates SET rate = 200").verdict == "inconclusive"
+
+
+def test_a_new_label_moves_a_report_where_the_column_lands_as_text(project):
+    run_sql(project, "ALTER TABLE raw.payments ALTER status TYPE text")
+    measured = simulate(project, "ALTER TYPE payment_status ADD VALUE 'disputed'", dialect="postgres")
+    (what_if,) = measured.what_ifs
+    assert what_if.outcomes["revenue"].status == "changed"
+    assert [(caution.kind, caution.reports) for caution in measured.cautions] == [("new-value", ("revenue",))]
+
+
+def test_a_decimal_that_becomes_an_integer_is_a_caution_while_its_values_are_whole(project):
+    run_sql(project, "ALTER TABLE raw.payments ALTER cents TYPE decimal(12, 2)")
+    measured = simulate(project, "ALTER TABLE payments ALTER cents TYPE integer")
+    assert [(caution.kind, caution.reports) for caution in measured.cautions] == [
+        ("narrowed-type", ("revenue",))
+    ]
+
+
+def test_a_migration_that_times_out_names_the_setting(project):
+    sql = "UPDATE payments SET cents = (SELECT max(hash(range)) % 9 FROM range(1000000000000))"
+    with pytest.raises(MigrationError, match="Raise query_seconds"):
+        simulate(project, sql, query_seconds=0.5)

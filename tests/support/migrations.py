@@ -10,6 +10,7 @@ from contract_court.errors import MigrationError
 from contract_court.migrations.change import Change, Script
 from contract_court.migrations.read import change_from_sql
 from contract_court.migrations.translation.bind import bind
+from contract_court.migrations.translation.namespace import Source
 from contract_court.sql.relations import Column, Relation
 
 SOURCE = """
@@ -42,7 +43,7 @@ class Applied:
         return {str(relation) for relation in _catalog(self.connection)}
 
 
-def migrate(change, dialect="duckdb", source="", **options):
+def migrate(change, dialect="duckdb", source="", down=False, **options):
     """Apply SQL, a Change or a list of Changes to SOURCE plus `source`. The result lasts until the next."""
     if isinstance(change, str):
         change = change_from_sql("change", change, dialect)
@@ -51,7 +52,7 @@ def migrate(change, dialect="duckdb", source="", **options):
     connection.execute(SOURCE + source)
     catalog = _catalog(connection)
     changes = [change] if isinstance(change, Change) else change
-    script = bind(changes, catalog, lambda relation: catalog[relation], HOME, **options)
+    script = bind(changes, Source(catalog, catalog.__getitem__, HOME, **options), down)
     # Every name must be written in full, so nothing may depend on the current database.
     connection.execute("use memory")
     for relation in script.writes:

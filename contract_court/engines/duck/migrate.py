@@ -10,7 +10,7 @@ from contract_court.engines.duck.database import Database
 from contract_court.engines.duck.names import Names
 from contract_court.engines.protocol import Statement
 from contract_court.engines.sources.breaches import breaches
-from contract_court.engines.sources.reader import Cascade, Constraints
+from contract_court.engines.sources.reader import Constraints
 from contract_court.errors import MigrationError
 from contract_court.sql.relations import Relation, Table, quote
 
@@ -22,12 +22,22 @@ _FORBIDDEN_OBJECT = re.compile(
 _DROPS_CONSTRAINT = re.compile(r"ALTER TABLE (.+) DROP CONSTRAINT\b", re.IGNORECASE | re.DOTALL)
 
 
-def _not_simulated(cascade: Cascade, last: Statement) -> MigrationError:
+def _explained(error: duckdb.Error, cause: str, statement: Statement) -> MigrationError:
+    """Say whose limit or fault it is: a setting's, the translation's, or the migration's."""
+    if isinstance(error, duckdb.InterruptException):
+        remedy = "Raise query_seconds in court.yml, or try --sample."
+    elif isinstance(error, duckdb.OutOfMemoryException | duckdb.IOException):
+        remedy = "Raise memory_limit in court.yml, free some disk space, or try --sample."
+    elif isinstance(error, duckdb.ConstraintException | duckdb.OutOfRangeException):
+        remedy = "Mend the migration, or check that the source is in the state that it expects."
+    else:
+        remedy = (
+            "Check the statement, and that the source is in the state that it expects. If both are right, "
+            "this is a limit of running it in DuckDB: check the reports by hand, and record that with: "
+            "contract-court rule --waive"
+        )
     return MigrationError(
-        f"This migration would cascade to {cascade.child} by a foreign key, which is not simulated",
-        file=last.file,
-        line=last.line,
-        remedy=f"Delete or update those rows of {cascade.child} in the migration too.",
+        f"The statement cannot be applied: {cause}", file=statement.file, line=statement.line, remedy=remedy
     )
 
 
@@ -58,17 +68,9 @@ class Migration:
                     self._run(statement, writes)
                 for relation in writes:
                     self._check(relation, tables.get(relation), statement)
-                    for cascade in self._constraints.get(relation, Constraints()).cascades:
-                        if relation in tables and self._cascades(relation, tables[relation], cascade, writes):
-                            raise _not_simulated(cascade, statement)
                 migrated.update(self._collect(writes))
         except duckdb.Error as error:
-            raise MigrationError(
-                f"The statement cannot be applied: {self._database.describe(error)}",
-                file=statement.file,
-                line=statement.line,
-                remedy="Mend the migration, or check that the source is in the state that it expects.",
-            ) from error
+            raise _explained(error, self._database.describe(error), statement) from error
         finally:
             for relation in writes:
                 for kind in ("VIEW", "TABLE"):
@@ -115,7 +117,9 @@ class Migration:
                     self._constraints.pop(relation, None)
             return
         parsed = self._database.parse(statement.sql)
-        if parsed.type.name not in _ALLOWED or _FORBIDDEN_OBJECT.match(statement.sql):
+        # DuckDB runs an ADD COLUMN whose default isn't constant, such as now(), as several statements.
+        adds_column = parsed.type.name == "MULTI" and statement.sql.upper().startswith("ALTER TABLE")
+        if not (adds_column or parsed.type.name in _ALLOWED) or _FORBIDDEN_OBJECT.match(statement.sql):
             raise duckdb.PermissionException("a migration may only change tables and their rows")
         self._only_altered &= parsed.type.name in ("ALTER", "SELECT")
         if self._database.run(parsed) and statement.violation:
@@ -136,22 +140,6 @@ class Migration:
                         line=last.line,
                         remedy="Production would refuse it. Mend the values, or drop the constraint first.",
                     )
-
-    def _cascades(
-        self, relation: Relation, before: Table, cascade: Cascade, writes: Collection[Relation]
-    ) -> bool:
-        """Whether key values are gone that rows of the child may still hold."""
-        key, child_key = (", ".join(map(quote, names)) for names in (cascade.key, cascade.child_key))
-        gone = f"(SELECT {key} FROM {before.handle} EXCEPT SELECT {key} FROM {relation.sql()})"
-        if cascade.child in writes:
-            gone = f"({gone} INTERSECT SELECT {child_key} FROM {cascade.child.sql()})"
-        try:
-            return self._finds(gone, "WHERE COLUMNS(*) IS NOT NULL")
-        except duckdb.BinderException:
-            # A key's column was renamed, so only the number of rows can tell.
-            return self._finds(relation.sql(), f"HAVING count(*) < {before.rows}")
-        except duckdb.CatalogException:
-            return False
 
     def _finds(self, table: str, test: str) -> bool:
         return bool(self._database.run(self._database.parse(f"SELECT 1 FROM {table} {test} LIMIT 1")))

@@ -45,7 +45,7 @@ class DuckDBFileReader:
             raise CourtError(
                 "There is no such DuckDB file",
                 file=file,
-                remedy="Run: dbt build --full-refresh, or pass --source.",
+                remedy="Check the path in profiles.yml, or pass --source.",
             )
         alias = f"court_source_{len(self._databases)}"
         options = f"AS {alias} (READ_ONLY, TYPE duckdb)"
@@ -161,7 +161,23 @@ class DuckDBFileReader:
         )
 
     def schema_objects(self, called: Collection[str]) -> SchemaObjects:
-        return SchemaObjects()
+        macros: dict[str, str] = {}
+        # DuckDB lists all its own functions too, which takes as long as a small model does.
+        listed = (
+            self._list("function_name, macro_definition", "duckdb_functions", "NOT internal")
+            if called
+            else []
+        )
+        for *_, name, text in listed:
+            macros[name.lower()] = ";\n".join(filter(None, (macros.get(name.lower()), text)))
+        indexes = self._list("table_name, index_name", "duckdb_indexes", "is_unique")
+        return SchemaObjects(
+            functions=macros,
+            unique_keys={
+                name.lower(): (Relation(self._databases[alias], schema, table), ())
+                for alias, schema, table, name in indexes
+            },
+        )
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
         return self._enums

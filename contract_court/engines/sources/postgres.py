@@ -12,6 +12,7 @@ from sqlglot import exp
 
 from contract_court.engines.protocol import Failure, Session
 from contract_court.engines.sources import postgres_catalog
+from contract_court.engines.sources.postgres_objects import read_objects
 from contract_court.engines.sources.postgres_types import (
     PostgresColumn,
     declared_decimal,
@@ -19,7 +20,7 @@ from contract_court.engines.sources.postgres_types import (
     plain_type,
 )
 from contract_court.engines.sources.postgres_url import PostgresUrl
-from contract_court.engines.sources.reader import Cascade, Constraints
+from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.engines.transpile import parse_query, transpile, transpile_query
 from contract_court.errors import CourtError
@@ -57,6 +58,7 @@ class PostgresReader:
             self._server = dbapi.connect(self._url.full, autocommit=True)
             self._cursor = self._server.cursor()
             self._cursor.executescript("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            [[self._time_zone]] = self._rows("SELECT pg_catalog.current_setting('TimeZone')")
             for name, value in _SETTINGS.items():
                 self._cursor.executescript(f"SET LOCAL {name} = '{value}'")
         self._stored: dict[Relation, list[tuple[int, Relation]]] = {}
@@ -77,7 +79,8 @@ class PostgresReader:
         not_null: list[str] = []
         defaults: dict[str, str] = {}
         generated: dict[str, str] = {}
-        for name, required, identity, computed, sql in self._rules(postgres_catalog.COLUMN_RULES, relation):
+        rules = self._rules(postgres_catalog.COLUMN_RULES, relation)
+        for name, required, identity, computed, sql, _ in rules:
             value = self._expression(sql, relation) if sql else None
             if value:
                 (generated if computed else defaults)[name] = value
@@ -90,15 +93,17 @@ class PostgresReader:
             unique=tuple(tuple(key) for [key] in self._rules(postgres_catalog.UNIQUE_KEYS, relation)),
             checks=tuple(check for check in checks if check),
             generated=generated,
-            triggers=tuple(name for [name] in self._rules(postgres_catalog.TRIGGERS, relation)),
-            cascades=tuple(
-                Cascade(tuple(key), Relation(relation.database, schema, child), tuple(child_key))
-                for key, schema, child, child_key in self._rules(postgres_catalog.CASCADES, relation)
+            unevaluated=tuple(
+                name
+                for name, _, identity, _, sql, _ in rules
+                if (identity or sql) and name not in defaults and name not in generated
             ),
+            lengths={name: length for name, *_, length in rules if length > 0},
         )
 
     def schema_objects(self, called: Collection[str]) -> SchemaObjects:
-        return SchemaObjects()
+        relations = {oid: relation for relation, found in self._stored.items() for oid, _ in found}
+        return read_objects(self._rows, relations, self._time_zone)
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
         return {name: tuple(labels) for name, labels in self._rows(postgres_catalog.ENUMS)}
@@ -136,6 +141,13 @@ class PostgresReader:
 
     def _describe(self, relation: Relation) -> list[PostgresColumn]:
         if relation not in self._described:
+            # Asked of the catalog, because a refused query would end the transaction.
+            if not self._rules(postgres_catalog.READABLE, relation)[0][0]:
+                raise CourtError(
+                    f"{relation} can't be read: permission denied",
+                    file=self._url.shown,
+                    remedy="The role needs USAGE on its schema and SELECT on it.",
+                )
             rows = self._rules(postgres_catalog.COLUMNS, relation)
             self._described[relation] = [self._column(relation, *row) for row in rows]
         return self._described[relation]

@@ -7,6 +7,11 @@ WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspna
 ORDER BY 2, 3
 """
 
+READABLE = """
+SELECT has_schema_privilege(relnamespace, 'USAGE') AND has_any_column_privilege(oid, 'SELECT')
+FROM pg_class WHERE oid = $1
+"""
+
 # The recursion peels domains and arrays off each column's type.
 COLUMNS = """
 WITH RECURSIVE layers AS (
@@ -24,7 +29,8 @@ FROM layers JOIN pg_type t ON t.oid = type ORDER BY attnum, depth DESC
 """
 
 COLUMN_RULES = """
-SELECT attname::text, attnotnull, attidentity <> '', attgenerated <> '', pg_get_expr(adbin, adrelid)
+SELECT attname::text, attnotnull, attidentity <> '', attgenerated <> '', pg_get_expr(adbin, adrelid),
+       CASE WHEN atttypid IN ('varchar'::regtype, 'bpchar'::regtype) THEN atttypmod - 4 ELSE 0 END
 FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
 WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
@@ -37,22 +43,6 @@ SELECT ARRAY(
 )
 FROM pg_index WHERE indrelid = $1 AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
 ORDER BY indexrelid
-"""
-
-# `a` and `r` are NO ACTION and RESTRICT; every other action changes the child's rows.
-CASCADES = """
-SELECT array_agg(parent.attname::text ORDER BY position), nspname::text, relname::text,
-       array_agg(child.attname::text ORDER BY position)
-FROM pg_constraint k CROSS JOIN unnest(confkey, conkey) WITH ORDINALITY AS pair (theirs, ours, position)
-JOIN pg_attribute parent ON parent.attrelid = confrelid AND parent.attnum = theirs
-JOIN pg_attribute child ON child.attrelid = conrelid AND child.attnum = ours
-JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
-WHERE confrelid = $1 AND NOT (confdeltype IN ('a', 'r') AND confupdtype IN ('a', 'r'))
-GROUP BY k.oid, nspname, relname ORDER BY k.oid
-"""
-
-TRIGGERS = """
-SELECT tgname::text FROM pg_trigger WHERE tgrelid = $1 AND NOT tgisinternal AND tgenabled <> 'D' ORDER BY 1
 """
 
 CHECKS = """

@@ -11,25 +11,20 @@ from contract_court.sql.relations import Column, Relation
 
 
 @dataclass(frozen=True)
-class Cascade:
-    """A foreign key of `child` whose rows are deleted or updated when a value of `key` goes."""
-
-    key: tuple[str, ...]
-    child: Relation
-    child_key: tuple[str, ...]
-
-
-@dataclass(frozen=True)
 class Constraints:
-    """What production enforces on a table. Expressions are in DuckDB's spelling."""
+    """What production enforces on a table. Expressions are in DuckDB's spelling.
+
+    `unevaluated` columns are filled by a sequence or by a default that DuckDB can't compute.
+    `lengths` holds the n of each VARCHAR(n).
+    """
 
     not_null: tuple[str, ...] = ()
     defaults: Mapping[str, str] = field(default_factory=dict)
     unique: tuple[tuple[str, ...], ...] = ()
     checks: tuple[str, ...] = ()
     generated: Mapping[str, str] = field(default_factory=dict)
-    cascades: tuple[Cascade, ...] = ()
-    triggers: tuple[str, ...] = ()
+    unevaluated: tuple[str, ...] = ()
+    lengths: Mapping[str, int] = field(default_factory=dict)
 
 
 class Reader(Protocol):

@@ -195,9 +195,6 @@ def _refuse_side_effects(rules: Constraints, rewrite: TableRewrite, more_rows: i
     for name, value in rules.generated.items():
         if more_rows > 0 or any(column in value.lower() for column in computed):
             raise Inexpressible(f"A write beneath the generated column {name}")
-    for cascade in rules.cascades:
-        if more_rows < 0 or any(column.lower() in computed for column in cascade.key):
-            raise Inexpressible(f"A write that cascades to {cascade.child}")
 
 
 def _opening(sql: str) -> str:

@@ -2,10 +2,20 @@
 
 import re
 
+from contract_court.blind_spots import BlindSpotKind
 from contract_court.errors import MigrationError
-from contract_court.migrations.translation import columns, constraints, tables
+from contract_court.migrations.translation import (
+    access,
+    columns,
+    constraints,
+    partitions,
+    routines,
+    tables,
+    views,
+)
 from contract_court.migrations.translation.cursor import Cursor
 from contract_court.migrations.translation.definitions import (
+    EXCLUSION,
     INDEX,
     TABLE_CONSTRAINT,
     ColumnDefinition,
@@ -13,20 +23,23 @@ from contract_court.migrations.translation.definitions import (
     constraint,
 )
 from contract_court.migrations.translation.draft import Draft
-from contract_court.migrations.translation.passing import pass_over, pass_over_row_security
+from contract_court.migrations.translation.gaps import Reach
+from contract_court.migrations.translation.passing import pass_over
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
+from contract_court.sql.datatypes import is_text
 
 _TABLE_OPTION = (
     r"OWNER TO|COMMENT ([='\"].*)|(ALGORITHM|LOCK|ENGINE|AUTO_INCREMENT|ROW_FORMAT) =|(DEFAULT )?CHARSET ="
     r"|ALGORITHM (INSTANT|INPLACE|COPY)$|LOCK (NONE|SHARED|EXCLUSIVE)$|ENGINE INNODB$|FORCE$"
     r"|(SET|UNSET|RESET) (\(|TBLPROPERTIES|OPTIONS|TAGS?|COMMENT|TABLESPACE|LOGGED|UNLOGGED)"
     r"|SET (CHANGE_TRACKING|DATA_RETENTION_TIME_IN_DAYS)|CLUSTER (BY|ON)|DROP CLUSTERING KEY|REPLICA IDENTITY"
-    r"|(ENABLE|DISABLE) (TRIGGER|KEYS)|RENAME (CONSTRAINT|INDEX|KEY) \S+ TO"
+    r"|(ENABLE|DISABLE) KEYS|RENAME (CONSTRAINT|INDEX|KEY) \S+ TO"
     r"|ALTER (INDEX|CONSTRAINT) \S+ (?!TYPE)\w+"
-    r"|(CONVERT TO |DEFAULT )?CHARACTER SET|ALTER (COMPOUND )?(SORTKEY|DISTKEY|DISTSTYLE)"
+    r"|(DEFAULT )?CHARACTER SET|SET WITHOUT (CLUSTER|OIDS)|ALTER (COMPOUND )?(SORTKEY|DISTKEY|DISTSTYLE)"
 )
 _COLUMN_OPTION = (
     r"(SET |UNSET )?COMMENT|SET (STATISTICS|STORAGE|COMPRESSION|OPTIONS|TAGS?|\()|DROP IDENTITY|RESTART"
+    r"|SET (GENERATED|INCREMENT|START|MINVALUE|MAXVALUE|CACHE)"
 )
 _ROW_SECURITY = r"(ENABLE|DISABLE|(NO )?FORCE) ROW LEVEL SECURITY$"
 _ASIDE = "__renaming"
@@ -47,11 +60,7 @@ def alter_table(cursor: Cursor, draft: Draft, is_view: bool = False) -> None:
     if draft.dialect in ("mysql", "bigquery"):
         _make_room(actions, draft, table)
     for action in actions:
-        if action.matches(_TABLE_OPTION):
-            pass_over(action, draft)
-            continue
-        if action.matches(_ROW_SECURITY):
-            pass_over_row_security(action, draft, table)
+        if _is_handled_whole(action, draft, table):
             continue
         # Snowflake and T-SQL don't repeat the verb: DROP COLUMN a, b.
         repeats = verb in ("ADD", "DROP", "ALTER", "MODIFY") and not action.at(*_VERBS)
@@ -78,6 +87,28 @@ def sp_rename(cursor: Cursor, draft: Draft) -> None:
         columns.rename(draft, table, table.column(parts[-1]), new)
     else:
         tables.rename(draft, draft.names.table(parts), [new])
+
+
+def _is_handled_whole(action: Cursor, draft: Draft, table: TrackedTable) -> bool:
+    """Deal with an action on the table as a whole, and say whether it was one."""
+    if action.matches(_TABLE_OPTION):
+        pass_over(action, draft)
+    elif action.matches(_ROW_SECURITY):
+        access.change_row_security(draft, table)
+    elif action.matches(r"(ENABLE|DISABLE) (ALWAYS )?(TRIGGER|RULE)"):
+        routines.switch_trigger(action, draft, table)
+    elif action.at(*partitions.ACTIONS):
+        partitions.alter(action, draft, table)
+    elif action.at("CONVERT TO CHARACTER SET"):
+        pass_over(action, draft)
+        if draft.models_run_here and (texts := [c.name for c in table.columns if is_text(c.type)]):
+            reason = f"It gives the text of {table.relation} another collation, which was not used."
+            draft.add_gap(
+                BlindSpotKind.COLLATION, str(table.relation), reason, Reach().add(table.relation, texts)
+            )
+    else:
+        return False
+    return True
 
 
 def _make_room(actions: list[Cursor], draft: Draft, table: TrackedTable) -> None:
@@ -127,6 +158,8 @@ def _act(verb: str, action: Cursor, draft: Draft, table: TrackedTable) -> None:
 def _add(action: Cursor, draft: Draft, table: TrackedTable) -> None:
     if action.matches(INDEX):
         pass_over(action, draft, "ADD INDEX")
+    elif action.matches(EXCLUSION):
+        pass_over(action, draft, "ADD EXCLUDE")
     elif action.matches(r"(CONSTRAINT \S+ )?DEFAULT"):
         action.until("DEFAULT")
         action.expect("DEFAULT")
@@ -157,7 +190,10 @@ def _drop(action: Cursor, draft: Draft, table: TrackedTable, optional: bool) -> 
         if optional and not table.opaque and not table.find(name):
             draft.note(f"{table.relation} has no column {name}, so IF EXISTS leaves this action out.")
         else:
-            columns.drop(draft, table, table.column(name))
+            column = table.column(name)
+            if action.at("CASCADE"):
+                views.drop_readers(draft, table.relation, column)
+            columns.drop(draft, table, column)
     action.accept("CASCADE", "RESTRICT")
 
 
@@ -218,6 +254,7 @@ def _redefine(draft: Draft, table: TrackedTable, column: TrackedColumn, written:
     """In MySQL a definition replaces the old one whole, so what it doesn't restate is gone."""
     columns.retype(draft, table, column, written)
     replaces = draft.dialect == "mysql" and not written.identity
+    column.restated = replaces
     if written.not_null is False or (replaces and not written.not_null):
         columns.set_not_null(draft, table, column, False)
     if written.default or replaces:

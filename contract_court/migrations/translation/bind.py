@@ -1,47 +1,41 @@
 """Changes bound to a source: the statements to run, the tables that they touch, and hints."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from types import MappingProxyType
+import re
+from collections.abc import Sequence
 
-from contract_court.engines.sources.reader import Constraints
+from contract_court.blind_spots import BlindSpot, BlindSpotKind
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import Change, OriginalStatement, Script
-from contract_court.migrations.translation import hints, tables
+from contract_court.migrations.translation import cautions, dependents, hints, tables
 from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.gaps import Gap, Reach
 from contract_court.migrations.translation.namespace import Namespace, Source
 from contract_court.migrations.translation.statements import bind_statement, unqualified_names
-from contract_court.sql.relations import Column, Relation
+
+# What Django's sqlmigrate writes for RunPython, in its present wording and its earlier one.
+_HAS_NO_SQL = re.compile(r"OPERATION (THAT )?CANNOT BE WRITTEN AS SQL")
 
 
-def bind(
-    changes: Sequence[Change],
-    catalog: Collection[Relation],
-    columns: Callable[[Relation], Sequence[Column]],
-    home: Relation,
-    preferred: Collection[Relation] = (),
-    down: bool = False,
-    *,
-    constraints: Callable[[Relation], Constraints] = lambda _: Constraints(),
-    enums: Mapping[str, Sequence[str]] = MappingProxyType({}),
-) -> Script:
-    """One script for `changes` in order, or with `down` for their down sections in reverse.
-
-    `home` holds the default database and schema. Of several tables with one name, a `preferred` one wins.
-    `constraints` and `enums` (a type's name to its labels) are what the source declares, where it is known.
-    """
-    source = Source(catalog, columns, constraints, enums, home, frozenset(preferred))
-    draft = Draft(Namespace(source))
+def bind(changes: Sequence[Change], source: Source, down: bool = False) -> Script:
+    """One script for `changes` in order, or with `down` for their down sections in reverse."""
+    draft = Draft(Namespace(source), source.objects)
     for change in reversed(changes) if down else changes:
         _bind_change(change, _passages(change, down), down, draft)
     tables.restore_column_order(draft)
+    successors = hints.successors(draft.names)
     return Script(
         statements=tuple(draft.statements),
         reads=frozenset(draft.names.named),
         writes=frozenset(draft.writes),
-        successors=hints.successors(draft.names),
+        successors=successors,
         table_renames=hints.table_renames(draft.names),
         widenings=hints.widenings(draft.names),
         notes=tuple(dict.fromkeys(draft.notes)),
+        untranslated=dependents.untranslated(draft, successors),
+        future_risks=cautions.future_risks(draft),
+        value_writes=hints.value_writes(draft.names),
+        row_writes=hints.row_writes(draft.names),
+        objects=draft.objects,
     )
 
 
@@ -54,7 +48,15 @@ def _passages(change: Change, down: bool) -> Sequence[OriginalStatement]:
 def _bind_change(change: Change, passages: Sequence[OriginalStatement], down: bool, draft: Draft) -> None:
     draft.open(change, (change.down_path if down else None) or change.path)
     draft.notes += (f"{draft.path.name}: {note}" for note in change.notes)
-    if not passages:
+    if not down and _HAS_NO_SQL.search(change.comments):
+        blind_spot = BlindSpot(
+            BlindSpotKind.UNREAD_MIGRATION,
+            draft.path.name,
+            f"{draft.path.name} has a step in code, for which its tool could write no SQL.",
+            "Write what that step does as SQL in the file.",
+        )
+        draft.gaps.append(Gap(blind_spot, Reach(everything=True)))
+    elif not passages:
         draft.notes.append(f"{draft.path.name}: there are no statements to run.")
     try:
         draft.names.open_session(unqualified_names(passages, change.dialect))

@@ -4,11 +4,21 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from contract_court.errors import MigrationError
-from contract_court.migrations.translation import constraints, expressions, sequences
+from contract_court.blind_spots import BlindSpotKind
+from contract_court.errors import MigrationError, UntranslatableError
+from contract_court.migrations.translation import (
+    constraints,
+    expressions,
+    retypes,
+    screening,
+    sequences,
+    side_effects,
+    views,
+)
 from contract_court.migrations.translation.definitions import ColumnDefinition
 from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.expressions import spell
+from contract_court.migrations.translation.gaps import Reach
 from contract_court.migrations.translation.rules import Check, Reference
 from contract_court.migrations.translation.tracked import Derivation, TrackedColumn, TrackedTable
 from contract_court.sql import datatypes
@@ -23,6 +33,7 @@ def declare(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> str
     _require_free(table, written.name)
     column = TrackedColumn(written.name, _resolved(written.type, draft))
     table.columns.append(column)
+    column.collated = retypes.is_collated(written, draft)
     _limit_values(draft, table, column, written.type)
     if column.type.this == datatypes.Type.UNKNOWN:
         if not written.generated:
@@ -35,7 +46,10 @@ def declare(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> str
         return f"{declaration} DEFAULT {sequences.for_identity(draft, table, column)}"
     if not written.default:
         return declaration
+    column.default = written.default
     default = _default(draft, column, written.default)
+    if default is None:
+        return declaration
     column.derivation = Derivation(expression=default)
     return f"{declaration} DEFAULT {spell(default)}"
 
@@ -44,9 +58,13 @@ def complete(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> No
     """Apply what DuckDB can't take in a column's declaration."""
     column = table.column(written.name)
     if written.generated:
-        column.generated = table.formula(expressions.value(written.generated, draft, table))
+        try:
+            column.generated = table.formula(screening.value(written.generated, draft, table))
+        except UntranslatableError as error:
+            column.unfilled = True
+            mark_unknown(draft, table, column, f"{error.cause}, so the generated column was not filled.")
         regenerate(draft, table, column)
-    if written.not_null:
+    if written.not_null and not column.unfilled:
         set_not_null(draft, table, column, True)
     for constraint in written.constraints:
         constraints.add(draft, table, constraint, column)
@@ -57,6 +75,8 @@ def complete(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> No
 def add(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> None:
     draft.alter(table, f"ADD COLUMN {declare(draft, table, written)}")
     column = table.columns[-1]
+    if column.unfilled:
+        mark_unknown(draft, table, column, "DuckDB can't compute the default, so the column was not filled.")
     if draft.dialect == "mysql" and written.not_null and not (written.default or written.identity):
         _fill_as_mysql_does(draft, table, column)
     if written.default and column.type_rule:
@@ -72,11 +92,16 @@ def rename(draft: Draft, table: TrackedTable, column: TrackedColumn, name: str) 
     if name.lower() != column.name.lower():
         _require_free(table, name)
     draft.alter(table, f"RENAME COLUMN {quote(column.name)} TO {quote(name)}")
+    draft.changed.add(table.relation, [column.name])
+    for reach in (draft.changed, *(gap.reach for gap in draft.gaps)):
+        reach.copy_column(table.relation, column.name, name)
     column.name = name
 
 
 def drop(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
+    views.require_unread(draft, table, column, "drop")
     draft.alter(table, f"DROP COLUMN {quote(column.name)}")
+    draft.changed.add(table.relation, [column.name])
     table.columns.remove(column)
     table.rules = [rule for rule in table.rules if column not in rule.columns]
     for other in draft.names.tracked:
@@ -96,12 +121,20 @@ def drop(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
 
 
 def retype(draft: Draft, table: TrackedTable, column: TrackedColumn, written: ColumnDefinition) -> None:
+    retypes.require_allowed(draft, table, column, written)
+    column.declared_type = written.type
+    if not retypes.record_gaps(draft, table, column, written):
+        return
     target = _resolved(written.type, draft)
     if labels := datatypes.labels_of(target):
         _notice_new_labels(column, labels)
     if _stands_for(column.type, target, draft.dialect):
         target = column.type
     value = expressions.value(written.using, draft, table) if written.using else column.reference()
+    bare = value.unnest()
+    while isinstance(bare, exp.Cast):
+        bare = bare.this.unnest()
+    column.rewritten |= not _is_just(bare, column)
     if draft.dialect == "postgres":
         _cast_strictly(draft, table, column, target, value)
     value = arithmetic.narrowed(value, target, draft.dialect, expressions.column_types(table))
@@ -129,6 +162,7 @@ def convert(
 ) -> None:
     using = f" USING {spell(value)}" if value != column.reference() else ""
     draft.alter(table, f"ALTER COLUMN {quote(column.name)} SET DATA TYPE {spell(target)}{collate}{using}")
+    draft.changed.add(table.relation, [column.name])
     column.type = target
     column.derivation = stored_as(table.derive(value), target)
 
@@ -142,11 +176,15 @@ def stored_as(derivation: Derivation, target: exp.DataType) -> Derivation:
 
 
 def set_not_null(draft: Draft, table: TrackedTable, column: TrackedColumn, required: bool) -> None:
-    draft.alter(table, f"ALTER COLUMN {quote(column.name)} {'SET' if required else 'DROP'} NOT NULL")
+    column.required = required
+    if draft.rows_are_known or not required:
+        draft.alter(table, f"ALTER COLUMN {quote(column.name)} {'SET' if required else 'DROP'} NOT NULL")
 
 
 def set_default(draft: Draft, table: TrackedTable, column: TrackedColumn, sql: str) -> None:
-    action = f"SET DEFAULT {spell(_default(draft, column, sql))}" if sql else "DROP DEFAULT"
+    column.default, column.unfilled = sql, False
+    default = _default(draft, column, sql) if sql else None
+    action = f"SET DEFAULT {spell(default)}" if default else "DROP DEFAULT"
     draft.alter(table, f"ALTER COLUMN {quote(column.name)} {action}")
 
 
@@ -170,8 +208,21 @@ def regenerate(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None
         column.derivation = stored_as(table.derive(column.generated.current()), column.type)
 
 
-def _default(draft: Draft, column: TrackedColumn, sql: str) -> exp.Expr:
-    return array_literal(expressions.value(sql, draft), column.type, draft.dialect)
+def mark_unknown(draft: Draft, table: TrackedTable, column: TrackedColumn, reason: str) -> None:
+    subject, reach = f"{table.relation}.{column.name}", Reach().add(table.relation, [column.name])
+    draft.add_gap(BlindSpotKind.FUNCTION, subject, f"{subject}: {reason}", reach)
+
+
+def _default(draft: Draft, column: TrackedColumn, sql: str) -> exp.Expr | None:
+    """None if DuckDB can't compute it. Production still does, and a function that it calls may write."""
+    try:
+        return array_literal(screening.value(sql, draft), column.type, draft.dialect)
+    except UntranslatableError as error:
+        column.unfilled = True
+        if not column.origin:
+            reason = f"The default of {column.name} was not computed. {error.cause}."
+            draft.add_gap(BlindSpotKind.FUNCTION, column.name, reason, side_effects.reach_of(sql, draft))
+        return None
 
 
 def _resolved(written: exp.DataType, draft: Draft) -> exp.DataType:

@@ -4,30 +4,32 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from contract_court.errors import MigrationError
-from contract_court.migrations.translation import expressions
+from contract_court.errors import MigrationError, UntranslatableError
+from contract_court.migrations.translation import cautions, expressions, screening
 from contract_court.migrations.translation.cursor import Cursor
 from contract_court.migrations.translation.definitions import Constraint, index_keys
 from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.rules import Check, Reference, Unique
 from contract_court.migrations.translation.tracked import Formula, Rule, TrackedColumn, TrackedTable
+from contract_court.sql.dialects import traits
 from contract_court.sql.relations import quote
-
-# These warehouses record keys and never enforce them.
-_KEYS_ARE_ADVICE = frozenset({"snowflake", "bigquery", "databricks", "redshift"})
 
 
 def add(draft: Draft, table: TrackedTable, written: Constraint, column: TrackedColumn | None = None) -> None:
     """`column` is the one that the constraint was written on, if any."""
-    if written.kind != "CHECK" and draft.dialect in _KEYS_ARE_ADVICE:
+    if written.kind != "CHECK" and not traits(draft.dialect).enforces_keys:
         draft.note(f"{draft.dialect} does not enforce a {written.kind}, so it is passed over.")
         return
-    rule = _rule(draft, table, written, column)
+    try:
+        rule = _rule(draft, table, written, column)
+    except UntranslatableError as error:
+        draft.note(f"a {written.kind} changes no row, and this one is not checked. {error.cause}.")
+        return
     if rule is None:
         return
     if isinstance(rule, Check):
         _notice_widening(draft, table, rule)
-    if isinstance(rule, Unique) and rule.primary:
+    if isinstance(rule, Unique) and rule.primary and draft.rows_are_known:
         for key in rule.columns:
             draft.alter(table, f"ALTER COLUMN {quote(key.name)} SET NOT NULL")
     if written.validated:
@@ -47,9 +49,24 @@ def validate(draft: Draft, table: TrackedTable, name: str) -> None:
 
 
 def drop(draft: Draft, table: TrackedTable, name: str) -> None:
-    table.lost_a_constraint = True
+    objects = draft.objects
+    keys = (k for k in objects.foreign_keys if (k.child, k.name.lower()) != (table.relation, name.lower()))
+    draft.objects = replace(objects, foreign_keys=tuple(keys))
     if not lift(table, name):
+        table.dropped_constraints.append(name.lower())
         draft.alter(table, f"DROP CONSTRAINT {quote(name)}")
+
+
+def drop_index(draft: Draft, name: str, table: TrackedTable | None) -> None:
+    """Only a unique one matters. Where the source doesn't list them, its name has to show that."""
+    if [each for each in draft.names.tracked if lift(each, name)]:
+        return
+    relation, _ = draft.objects.unique_keys.get(name.lower(), (None, ()))
+    if relation is None and not draft.objects.complete and cautions.NAMES_A_UNIQUE_KEY.search(name):
+        named = [r for r in draft.names.relations if f"_{r.key[2]}_" in f"_{name.lower()}_"]
+        relation = table.relation if table else max(named, key=lambda r: len(r.name), default=None)
+    if relation is not None and relation in draft.names.relations:
+        drop(draft, draft.names.at(relation), name)
 
 
 def lift(table: TrackedTable, name: str) -> bool:
@@ -91,7 +108,7 @@ def _rule(
     draft: Draft, table: TrackedTable, written: Constraint, column: TrackedColumn | None
 ) -> Rule | None:
     def formula(sql: str) -> Formula:
-        return table.formula(expressions.value(sql, draft, table))
+        return table.formula(screening.value(sql, draft, table))
 
     if written.kind == "CHECK":
         check = Check(written.name, formula(written.condition))
@@ -119,7 +136,7 @@ def _reference(
         return None
     if len(theirs) != len(columns):
         raise MigrationError("The two sides of the foreign key differ in length", remedy="Mend it.")
-    return Reference(name, columns, parent, theirs, written.on_delete)
+    return Reference(name, columns, parent, theirs, written.on_delete, written.follows_updates)
 
 
 def _default_name(table: TrackedTable, rule: Rule, suffix: str) -> str:
@@ -129,7 +146,7 @@ def _default_name(table: TrackedTable, rule: Rule, suffix: str) -> str:
 
 def _notice_widening(draft: Draft, table: TrackedTable, check: Check) -> None:
     admitted = _admitted(check.condition.expression)
-    if not admitted or len(check.columns) != 1 or not table.lost_a_constraint:
+    if not admitted or len(check.columns) != 1 or not (table.dropped_constraints or table.lifted_rules):
         return
     (column,) = check.columns
     if column.origin is None:

@@ -8,6 +8,7 @@ from contract_court.migrations.translation.cursor import Cursor
 from contract_court.sql.datatypes import SERIALS, enum_of, parse_type
 
 TABLE_CONSTRAINT = r"CONSTRAINT|PRIMARY KEY|FOREIGN KEY|UNIQUE|CHECK \(|EXCLUDE (USING|\()"
+EXCLUSION = r"(CONSTRAINT \S+ )?EXCLUDE (USING|\()"
 # A column may be called `key` or `index`. Its type's brackets hold a number, and an index's hold a name.
 INDEX = r"(FULLTEXT|SPATIAL) (INDEX|KEY)|(INDEX|KEY)( \S+)?( USING \w+)? \( (?!MAX |\d|')\S+"
 
@@ -39,6 +40,7 @@ class Constraint:
     parent: tuple[str, ...] = ()
     parent_keys: tuple[str, ...] = ()
     on_delete: str = ""
+    follows_updates: bool = False
     nulls_distinct: bool = True
     validated: bool = True
 
@@ -150,6 +152,8 @@ def _constraint_options(cursor: Cursor, found: Constraint) -> Constraint:
             action = cursor.expect(*_REFERENTIAL_ACTIONS)
             if event == "ON DELETE" and action in ("CASCADE", "SET NULL"):
                 found = replace(found, on_delete=action)
+            elif event == "ON UPDATE" and action not in ("RESTRICT", "NO ACTION"):
+                found = replace(found, follows_updates=True)
         elif cursor.accept("INCLUDE"):
             cursor.group()
         elif not cursor.accept(*_WITHOUT_EFFECT):

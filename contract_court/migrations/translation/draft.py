@@ -3,18 +3,34 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from contract_court.blind_spots import BlindSpot, BlindSpotKind
 from contract_court.engines.protocol import Statement
-from contract_court.migrations.change import Change
+from contract_court.engines.sources.schema_objects import SchemaObjects
+from contract_court.migrations.change import Change, FutureRisk
+from contract_court.migrations.translation.gaps import Gap, Reach
 from contract_court.migrations.translation.namespace import Namespace
 from contract_court.migrations.translation.tracked import Rule, TrackedTable
+from contract_court.sql.dialects import traits
 from contract_court.sql.relations import Relation
 
 
 @dataclass
 class Draft:
-    """`unverified` holds the tables whose rows changed since their rules were checked, and at which line."""
+    """The state of a translation.
+
+    Attributes:
+        objects: The source's triggers, functions and the like, as the statements so far have left them.
+        unverified: The tables whose rows changed since their constraints were checked, and at which line.
+        changed: The rows and existing columns that translated statements change, rename or drop.
+        moved: The names that renamed tables gave up.
+        rewritten: The tables of which they set values or rows.
+        cascading: The tables whose DELETE is being carried to their children.
+        guessed_sequences: The source's sequences, which count from 1 here.
+        rows_are_known: False while a statement reads what a gap may have changed. Its checks are left out.
+    """
 
     names: Namespace
+    objects: SchemaObjects
     dialect: str = "duckdb"
     tool: str = "plain"
     path: Path = Path()
@@ -23,7 +39,30 @@ class Draft:
     writes: set[Relation] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     unverified: dict[TrackedTable, int] = field(default_factory=dict)
-    touches_triggers: bool = False
+    changed: Reach = field(default_factory=Reach)
+    moved: set[Relation] = field(default_factory=set)
+    rewritten: set[Relation] = field(default_factory=set)
+    gaps: list[Gap] = field(default_factory=list)
+    risks: list[FutureRisk] = field(default_factory=list)
+    cascading: list[TrackedTable] = field(default_factory=list)
+    guessed_sequences: set[str] = field(default_factory=set)
+    rows_are_known: bool = True
+
+    @property
+    def family(self) -> str:
+        return traits(self.dialect).family
+
+    @property
+    def models_run_here(self) -> bool:
+        """Whether dbt runs on the kind of database that is migrated, and so sees its types and roles."""
+        return self.names.source.models_dialect in ("", self.dialect) and self.dialect != "duckdb"
+
+    @property
+    def remedy(self) -> str:
+        """What would close a gap."""
+        if self.dialect == "postgres" and self.objects.complete:
+            return "Install PostgreSQL's programs, so that the migration is rehearsed as written."
+        return "Check the reports behind it by hand, and record that with: contract-court rule --waive"
 
     def open(self, change: Change, path: Path) -> None:
         self.dialect, self.tool, self.path, self.line = change.dialect, change.tool, path, 1
@@ -37,7 +76,9 @@ class Draft:
         self.run(f"ALTER {table.kind} {table.relation.sql()} {action}", table)
 
     def forbid(self, query: str, message: str, line: int | None = None) -> None:
-        self.statements.append(Statement(f"{query} LIMIT 1", str(self.path), line or self.line, message))
+        """Fail the migration with the message if the query finds a row."""
+        if self.rows_are_known:
+            self.statements.append(Statement(f"{query} LIMIT 1", str(self.path), line or self.line, message))
 
     def require(self, table: TrackedTable, rule: Rule) -> None:
         self.forbid(*rule.breach(table))
@@ -46,8 +87,32 @@ class Draft:
         """Check the script's own constraints again, on the tables whose rows have changed."""
         for table, line in self.unverified.items():
             for rule in (*table.rules, *(column.type_rule for column in table.columns if column.type_rule)):
-                self.forbid(*rule.breach(table), line)
+                unknown = (gap.reach for gap in self.gaps if gap.alters_rows)
+                if not any(reach.holds(table.relation, c.name) for reach in unknown for c in rule.columns):
+                    self.forbid(*rule.breach(table), line)
         self.unverified.clear()
 
     def note(self, text: str) -> None:
         self.notes.append(f"{self.path.name}:{self.line}: {text}")
+
+    def add_gap(
+        self,
+        kind: BlindSpotKind,
+        subject: str,
+        reason: str,
+        reach: Reach,
+        *,
+        alters_rows: bool = True,
+        alters_schema: bool = False,
+        at_line: bool = True,
+    ) -> None:
+        """Record a blind spot, unless it reaches nothing."""
+        if reach or alters_schema:
+            place = f"{self.path.name}:{self.line}: " if at_line else ""
+            blind_spot = BlindSpot(kind, subject, place + reason, self.remedy)
+            self.gaps.append(Gap(blind_spot, reach, alters_rows, alters_schema))
+
+    def forget(self, relation: Relation) -> None:
+        """A table or a view is dropped, and with it what was defined on it."""
+        self.objects = self.objects.without(relation)
+        self.names.views.pop(relation, None)

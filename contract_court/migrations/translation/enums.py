@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from contract_court.blind_spots import BlindSpotKind
 from contract_court.errors import MigrationError
-from contract_court.migrations.translation import columns, expressions
+from contract_court.migrations.translation import columns, expressions, views
 from contract_court.migrations.translation.cursor import Cursor
 from contract_court.migrations.translation.definitions import data_type
 from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.gaps import Reach
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
 from contract_court.sql.datatypes import enum_of, is_text, labels_of, source_type
 
@@ -19,9 +21,14 @@ Use = tuple[TrackedTable, TrackedColumn]
 def create_type(cursor: Cursor, draft: Draft) -> None:
     cursor.accept("IF NOT EXISTS")
     name = cursor.dotted()[-1].lower()
-    cursor.expect("AS")
+    if cursor.at("AS (", "AS RANGE"):
+        draft.note(f"the type {name} changes no data. Its values are taken as text.")
+        return
+    cursor.accept("AS")
     draft.names.types[name] = expressions.resolve_type(data_type(cursor), draft)
-    cursor.finish()
+    # A domain's constraints can only make production refuse a value.
+    if not cursor.at("CHECK", "CONSTRAINT", "NOT NULL", "NULL", "DEFAULT"):
+        cursor.finish()
 
 
 def drop_type(cursor: Cursor, draft: Draft) -> None:
@@ -30,6 +37,7 @@ def drop_type(cursor: Cursor, draft: Draft) -> None:
         name = item.dotted()[-1].lower()
         if item.accept("CASCADE", "RESTRICT") == "CASCADE":
             for table, column in _certain_uses(draft, name):
+                views.drop_readers(draft, table.relation, column)
                 columns.drop(draft, table, column)
         item.finish()
         draft.names.types.pop(name, None)
@@ -65,6 +73,8 @@ def _add_value(draft: Draft, name: str, label: str, side: str, neighbour: str) -
             continue
         if labels:
             columns.convert(draft, table, column, widened(labels), column.reference())
+        # Where the column is text nothing is run, but the what-if needs the table and its readers.
+        draft.writes.add(table.relation)
         column.new_values, column.type_rule = (*column.new_values, label), None
     if name in draft.names.types:
         draft.names.types[name] = widened(labels_of(draft.names.types[name]))
@@ -81,7 +91,15 @@ def _rename_value(draft: Draft, name: str, old: str, new: str) -> None:
         text = exp.cast(column.reference(), source_type("TEXT").copy())
         value = exp.case().when(text.eq(exp.Literal.string(old)), exp.Literal.string(new)).else_(text)
         columns.convert(draft, table, column, relabelled(column.type), value)
-        column.type_rule = None
+        column.type_rule, column.rewritten = None, True
+        if draft.models_run_here:
+            draft.add_gap(
+                BlindSpotKind.TYPE,
+                f"{table.relation}.{column.name}",
+                f"The type {name} loses the label {old!r}, and Postgres refuses a query that names it.",
+                Reach().add(table.relation, [column.name]),
+                alters_rows=False,
+            )
     if name in draft.names.types:
         draft.names.types[name] = relabelled(draft.names.types[name])
 

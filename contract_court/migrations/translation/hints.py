@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
+from sqlglot import exp
+
 from contract_court.migrations.change import Successor, Widening
 from contract_court.migrations.translation.expressions import spell
 from contract_court.migrations.translation.namespace import Namespace
@@ -34,6 +36,39 @@ def widenings(names: Namespace) -> tuple[Widening, ...]:
         for column in table.columns
         if column.new_values and table.origin
     )
+
+
+def value_writes(names: Namespace) -> frozenset[tuple[Relation, str]]:
+    """The old columns whose values a statement could set, or that another column replaces."""
+    found = set()
+    for relation, table in _heirs(names).items():
+        old_names = [column.name for column in names.source.columns(relation)]
+        continued = dict(_continuations(table, old_names))
+        for old in old_names:
+            column = next((c for c in table.columns if c.origin == old), None) or table.find(old)
+            column = column or continued.get(old)
+            if column and (column.rewritten if column.origin else not _is_copy(column, old)):
+                found.add((relation, old))
+    return frozenset(found)
+
+
+def row_writes(names: Namespace) -> frozenset[Relation]:
+    """The source's tables that could gain or lose rows, those that are made anew included."""
+    return frozenset(
+        relation
+        for table in names.tracked
+        for relation in (table.origin, table.relation)
+        if relation is not None
+        and relation in names.source.catalog
+        and (table.gains_or_loses_rows or (relation != table.origin and relation == table.relation))
+    )
+
+
+def _is_copy(column: TrackedColumn, old: str) -> bool:
+    value = column.derivation.expression
+    while isinstance(value, exp.Cast):
+        value = value.this.unnest()
+    return isinstance(value, exp.Column) and value.name == old
 
 
 def _heirs(names: Namespace) -> dict[Relation, TrackedTable]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from contract_court.errors import MigrationError
-from contract_court.migrations.translation import constraints, copies, expressions, rows
+from contract_court.errors import MigrationError, UntranslatableError
+from contract_court.migrations.translation import columns, constraints, copies, expressions, rows
 from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.expressions import spell
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
@@ -19,12 +19,11 @@ def insert(tree: exp.Insert, draft: Draft) -> None:
     node = tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
     table = expressions.tracked(node, draft)
     if table is None or node.args.get("partition") or tree.args.get("partition") or tree.args.get("where"):
-        raise MigrationError(
-            "This form of INSERT can't be simulated", remedy="Write it as DELETE and INSERT."
-        )
+        raise UntranslatableError("This form of INSERT can't be simulated")
     name = table.relation.sql()
     if tree.args.get("default"):
-        rows.write(draft, table, f"INSERT INTO {name} DEFAULT VALUES")
+        _record_unfilled(draft, table, [])
+        rows.write(draft, table, f"INSERT INTO {name} DEFAULT VALUES", "INSERT")
         return
     query = _query(tree)
     listed = tree.this.expressions if isinstance(tree.this, exp.Schema) else node.alias_column_names
@@ -33,14 +32,26 @@ def insert(tree: exp.Insert, draft: Draft) -> None:
     if not by_name and not table.opaque:
         targets = targets or _positional(table, query, draft)
         _narrow(query, targets, draft)
+    _record_unfilled(draft, table, targets)
     copies.follow_insert(draft, table, None if by_name else targets, query)
     names = f" ({', '.join(quote(column.name) for column in targets)})" if targets else " BY NAME" * by_name
     if tree.args.get("overwrite"):
         _overwrite(draft, table, names, query)
     elif tree.args.get("conflict") or tree.args.get("ignore") or tree.args.get("alternative"):
-        rows.write(draft, table, _upsert(tree, query, table, node.alias_or_name, targets, draft))
+        sql = _upsert(tree, query, table, node.alias_or_name, targets, draft)
+        rows.write(draft, table, sql, "INSERT", updated=_updated_on_conflict(tree, table, targets))
     else:
-        rows.write(draft, table, f"INSERT INTO {name}{names} {spell(query)}")
+        rows.write(draft, table, f"INSERT INTO {name}{names} {spell(query)}", "INSERT")
+
+
+def _record_unfilled(draft: Draft, table: TrackedTable, targets: Sequence[TrackedColumn]) -> None:
+    """The new rows hold NULL where production would draw on a sequence or call a function."""
+    unevaluated = draft.names.source.constraints(table.origin).unevaluated if table.origin else ()
+    for column in table.columns:
+        if column not in targets and (
+            column.unfilled or (column.origin in unevaluated and column.default is None)
+        ):
+            columns.mark_unknown(draft, table, column, "its default was not computed for the new rows.")
 
 
 def _query(tree: exp.Insert) -> exp.Expr:
@@ -80,7 +91,10 @@ def _overwrite(draft: Draft, table: TrackedTable, names: str, query: exp.Expr) -
     draft.run(f"CREATE TABLE {aside.relation.sql()} AS {spell(query)}", aside)
     draft.run(f"DELETE FROM {table.relation.sql()}", table)
     rows.write(
-        draft, table, f"INSERT INTO {table.relation.sql()}{names} SELECT * FROM {aside.relation.sql()}"
+        draft,
+        table,
+        f"INSERT INTO {table.relation.sql()}{names} SELECT * FROM {aside.relation.sql()}",
+        "INSERT",
     )
     draft.run(f"DROP TABLE {aside.relation.sql()}")
 
@@ -118,6 +132,15 @@ def _upsert(
         f"MERGE INTO {table.relation.sql()} AS {quote(alias)} USING ({incoming}) AS excluded ON {same}"
         f"{matched} WHEN NOT MATCHED THEN INSERT ({', '.join(names)}) VALUES ({values})"
     )
+
+
+def _updated_on_conflict(
+    tree: exp.Insert, table: TrackedTable, targets: list[TrackedColumn]
+) -> list[TrackedColumn]:
+    if str(tree.args.get("alternative")).upper() == "REPLACE":
+        return targets
+    pairs = tree.args["conflict"].expressions if tree.args.get("conflict") else ()
+    return [table.column(column.name) for pair in pairs for column in pair.this.find_all(exp.Column)]
 
 
 def _when_matched(

@@ -1,12 +1,13 @@
 """What a name means at each point of a script, as tables and types are created, renamed and dropped."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from sqlglot import exp
 
 from contract_court.engines.sources.reader import Constraints
+from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import MigrationError
 from contract_court.migrations.translation.tracked import Derivation, TrackedColumn, TrackedTable
 from contract_court.sql.datatypes import enum_of, source_type
@@ -18,12 +19,30 @@ DEFAULT_SCHEMAS = frozenset({"public", "dbo"})
 
 @dataclass(frozen=True)
 class Source:
+    """What is known of the database that a migration is translated for.
+
+    Attributes:
+        home: The default database and schema.
+        preferred: dbt's sources and seeds. Of several tables with one name, such a one wins.
+        enums: The labels of each named enum type.
+        views: The query of each view, in `models_dialect`.
+        models_dialect: That of the dbt project. Empty if it is the migration's.
+        unloaded: The source's other relations, where `catalog` holds only those that were loaded.
+        written_earlier: The tables that earlier pending migrations wrote, after the views were read.
+    """
+
     catalog: Collection[Relation]
     columns: Callable[[Relation], Sequence[Column]]
-    constraints: Callable[[Relation], Constraints]
-    enums: Mapping[str, Sequence[str]]
     home: Relation
-    preferred: frozenset[Relation]
+    preferred: Collection[Relation] = ()
+    constraints: Callable[[Relation], Constraints] = lambda _: Constraints()
+    enums: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    objects: SchemaObjects = field(default_factory=SchemaObjects)
+    views: Mapping[Relation, str] = field(default_factory=dict)
+    built_by_dbt: frozenset[Relation] = frozenset()
+    models_dialect: str = ""
+    unloaded: frozenset[Relation] = frozenset()
+    written_earlier: frozenset[Relation] = frozenset()
 
 
 class Namespace:
@@ -35,6 +54,7 @@ class Namespace:
         self.types: dict[str, exp.DataType] = {
             name.lower(): enum_of(labels) for name, labels in source.enums.items()
         }
+        self.views = dict(source.views)
         self.sequences: dict[str, Relation] = {}
         self.new_schemas: set[str] = set()
         self._search_path: list[str] = []
@@ -103,7 +123,7 @@ class Namespace:
         """A table that was taken to be absent must not be one that the models read under another name."""
         missed, self._missed = self._missed, []
         for written, local, line in missed:
-            for relation in matching(local, self.source.preferred - self.named):
+            for relation in matching(local, set(self.source.preferred) - self.named):
                 raise MigrationError(
                     f"The source has no table {written}, but dbt reads {relation}, which this may mean",
                     line=line,

@@ -4,7 +4,11 @@ from contract_court.errors import MigrationError
 from contract_court.migrations.history import HISTORY_TABLES
 from contract_court.migrations.translation.cursor import Cursor
 from contract_court.migrations.translation.draft import Draft
-from contract_court.migrations.translation.tracked import TrackedTable
+
+OUR_LIMIT = (
+    "If the file is valid, this is a limit of the translation to DuckDB: "
+    "check the reports by hand, and record that with: contract-court rule --waive"
+)
 
 _TRANSACTION = (
     r"(BEGIN|COMMIT|END)( (TRANSACTION|TRAN|WORK)( \S+)?)?$"
@@ -23,12 +27,15 @@ _HARMLESS_SETTINGS = (
     r"SQL_MODE = (@ OLD_SQL_MODE|'(TRADITIONAL|ONLY_FULL_GROUP_BY,STRICT_TRANS_TABLES)[\w,]*')",
 )
 _HARMLESS = (
-    r"GRANT|REVOKE|COMMENT ON|ANALYZE|VACUUM|(FORCE )?CHECKPOINT|REINDEX|OPTIMIZE|CLUSTER|NOTIFY"
+    r"GRANT|COMMENT ON|ANALYZE|VACUUM|(FORCE )?CHECKPOINT|REINDEX|OPTIMIZE|CLUSTER|NOTIFY"
     r"|(REORG|REFRESH) TABLE|ALTER SESSION (UN)?SET QUERY_TAG|(CREATE|ALTER|DROP) PUBLICATION"
-    r"|DROP EXTENSION (?!.*CASCADE)\S+|ALTER SCHEMA .* SET OPTIONS"
+    r"|(CREATE|ALTER|DROP) (ROLE|USER|STATISTICS)(?!.* (SET|RESET|RENAME|NOBYPASSRLS)\b)"
+    r"|CREATE COLLATION"
+    r"|ALTER TRIGGER .* RENAME TO|CREATE TEXT SEARCH|ALTER DOMAIN \S+( \. \S+)? (ADD|VALIDATE|OWNER)"
+    r"|ALTER SCHEMA .* SET OPTIONS"
     r"|LOCK|UNLOCK TABLES|PRINT|USE (ROLE|WAREHOUSE)"
     r"|CREATE (CLUSTERED |NONCLUSTERED |FULLTEXT |SPATIAL )?INDEX|ALTER (INDEX|SEQUENCE|DEFAULT PRIVILEGES)"
-    r"|DROP SEQUENCE|CREATE (EXTENSION|ROLE|STATISTICS)|ALTER (SCHEMA|TYPE|FUNCTION) .* OWNER TO"
+    r"|DROP SEQUENCE|CREATE EXTENSION|ALTER (SCHEMA|TYPE|FUNCTION|PROCEDURE) .* OWNER TO"
     r"|SELECT (PG_CATALOG \. )?(SETVAL|PG_SLEEP|PG_ADVISORY_\w+) \("
     r"|SELECT (PG_CATALOG \. )?SET_CONFIG \( 'SEARCH_PATH' , '' , FALSE \)$"  # pg_dump's preamble
     rf"|(RE)?SET (LOCAL |SESSION )?({'|'.join(_HARMLESS_SETTINGS)})"
@@ -60,15 +67,15 @@ _REFUSALS = {
     ),
     r"DO|CALL|EXEC(UTE)?|DECLARE|IF|BEGIN|WHILE|PREPARE": (
         "{} runs procedural code, which can't be simulated",
-        "Write what it does as plain statements.",
+        OUR_LIMIT,
     ),
     r"ATTACH|DETACH|COPY|EXPORT|IMPORT|INSTALL|FORCE|LOAD|UNLOAD|PUT|GET|CREATE .*SECRET|\\": (
         "{} reaches outside the source's tables, which a simulated migration may not do",
-        "Move it out of the migration.",
+        OUR_LIMIT,
     ),
     r"SET|RESET|PRAGMA|ALTER (SESSION|SYSTEM|DATABASE)": (
         "{} changes a setting, which a simulated migration may not do",
-        "Remove it, or write the statements so that they don't depend on it.",
+        OUR_LIMIT,
     ),
 }
 
@@ -93,21 +100,13 @@ def pass_over(cursor: Cursor, draft: Draft, title: str = "") -> None:
     cursor.until()
 
 
-def pass_over_row_security(cursor: Cursor, draft: Draft, table: TrackedTable) -> None:
-    """No model reads a table yet that the script creates."""
-    if table.source or table.relation in draft.names.source.catalog:
-        raise MigrationError(
-            f"Row security on {table.relation} may hide rows from dbt's role, which can't be simulated",
-            remedy="Move it out of the migration.",
-        )
-    pass_over(cursor, draft, "Row security on a new table")
-
-
 def require_one_statement(cursor: Cursor) -> None:
     """A missing semicolon must not hide a real change in a part of a statement that is passed over."""
     if cursor.matches(r"CREATE (OR \w+ )?(CONSTRAINT )?TRIGGER"):
         # Only Postgres's triggers end in a call. The others have statements as their body.
         cursor.until("EXECUTE FUNCTION", "EXECUTE PROCEDURE")
+    elif cursor.matches(r"CREATE .*(FUNCTION|PROCEDURE|PROC)") and cursor.ahead[-1].key == "END":
+        return
     elif cursor.at("CREATE POLICY"):
         cursor.until("FOR UPDATE", "USING")
         cursor.accept("FOR")
@@ -131,7 +130,7 @@ def refusal(cursor: Cursor) -> MigrationError:
             return MigrationError(cause.format(title.split()[0]), remedy=remedy)
     return MigrationError(
         f"{title} is not a statement that can be simulated",
-        remedy="Check its spelling. A migration may define tables, views and types, and change their rows.",
+        remedy=f"Check its spelling. {OUR_LIMIT}",
     )
 
 

@@ -1,48 +1,177 @@
-"""Triggers and functions. Defining one changes no row, but the sandbox can't run it."""
+"""Triggers, functions and procedures. Defining one changes no row, but the sandbox can't run it."""
 
-from contract_court.errors import MigrationError
+from dataclasses import replace
+from itertools import pairwise
+
+from contract_court.blind_spots import BlindSpotKind, CautionKind
+from contract_court.engines.sources.schema_objects import Trigger
+from contract_court.migrations.translation import cautions, side_effects
 from contract_court.migrations.translation.cursor import Cursor
 from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.gaps import Reach
 from contract_court.migrations.translation.passing import pass_over
+from contract_court.migrations.translation.tracked import TrackedTable
+
+_EVENTS = frozenset({"INSERT", "UPDATE", "DELETE", "TRUNCATE"})
 
 
 def create_trigger(cursor: Cursor, draft: Draft) -> None:
     cursor.accept("IF NOT EXISTS")
-    name = cursor.dotted()[-1]
-    cursor.until("ON")
+    name = cursor.dotted()[-1].lower()
+    timing = cursor.until("ON").ahead
     cursor.expect("ON")
     table = draft.names.table(cursor.dotted())
-    table.triggers.add(name.lower())
-    draft.touches_triggers = True
+    # T-SQL names the events after the table.
+    timing = timing or cursor.until("AS").ahead
+    keys = [token.key for token in timing]
+    lists_columns = "OF" in keys[2:]
+    cursor.until("EXECUTE FUNCTION", "EXECUTE PROCEDURE", "FOR EACH ROW", "AS")
+    rest = cursor.until("EXECUTE FUNCTION", "EXECUTE PROCEDURE")
+    calls = cursor.accept("EXECUTE FUNCTION", "EXECUTE PROCEDURE")
+    trigger = Trigger(
+        name,
+        table.relation,
+        _EVENTS.intersection(keys),
+        function=cursor.dotted()[-1].lower() if calls else "",
+        body="" if calls else rest.text(),
+        columns=frozenset(token.content.lower() for token in timing if lists_columns),
+        before="AFTER" not in keys,
+    )
+    others = (t for t in draft.objects.triggers if (t.name.lower(), t.table) != (name, table.relation))
+    draft.objects = replace(draft.objects, triggers=(*others, trigger))
     draft.note(f"the trigger {name} changes no existing row. What it does to later writes is not measured.")
+    warn_of(draft, trigger, "will run on")
 
 
 def drop_trigger(cursor: Cursor, draft: Draft) -> None:
     cursor.accept("IF EXISTS")
     name = cursor.dotted()[-1].lower()
+    table = draft.names.find(cursor.dotted()) if cursor.accept("ON") else None
     pass_over(cursor, draft, "DROP TRIGGER")
-    for table in draft.names.tracked:
-        table.triggers.discard(name)
-    draft.touches_triggers = True
+    _drop_triggers(
+        draft,
+        [
+            t
+            for t in draft.objects.triggers
+            if t.name.lower() == name and (not table or t.table == table.relation)
+        ],
+    )
+
+
+def switch_trigger(action: Cursor, draft: Draft, table: TrackedTable) -> None:
+    """ENABLE TRIGGER and DISABLE TRIGGER, with which a backfill keeps a trigger from firing."""
+    enabled = action.expect("ENABLE", "DISABLE") == "ENABLE"
+    action.accept("ALWAYS", "REPLICA")
+    action.expect("TRIGGER", "RULE")
+    name = "" if action.accept("ALL", "USER") else action.name().lower()
+    action.finish()
+    triggers = (
+        replace(t, enabled=enabled) if t.table == table.relation and name in ("", t.name.lower()) else t
+        for t in draft.objects.triggers
+    )
+    draft.objects = replace(draft.objects, triggers=tuple(triggers))
 
 
 def create_function(cursor: Cursor, draft: Draft) -> None:
-    """A model could call any function but a trigger's, and would then give other numbers."""
-    cursor.until("RETURNS TRIGGER")
-    if cursor.done:
-        raise _not_simulated()
-    draft.touches_triggers = True
-    draft.note("a trigger's function changes no existing row, so it is passed over.")
+    cursor.accept("IF NOT EXISTS")
+    name = cursor.dotted()[-1].lower()
+    text, is_readable = _definition(cursor)
+    objects = draft.objects
+    # An overload leaves the others in place, and they can't be told apart here.
+    known = objects.functions.get(name, "")
+    draft.objects = replace(
+        objects,
+        functions={**objects.functions, name: f"{known};\n{text}" if known else text},
+        foreign_code=objects.foreign_code if is_readable else objects.foreign_code | {name},
+    )
+    draft.note(f"the function {name} changes no existing row.")
+    _record_change(draft, name, "defines")
+    for trigger in objects.triggers:
+        if trigger.function == name:
+            warn_of(draft, trigger, "has a new function, and will run on")
+
+
+def alter_function(cursor: Cursor, draft: Draft) -> None:
+    cursor.accept("IF EXISTS")
+    name = cursor.dotted()[-1].lower()
+    _record_change(draft, name, "alters")
+    cursor.until("RENAME TO")
+    if cursor.accept("RENAME TO"):
+        new, objects = cursor.name().lower(), draft.objects
+        _record_change(draft, new, "defines")
+        if name in objects.functions:
+            draft.objects = replace(objects, functions={**objects.functions, new: objects.functions[name]})
 
 
 def drop_function(cursor: Cursor, draft: Draft) -> None:
-    if not draft.touches_triggers:
-        raise _not_simulated()
-    pass_over(cursor, draft, "DROP FUNCTION")
+    cursor.accept("IF EXISTS")
+    names = [item.dotted()[-1].lower() for item in cursor.items()]
+    draft.note(f"dropping the function {', '.join(names)} changes no existing row.")
+    for name in names:
+        _record_change(draft, name, "drops")
+    if cursor.restarted().ahead[-1].key == "CASCADE":
+        _drop_triggers(draft, [trigger for trigger in draft.objects.triggers if trigger.function in names])
+        for relation, column, function in draft.objects.generated:
+            if function in names:
+                draft.add_gap(
+                    BlindSpotKind.CASCADE,
+                    f"{relation}.{column}",
+                    f"CASCADE drops the generated column {relation}.{column}, which calls {function}().",
+                    Reach().add(relation, [column]),
+                )
 
 
-def _not_simulated() -> MigrationError:
-    return MigrationError(
-        "A change to a function or macro can't be simulated, and models may call it",
-        remedy="Move it out of the migration.",
+def drop_extension(cursor: Cursor, draft: Draft) -> None:
+    """Without CASCADE, Postgres refuses if a column needs the extension. A model may call its functions."""
+    cursor.accept("IF EXISTS")
+    for item in cursor.items():
+        name = item.name().lower()
+        item.accept("RESTRICT")
+        if item.accept("CASCADE"):
+            reach = Reach(everything=True)
+        else:
+            reach = Reach(functions=set(draft.objects.extensions.get(name, ())))
+        item.finish()
+        reason = f"It drops the extension {name}, which models or columns may use."
+        draft.add_gap(BlindSpotKind.FUNCTION, name, reason, reach, alters_rows=False)
+
+
+def warn_of(draft: Draft, trigger: Trigger, what: str) -> None:
+    """A caution for each table that the trigger may write in future."""
+    reach = side_effects.reach_of_trigger(draft, trigger)
+    events = " or ".join(sorted(trigger.events))
+    message = f"The trigger {trigger.name} {what} each later {events} of {trigger.table}."
+    for relation in sorted(reach.relations or {trigger.table}, key=str):
+        columns = (
+            ()
+            if relation in reach.tables
+            else [c for r, c in sorted(reach.columns, key=str) if r == relation]
+        )
+        cautions.add(draft, CautionKind.TRIGGER, relation, columns, message)
+
+
+def _drop_triggers(draft: Draft, dropped: list[Trigger]) -> None:
+    for trigger in dropped:
+        if trigger in draft.names.source.objects.triggers:
+            warn_of(draft, trigger, "is dropped, and no longer runs on")
+    kept = (trigger for trigger in draft.objects.triggers if trigger not in dropped)
+    draft.objects = replace(draft.objects, triggers=tuple(kept))
+
+
+def _definition(cursor: Cursor) -> tuple[str, bool]:
+    """A function's body, and whether it is written in SQL or in its database's procedural SQL."""
+    tokens, text = cursor.ahead, cursor.text()
+    following = {before.key: token for before, token in pairwise(tokens)}
+    language = following["LANGUAGE"].content.lower() if "LANGUAGE" in following else "sql"
+    quoted = following.get("AS")
+    return quoted.content if quoted and quoted.kind == "string" else text, language in ("sql", "plpgsql")
+
+
+def _record_change(draft: Draft, name: str, verb: str) -> None:
+    draft.add_gap(
+        BlindSpotKind.FUNCTION,
+        name,
+        f"It {verb} the function {name}(), which the sandbox doesn't run.",
+        Reach(functions={name}),
+        alters_rows=False,
     )

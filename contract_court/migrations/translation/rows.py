@@ -1,15 +1,16 @@
 """UPDATE, DELETE, TRUNCATE and MERGE, and what follows any change to a table's rows."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from sqlglot import exp
 
 from contract_court.errors import MigrationError
-from contract_court.migrations.translation import columns, expressions
+from contract_court.migrations.translation import cascades, columns, expressions
 from contract_court.migrations.translation.cursor import Cursor
 from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.expressions import spell
-from contract_court.migrations.translation.rules import Reference
+from contract_court.migrations.translation.passing import OUR_LIMIT
 from contract_court.migrations.translation.tracked import (
     Derivation,
     TrackedColumn,
@@ -57,7 +58,7 @@ def update(tree: exp.Update, draft: Draft) -> None:
     else:
         tree.set("expressions", [assignment(column, value) for column, value in values.items()])
         sql = spell(tree)
-    write(draft, target.table, sql)
+    write(draft, target.table, sql, updated=values)
 
 
 def delete(tree: exp.Delete, draft: Draft) -> None:
@@ -72,54 +73,63 @@ def delete(tree: exp.Delete, draft: Draft) -> None:
         sql = f"DELETE FROM {target.table.relation.sql()} WHERE rowid IN ({_chosen_rows(tree, target, [])})"
     else:
         sql = spell(tree)
-    write(draft, target.table, sql)
-    _cascade(draft, target.table, set())
-    if target.table.origin and draft.dialect in ("postgres", "mysql", "tsql"):
-        draft.note("the source's own foreign keys are not simulated, so this DELETE does not cascade.")
+    write(draft, target.table, sql, "DELETE")
 
 
 def truncate(cursor: Cursor, draft: Draft) -> None:
     cursor.accept("TABLE")
     cursor.accept("IF EXISTS")
+    emptied, follows_keys = [], False
     for item in cursor.items():
         item.accept("ONLY")
-        table = draft.names.table(item.dotted())
+        emptied.append(draft.names.table(item.dotted()))
         item.accept("RESTART IDENTITY", "CONTINUE IDENTITY")
-        if item.accept("CASCADE", "RESTRICT") == "CASCADE":
-            raise MigrationError(
-                "TRUNCATE ... CASCADE empties other tables by foreign keys that the sandbox lacks",
-                remedy="Name every table that it empties, and leave CASCADE out.",
-            )
+        follows_keys = item.accept("CASCADE", "RESTRICT") == "CASCADE"
         item.finish()
-        write(draft, table, f"DELETE FROM {table.relation.sql()}")
+    if follows_keys and not draft.objects.complete:
+        raise MigrationError(
+            "TRUNCATE ... CASCADE empties other tables by foreign keys that the source doesn't show",
+            remedy=OUR_LIMIT,
+        )
+    for table in cascades.emptied_with(draft, emptied) if follows_keys else emptied:
+        write(draft, table, f"DELETE FROM {table.relation.sql()}", "TRUNCATE")
 
 
 def merge(tree: exp.Merge, draft: Draft) -> None:
     target = _target(expressions.translate(tree, draft), "", draft)
+    updated: list[TrackedColumn] = []
     for action in tree.find_all(exp.Update):
         if any(pair.is_star for pair in action.expressions) or isinstance(action.expressions, exp.Star):
             action.set("expressions", None)
+            updated += target.table.columns
         elif action.expressions:
             values = assignments(action.expressions, target.table, draft, target.alias, in_turn=False)
             action.set("expressions", [assignment(column, value) for column, value in values.items()])
             for column, value in values.items():
                 inputs = target.table.derive(value, target.alias).inputs
                 column.derivation = Derivation(inputs | column.derivation.inputs)
-    write(draft, target.table, spell(tree))
+            updated += values
+        else:
+            updated += target.table.columns
+    actions = [when.args["then"] for when in tree.find_all(exp.When)]
+    events = ["INSERT"] * any(isinstance(action, exp.Insert) for action in actions)
+    events += ["DELETE"] * any(action.name.upper() == "DELETE" for action in actions)
+    write(draft, target.table, spell(tree), *events, updated=updated)
 
 
-def write(draft: Draft, table: TrackedTable, sql: str) -> None:
-    if table.triggers:
-        raise MigrationError(
-            f"This statement would fire the trigger {min(table.triggers)}, which can't be simulated",
-            remedy="Change the rows before creating the trigger.",
-        )
+def write(
+    draft: Draft, table: TrackedTable, sql: str, *events: str, updated: Collection[TrackedColumn] = ()
+) -> None:
+    """Run a statement that changes rows. `events` are any of INSERT, DELETE and TRUNCATE."""
+    cascades.record_write(draft, table, events, updated)
     draft.run(sql, table)
     for column in table.columns:
         columns.regenerate(draft, table, column)
     draft.unverified.setdefault(table, draft.line)
-    for child, _ in _references_to(draft, table):
+    for child, _ in cascades.references_to(draft, table):
         draft.unverified.setdefault(child, draft.line)
+    if "DELETE" in events:
+        _cascade(draft, table)
 
 
 def assignments(
@@ -228,24 +238,14 @@ def _is_backfill_guard(condition: exp.Expr, column: TrackedColumn) -> bool:
     return spell(condition) in ("TRUE", "1 = 1")
 
 
-def _references_to(draft: Draft, table: TrackedTable) -> list[tuple[TrackedTable, Reference]]:
-    return [
-        (child, rule)
-        for child in draft.names.tracked
-        for rule in child.rules
-        if isinstance(rule, Reference) and rule.parent is table
-    ]
-
-
-def _cascade(draft: Draft, parent: TrackedTable, visited: set[TrackedTable]) -> None:
-    """Carry a DELETE along the foreign keys that the script added."""
-    visited.add(parent)
-    for child, rule in _references_to(draft, parent):
+def _cascade(draft: Draft, parent: TrackedTable) -> None:
+    """Carry a DELETE along the foreign keys."""
+    for child, key in cascades.followed_keys(draft, parent):
         name = f"{child.relation.sql()} AS child"
-        if rule.on_delete == "SET NULL":
-            pairs = ", ".join(f"{quote(column.name)} = NULL" for column in rule.columns)
-            write(draft, child, f"UPDATE {name} SET {pairs} WHERE {rule.orphans()}")
-        elif rule.on_delete == "CASCADE":
-            write(draft, child, f"DELETE FROM {name} WHERE {rule.orphans()}")
-            if child not in visited:
-                _cascade(draft, child, visited)
+        if key.on_delete == "SET NULL":
+            pairs = ", ".join(f"{quote(column.name)} = NULL" for column in key.columns)
+            write(draft, child, f"UPDATE {name} SET {pairs} WHERE {key.orphans()}", updated=key.columns)
+        else:
+            draft.cascading.append(parent)
+            write(draft, child, f"DELETE FROM {name} WHERE {key.orphans()}", "DELETE")
+            draft.cascading.pop()

@@ -59,6 +59,7 @@ class Reference:
     parent: TrackedTable
     parent_columns: tuple[TrackedColumn, ...]
     on_delete: str = ""
+    follows_updates: bool = False
 
     def orphans(self) -> str:
         """A condition that holds for the rows, known as `child`, that have no parent."""

@@ -40,6 +40,7 @@ def next_value(draft: Draft, written: str) -> exp.Expr:
     if name.lower() not in draft.names.sequences:
         draft.note(f"the sandbox lacks the state of the sequence {name}, so it counts from 1.")
         _start(draft, draft.names.place([name]), [])
+        draft.guessed_sequences.add(name.lower())
     return _next_value(draft.names.sequences[name.lower()])
 
 

@@ -1,29 +1,37 @@
-"""Each statement is bound, passed over or refused. None is skipped in silence."""
+"""Each statement is translated, passed over, left out as a gap, or refused. None is skipped in silence."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 from sqlglot import exp
 
-from contract_court.errors import MigrationError
+from contract_court.errors import MigrationError, UntranslatableError
 from contract_court.migrations.change import OriginalStatement
 from contract_court.migrations.tokens import tokenize
 from contract_court.migrations.translation import (
+    access,
     alter,
     blocks,
     constraints,
     enums,
     expressions,
     inserts,
+    left_out,
     passing,
     routines,
     rows,
+    screening,
     sequences,
+    side_effects,
     tables,
+    views,
 )
+from contract_court.migrations.translation.bodies import words_of
 from contract_court.migrations.translation.cursor import Cursor
 from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.gaps import Gap
 from contract_court.migrations.translation.namespace import DEFAULT_SCHEMAS
 from contract_court.migrations.translation.tracked import TrackedTable
 
@@ -40,19 +48,44 @@ def bind_statement(passage: OriginalStatement, draft: Draft) -> None:
         draft.enforce_rules()
     if cursor.done or passing.passes(cursor, draft):
         return
-    if cursor.at("DO") and (inner := blocks.unwrapped(cursor.restarted())) is not None:
-        for statement in inner:
-            draft.line = statement.line
-            bind_statement(statement, draft)
-        return
-    if cursor.at(*_ROW_STATEMENTS):
-        _bind_rows(passage.text, draft)
-        return
-    handler = _HANDLERS.get(cursor.accept(*_HANDLERS))
-    if handler is None:
+    doubts = left_out.gaps_read_by(passage.text, draft)
+    try:
+        with left_out.spreading(doubts, draft):
+            _translate(passage, cursor, draft, doubts)
+    except UntranslatableError as error:
+        left_out.leave_out(passage.text, draft, error.cause)
+    except MigrationError:
+        # It may name a column or a table that a statement which was left out would have made.
+        if not any(gap.alters_schema for gap in doubts):
+            raise
+        left_out.extend(doubts, passage.text, draft)
+
+
+def _translate(passage: OriginalStatement, cursor: Cursor, draft: Draft, doubts: list[Gap]) -> None:
+    if cursor.at("DO"):
+        _run_block(cursor, draft)
+    elif cursor.matches(r"CALL \S+( \. \S+)* \(.*"):
+        raise UntranslatableError("CALL runs procedural code")
+    elif cursor.at(*_ROW_STATEMENTS):
+        _bind_rows(passage.text, draft, doubts)
+    elif handler := _HANDLERS.get(cursor.accept(*_HANDLERS)):
+        passing.require_one_statement(cursor.restarted())
+        handler(cursor, draft)
+    else:
         raise passing.refusal(cursor)
-    passing.require_one_statement(cursor.restarted())
-    handler(cursor, draft)
+
+
+def _run_block(cursor: Cursor, draft: Draft) -> None:
+    for step in blocks.steps(cursor):
+        draft.line = step.statement.line
+        if step.certain:
+            bind_statement(step.statement, draft)
+        elif step.only_adds:
+            # If it fails, that is what its condition guards against: what it adds is there already.
+            with suppress(MigrationError):
+                bind_statement(step.statement, draft)
+        else:
+            left_out.leave_out(step.statement.text, draft, "DO runs procedural code")
 
 
 def unqualified_names(passages: Sequence[OriginalStatement], dialect: str) -> Iterator[str]:
@@ -65,9 +98,22 @@ def unqualified_names(passages: Sequence[OriginalStatement], dialect: str) -> It
                 yield token.content
 
 
-def _bind_rows(sql: str, draft: Draft) -> None:
+def _bind_rows(sql: str, draft: Draft, doubts: list[Gap]) -> None:
     sql = _OVERRIDING.sub(r"\1", re.sub(r"(?i)^REPLACE\b", "INSERT OR REPLACE", sql))
     tree = expressions.parse(sql, draft.dialect)
+    if doubts and not tree.args.get("into"):
+        left_out.extend(doubts, sql, draft)
+        return
+    screening.require_translatable(sql, tree, draft)
+    approximations = list(screening.approximations(sql, tree, draft))
+    with views.reading_fresh_views(draft, words_of(sql)):
+        _change_rows(tree, draft)
+    for kind, reason in dict.fromkeys(approximations):
+        reach = side_effects.reach_of(sql, draft)
+        draft.add_gap(kind, ", ".join(sorted(map(str, reach.relations))), reason, reach)
+
+
+def _change_rows(tree: exp.Expr, draft: Draft) -> None:
     if isinstance(tree, exp.Insert):
         inserts.insert(tree, draft)
     elif isinstance(tree, exp.Update):
@@ -80,7 +126,7 @@ def _bind_rows(sql: str, draft: Draft) -> None:
         table = TrackedTable(draft.names.place([part.name for part in into.pop().this.parts]), [])
         tables.create_as(draft, table, expressions.translate(tree, draft))
     elif isinstance(tree, exp.Query):
-        # It changes nothing, but must still work: a function of the user's that writes is unknown here.
+        # It changes nothing, but must still work.
         draft.run(f"SELECT count(*) FROM ({expressions.spell(expressions.translate(tree, draft))})")
     else:
         raise MigrationError("The statement cannot be parsed", remedy="Mend it.")
@@ -107,15 +153,9 @@ def _drop_index(cursor: Cursor, draft: Draft) -> None:
     cursor.accept("CONCURRENTLY")
     cursor.accept("IF EXISTS")
     name = cursor.dotted()[-1]
+    table = draft.names.find(cursor.dotted()) if cursor.accept("ON") else None
     passing.pass_over(cursor, draft, "DROP INDEX")
-    for table in draft.names.tracked:
-        constraints.lift(table, name)
-
-
-def _create_policy(cursor: Cursor, draft: Draft) -> None:
-    cursor.until("ON", skip=1)
-    cursor.expect("ON")
-    passing.pass_over_row_security(cursor, draft, draft.names.table(cursor.dotted()))
+    constraints.drop_index(draft, name, table)
 
 
 def _use(cursor: Cursor, draft: Draft, names_schemas: bool) -> None:
@@ -150,9 +190,9 @@ _CREATORS: Mapping[str, Handler] = {
     "TYPE": enums.create_type,
     "DOMAIN": enums.create_type,
     "SEQUENCE": sequences.create,
-    "POLICY": _create_policy,
+    "POLICY": access.change_policy,
     "TRIGGER": routines.create_trigger,
-    "FUNCTION": routines.create_function,
+    **dict.fromkeys(("FUNCTION", "PROCEDURE", "MACRO"), routines.create_function),
 }
 _HANDLERS: Mapping[str, Handler] = {
     "CREATE": _create,
@@ -172,7 +212,12 @@ _HANDLERS: Mapping[str, Handler] = {
     "REPLACE TABLE": partial(tables.create, replace=True, temporary=False, is_view=False),
     "DROP INDEX": _drop_index,
     "DROP TRIGGER": routines.drop_trigger,
-    "DROP FUNCTION": routines.drop_function,
+    **dict.fromkeys(("DROP FUNCTION", "DROP PROCEDURE", "DROP MACRO"), routines.drop_function),
+    **dict.fromkeys(("ALTER FUNCTION", "ALTER PROCEDURE"), routines.alter_function),
+    "DROP EXTENSION": routines.drop_extension,
+    **dict.fromkeys(("ALTER POLICY", "DROP POLICY"), access.change_policy),
+    "REVOKE": access.revoke,
+    "REFRESH MATERIALIZED VIEW": views.refresh_materialized,
     "RENAME TABLE": tables.rename_listed,
     "TRUNCATE": rows.truncate,
     **{

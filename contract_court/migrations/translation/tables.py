@@ -5,22 +5,33 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from contract_court.errors import MigrationError
-from contract_court.migrations.translation import columns, constraints, copies, expressions
+from contract_court.migrations.translation import (
+    columns,
+    constraints,
+    copies,
+    expressions,
+    partitions,
+    screening,
+    views,
+)
+from contract_court.migrations.translation.bodies import words_of
 from contract_court.migrations.translation.cursor import Cursor
 from contract_court.migrations.translation.definitions import (
+    EXCLUSION,
     INDEX,
     TABLE_CONSTRAINT,
     column_definition,
     constraint,
 )
 from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.gaps import Reach
 from contract_court.migrations.translation.namespace import DEFAULT_SCHEMAS, TEMPORARY_SCHEMA
+from contract_court.migrations.translation.passing import OUR_LIMIT
 from contract_court.migrations.translation.rules import Reference
 from contract_court.migrations.translation.tracked import EMPTY, TrackedColumn, TrackedTable
 from contract_court.sql.relations import Relation, quote
 
 _CLONES = ("CLONE", "DEEP CLONE", "SHALLOW CLONE", "COPY")
-_SHARES_ROWS = ("INHERITS", "PARTITION OF", "LOCATION")
 
 
 def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_view: bool) -> None:
@@ -31,6 +42,11 @@ def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_v
         return
     table = TrackedTable(existing.relation if existing else relation, [], is_view=is_view)
     cursor.accept("COPY GRANTS")
+    if cursor.accept("PARTITION OF"):
+        parent = draft.names.table(cursor.dotted())
+        _create_like(draft, table, parent, replace, with_rows=False)
+        partitions.link(draft, table, parent)
+        return
     if kind := cursor.accept("LIKE", "( LIKE", *_CLONES):
         _create_like(draft, table, draft.names.table(cursor.dotted()), replace, with_rows=kind in _CLONES)
         cursor.until(",", "AT", "BEFORE", "VERSION", "TIMESTAMP", "FOR", ")")
@@ -38,16 +54,38 @@ def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_v
         cursor.finish()
         return
     listed = cursor.group().items() if cursor.at("(") and not cursor.at("( SELECT") else []
-    _skip_options(cursor.until("AS", "SELECT", "( SELECT"))
-    if cursor.done:
+    parents = _parents(cursor.until("AS", "SELECT", "( SELECT"), draft)
+    if parents:
+        _create_like(draft, table, parents[0], replace, with_rows=False)
+        for parent in parents:
+            partitions.link(draft, table, parent)
+        for item in (item for item in listed if not item.done and not item.matches(TABLE_CONSTRAINT)):
+            if not table.find((written := column_definition(item)).name):
+                columns.add(draft, table, written)
+    elif cursor.done:
         _create_empty(draft, table, listed, replace)
-        return
-    cursor.accept("AS")
-    query = expressions.query(cursor.until("WITH NO DATA", "WITH DATA", "WITH NO SCHEMA").text(), draft)
+    else:
+        cursor.accept("AS")
+        sql = cursor.until("WITH NO DATA", "WITH DATA", "WITH NO SCHEMA").text()
+        tree = expressions.parse(sql, draft.dialect)
+        screening.require_translatable(sql, tree, draft)
+        for blind_spot_kind, reason in dict.fromkeys(screening.approximations(sql, tree, draft)):
+            draft.add_gap(blind_spot_kind, str(table.relation), reason, Reach({table.relation}))
+        with views.reading_fresh_views(draft, set() if is_view else words_of(sql)):
+            _create_from_query(cursor, draft, table, expressions.query(sql, draft), listed, replace)
+        if is_view:
+            draft.names.views[table.relation] = sql
+            views.record_stale_reads(draft, table.relation, words_of(sql))
+
+
+def _create_from_query(
+    cursor: Cursor, draft: Draft, table: TrackedTable, query: exp.Expr, listed: list[Cursor], replace: bool
+) -> None:
+    table.from_query = True
     if cursor.accept("WITH NO DATA", "WITH DATA", "WITH NO SCHEMA BINDING") == "WITH NO DATA":
         query = expressions.all_of(query, "empty").limit(0)
     cursor.finish()
-    if listed and len(listed[0].ahead) > 1 and not is_view:
+    if listed and len(listed[0].ahead) > 1 and not table.is_view:
         _create_empty(draft, table, listed, replace)
         copies.follow_insert(draft, table, table.columns, query)
         draft.run(f"INSERT INTO {table.relation.sql()} {expressions.spell(query)}", table)
@@ -59,6 +97,7 @@ def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_v
 def create_as(
     draft: Draft, table: TrackedTable, query: exp.Expr, replace: bool = False, names: Sequence[str] = ()
 ) -> None:
+    table.from_query = True
     copies.follow_creation(draft, table, query)
     for column, name in zip(table.columns, names, strict=False):
         column.name = name
@@ -68,19 +107,33 @@ def create_as(
 
 def drop_listed(cursor: Cursor, draft: Draft, is_view: bool) -> None:
     optional = cursor.accept("IF EXISTS")
+    cascades, dropped = False, []
     for item in cursor.items():
         name = item.dotted()
-        item.accept("CASCADE", "RESTRICT", "PURGE")
+        cascades = item.accept("CASCADE", "RESTRICT", "PURGE") == "CASCADE"
         item.finish()
         if table := draft.names.if_exists(name, draft.line) if optional else draft.names.table(name):
             table.is_view |= is_view
-            drop(draft, table)
+            dropped.append(table)
         else:
             draft.note(f"the source has no {'.'.join(name)}, so IF EXISTS leaves it out.")
+    for table in dropped:
+        draft.forget(table.relation)
+    for table in dict.fromkeys(dropped):
+        if cascades:
+            views.drop_readers(draft, table.relation)
+        views.require_unread(draft, table, None, "drop")
+        if is_view and table.relation in draft.names.source.built_by_dbt:
+            draft.note(
+                f"dbt's next run makes the view {table.relation} again, so dropping it is passed over."
+            )
+        else:
+            drop(draft, table)
 
 
 def drop(draft: Draft, table: TrackedTable) -> None:
     draft.run(f"DROP {table.kind} {table.relation.sql()}", table)
+    draft.forget(table.relation)
     _forget(draft, table)
 
 
@@ -154,6 +207,8 @@ def restore_column_order(draft: Draft) -> None:
 def _create_empty(draft: Draft, table: TrackedTable, items: list[Cursor], replace: bool) -> None:
     written, keys = [], []
     for item in items:
+        if item.matches(EXCLUSION):
+            continue
         if item.matches(TABLE_CONSTRAINT):
             keys.append(constraint(item))
             item.finish()
@@ -172,6 +227,7 @@ def _create_empty(draft: Draft, table: TrackedTable, items: list[Cursor], replac
 def _create_like(
     draft: Draft, table: TrackedTable, model: TrackedTable, replace: bool, with_rows: bool
 ) -> None:
+    table.from_query = with_rows
     table.opaque, table.copy_of = model.opaque, model.source if with_rows else None
     table.columns = [
         TrackedColumn(column.name, column.type, derivation=column.derivation if with_rows else EMPTY)
@@ -190,15 +246,15 @@ def _register(draft: Draft, table: TrackedTable, replace: bool) -> str:
     return f"CREATE {'OR REPLACE ' * replace}{table.kind} {table.relation.sql()}"
 
 
-def _skip_options(options: Cursor) -> None:
-    """Storage options change no values, but those that tie the table to other rows do."""
-    while not options.done:
-        if shared := options.at(*_SHARES_ROWS):
-            raise MigrationError(
-                f"A table with {shared} holds rows from elsewhere, which can't be simulated",
-                remedy="Create it in a migration of its own, and list that under applied_through.",
-            )
-        options.take()
+def _parents(options: Cursor, draft: Draft) -> list[TrackedTable]:
+    """The tables that a new one inherits from. Storage options change no values, but a location does."""
+    options.until("INHERITS", "LOCATION")
+    if options.at("LOCATION"):
+        raise MigrationError(
+            "A table with LOCATION holds rows from elsewhere, which can't be simulated", remedy=OUR_LIMIT
+        )
+    listed = options.group().items() if options.accept("INHERITS") else []
+    return [draft.names.table(item.dotted()) for item in listed]
 
 
 def _move(draft: Draft, table: TrackedTable, target: Relation) -> None:
@@ -209,6 +265,10 @@ def _move(draft: Draft, table: TrackedTable, target: Relation) -> None:
     draft.names.remove(table)
     table.relation = target
     draft.names.add(table)
+    draft.objects = draft.objects.renamed({old: target})
+    for reach in (draft.changed, *(gap.reach for gap in draft.gaps)):
+        reach.copy_table(old, target)
+    draft.moved.add(old)
     if old.key[:2] == target.key[:2]:
         draft.run(f"ALTER {table.kind} {old.sql()} RENAME TO {quote(target.name)}", table)
     else:
@@ -220,6 +280,8 @@ def _move(draft: Draft, table: TrackedTable, target: Relation) -> None:
 
 def _forget(draft: Draft, table: TrackedTable) -> None:
     draft.names.remove(table)
+    if table.origin or table.gains_or_loses_rows:
+        draft.changed.add(table.relation)
     for other in draft.names.tracked:
         other.rules = [
             rule for rule in other.rules if not (isinstance(rule, Reference) and rule.parent is table)

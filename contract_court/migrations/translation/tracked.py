@@ -57,7 +57,14 @@ class Rule(Protocol):
 
 @dataclass(eq=False)
 class TrackedColumn:
-    """`origin` is the name that this very column has in the source; an added column has none."""
+    """A column. `default`, `required`, `declared_type` and `collated` are None until the script sets them.
+
+    Attributes:
+        origin: The name that this very column has in the source. An added column has none.
+        restated: Whether MySQL's MODIFY took away its default and its NOT NULL by not naming them.
+        rewritten: Whether a statement could set its values.
+        unfilled: Whether production gives it a default that the sandbox can't compute.
+    """
 
     name: str
     type: exp.DataType
@@ -68,6 +75,13 @@ class TrackedColumn:
     generated: Formula | None = None
     new_values: tuple[str, ...] = ()
     knows_old_values: bool = True
+    default: str | None = None
+    required: bool | None = None
+    declared_type: exp.DataType | None = None
+    collated: bool | None = None
+    restated: bool = False
+    rewritten: bool = False
+    unfilled: bool = False
 
     def reference(self) -> exp.Column:
         return exp.column(self.name, quoted=True)
@@ -91,8 +105,9 @@ class TrackedTable:
     reordered: bool = False
     rules: list[Rule] = field(default_factory=list)
     lifted_rules: list[Rule] = field(default_factory=list)
-    lost_a_constraint: bool = False
-    triggers: set[str] = field(default_factory=set)
+    dropped_constraints: list[str] = field(default_factory=list)
+    from_query: bool = False
+    gains_or_loses_rows: bool = False
     unpaired_additions: list[TrackedColumn] = field(default_factory=list)
     unpaired_drops: list[TrackedColumn] = field(default_factory=list)
 

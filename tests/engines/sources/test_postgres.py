@@ -9,12 +9,11 @@ import pytest
 
 from contract_court.engines.choice import choose_engine
 from contract_court.engines.protocol import Session, Statement
-from contract_court.errors import CourtError, MigrationError
+from contract_court.errors import CourtError
 from contract_court.settings.schema import Settings
 from contract_court.sql.relations import Relation
 from tests.support.dialect_cases import CASES, FAILING, MISMATCHED, TABLE
 from tests.support.postgres import new_database
-from tests.support.projects import make_project, simulate
 
 pytestmark = pytest.mark.postgres
 
@@ -182,33 +181,9 @@ def test_a_generated_column_follows_the_column_beneath_it(migrate):
     assert migrate("UPDATE db.raw.parent SET n = n + 10", "parent") == [(1, 25, 2), (2, 35, 3)]
 
 
-@pytest.mark.parametrize(
-    ("script", "writes"),
-    [
-        ("DELETE FROM db.raw.parent WHERE n = 15", ["parent"]),
-        ("DELETE FROM db.raw.parent WHERE n = 15; ALTER TABLE db.raw.parent RENAME id TO k", ["parent"]),
-        ("DELETE FROM db.raw.parent; DELETE FROM db.raw.child WHERE parent = 1", ["parent", "child"]),
-    ],
-)
-def test_a_delete_that_would_cascade_is_not_called_harmless(migrate, script, writes):
-    with pytest.raises(MigrationError, match=r"would cascade to raw\.child"):
-        migrate(script, *writes)
-
-
 def test_a_delete_that_removes_the_children_too_is_measured(migrate):
     script = "DELETE FROM db.raw.child WHERE parent = 1; DELETE FROM db.raw.parent WHERE id = 1"
     assert migrate(script, "child", "parent") == [(2,)]
-
-
-def test_triggers_that_the_sandbox_does_not_run_are_named(database, tmp_path):
-    database.run("""
-        CREATE TABLE raw.audited AS SELECT 1 AS n;
-        CREATE TRIGGER audit BEFORE UPDATE ON raw.audited
-            FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()""")
-    root = make_project(tmp_path, "", {"counted": "select n from {{ source('raw', 'audited') }}"})
-    measured = simulate(root, "UPDATE raw.audited SET n = 2", source=database.url)
-    assert measured.verdict == "silent"
-    assert any("triggers of raw.audited (audit) were not run" in note for note in measured.notes)
 
 
 def test_a_table_that_the_role_may_not_read_is_named(reader):

@@ -141,7 +141,6 @@ def test_an_identity_column_numbers_the_rows(definition):
         ("ALTER status TYPE int USING status::int", "Conversion Error"),
         ("ALTER cents TYPE numeric(3, 0)", "Conversion Error"),
         ("ALTER customer_id SET NOT NULL", "NOT NULL"),
-        ("ENABLE ROW LEVEL SECURITY", "may hide rows"),
         ("DROP cents id", "but found id"),
         ("ALTER cents TYPE int USING cents FROM customers", "is not one expression"),
     ],
