@@ -20,11 +20,11 @@ from contract_court.lineage.expressions import (
 from contract_court.lineage.scope import TODAY, Field, Precedence, Rows, Scope, Source
 from contract_court.lineage.tables import bind_from, bind_lateral_view, bind_pivot, with_column_names
 from contract_court.lineage.text import UnsureError, parse
+from contract_court.sql.dialects import traits
 from contract_court.sql.relations import Relation
 
 _NOT_FOLLOWED = ("match", "connect", "exclude", "pivots", "into")
 _NOT_EXPRESSIONS = ("with_", "from_", "joins", "laterals", "expressions", "hint", "alias")
-_COLUMNS_BEFORE_ALIASES = ("duckdb", "postgres")
 
 
 def bind(sql: str, dialect: str, schemas: Schemas) -> Binding | None:
@@ -208,4 +208,5 @@ def _precedence(clause: exp.Expr, walk: Walk) -> Precedence:
     # In HAVING it depends on whether the column is grouped.
     if isinstance(clause, exp.Having):
         return "either"
-    return "columns" if isinstance(clause, exp.Where) or walk.dialect in _COLUMNS_BEFORE_ALIASES else "either"
+    columns_win = isinstance(clause, exp.Where) or traits(walk.dialect).columns_hide_aliases
+    return "columns" if columns_win else "either"

@@ -9,6 +9,8 @@ from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from contract_court.sql.dialects import traits
+
 # DuckDB refuses these as bare column names, and sqlglot lists them neither as keywords nor as reserved.
 _ALSO_RESERVED = frozenset(
     {"at", "authorization", "by", "collation", "concurrently", "freeze", "lambda", "positional"}
@@ -121,7 +123,7 @@ def parse(sql: str, dialect: str) -> Parsed | None:
 
 def spell(name: str, dialect: str) -> str:
     """A column's name as a person would write it in this dialect: quoted only where it must be."""
-    folds_up = dialect == "snowflake"
+    folds_up = traits(dialect).folds_names_to == "upper"
     plain = re.fullmatch(r"[a-z_][a-z0-9_]*", name.lower() if folds_up and name.isupper() else name)
     if plain and name.lower() not in _keywords(dialect):
         return name

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from contract_court.errors import MigrationError
 from contract_court.files.validation import suggestion
-from contract_court.sql.dialects import DECLARED
+from contract_court.sql.dialects import DECLARED, Traits
+from contract_court.sql.lexer import Kind, masked
 
 DIALECTS = tuple(name for name in DECLARED if name != "spark")
-POSTGRES_FAMILY = frozenset({"postgres", "redshift"})
 
 _ALIASES = {
     "postgresql": "postgres",
@@ -39,7 +39,8 @@ _SIGNS = {
     r"\b(?:add|drop) columns\b|\btblproperties\b|\busing delta\b": ("databricks",),
     r"\b(?:float64|bignumeric)\b|\bsafe_(?:cast|divide) ?\(": ("bigquery",),
 }
-_PROSE = re.compile(r"--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*'|\"[^\"]*\"", re.DOTALL)
+# The body of a function shows the dialect too, so it is not taken for a string.
+_ANY_DIALECT = Traits(family="", dollar_quotes=False)
 _DIVISION = re.compile(r"/(?! ?\d*\.\d)")
 
 
@@ -59,9 +60,14 @@ def dialect_named(name: str) -> str:
     return known
 
 
+def check_the_statement(dialect: str) -> str:
+    """The remedy for a statement that could not be parsed, which may be no fault of its own."""
+    return f"Check the statement and --dialect. If it is valid {dialect}, the limit is the translation's."
+
+
 def guess_dialect(sql: str, default: str) -> Guess:
     """The default, unless the text is plainly in another spelling."""
-    code = re.sub(r"\s+", _one_space, _PROSE.sub(" _ ", sql).lower())
+    code = re.sub(r"\s+", _one_space, masked(sql, _ANY_DIALECT, _without_prose).lower())
     candidates, evidence = list(DIALECTS), ""
     for sign, dialects in _SIGNS.items():
         if found := re.search(sign.replace(" ", r"\s"), code, re.MULTILINE):
@@ -77,6 +83,10 @@ def guess_dialect(sql: str, default: str) -> Guess:
     if not candidates:
         return Guess(default, f"Read as {default}, though it mixes dialects. --dialect overrides this.")
     return Guess(candidates[0], f"Read as {candidates[0]} because of {evidence}. --dialect overrides this.")
+
+
+def _without_prose(kind: Kind, text: str) -> str:
+    return text if kind == "symbol" else "`" if text[0] == "`" else " _ "
 
 
 def _one_space(gap: re.Match[str]) -> str:

@@ -1,10 +1,13 @@
-"""A migration's SQL as bare words, the same in any dialect, layout or letter case."""
+"""SQL as bare words, the same in any layout or letter case."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import pairwise
 
-_TOKEN = re.compile(
+from contract_court.sql.lexer import tokenize
+
+# Contracts of format 1 store digests of these tokens, so this must not follow `sql.lexer` or any dialect.
+_FORMAT_1_TOKEN = re.compile(
     r"""(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))
     |(?P<text>'(?:[^'\\]|''|\\.?)*(?:'|\Z)|\$\$.*?(?:\$\$|\Z))
     |(?P<quoted>"(?:[^"]|"")*"|`[^`]*`)
@@ -12,6 +15,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _BEFORE_CONSTANT = ("/", "*")
+_ROWS = "values (?)"
 
 Words = tuple[str, ...]
 
@@ -19,7 +23,7 @@ Words = tuple[str, ...]
 def statements(sql: str) -> list[Words]:
     """Each statement's tokens, less comments. Names are unquoted, in lower case; strings are as written."""
     found: list[list[str]] = [[]]
-    for token in _TOKEN.finditer(sql):
+    for token in _FORMAT_1_TOKEN.finditer(sql):
         if token[0] == ";":
             found.append([])
         elif token.lastgroup == "quoted":
@@ -29,8 +33,9 @@ def statements(sql: str) -> list[Words]:
     return [tuple(words) for words in found if words]
 
 
-def mentions(sql: str, name: str) -> int:
-    return sum(words.count(name.lower()) for words in statements(sql))
+def mentions(sql: str, name: str, dialect: str = "") -> int:
+    names = (token.content for token in tokenize(sql, dialect) if token.kind in ("word", "quoted"))
+    return sum(found.lower() == name.lower() for found in names)
 
 
 def assigned(words: Words) -> set[str]:
@@ -48,23 +53,21 @@ def assigned(words: Words) -> set[str]:
     return names if all(name.isidentifier() for name in names) else set()
 
 
-def without_values(sql: str, names: Collection[str]) -> str:
+def without_values(sql: str, names: Collection[str], dialect: str = "") -> str:
     """The SQL with `?` for every constant that could be a row's value. A factor, as in `/ 100`, stays.
 
-    Some dialects put strings in double quotes, so of quoted words only the known `names` are kept.
+    Some dialects put strings in double quotes, so of such words only the known `names` are kept.
     """
-    known = {f'"{name.lower()}"' for name in names}
-    sql = _TOKEN.sub(
-        lambda token: "?" if token[0][0] == '"' and token[0].lower() not in known else token[0], sql
-    )
-    return ";\n".join(" ".join(_masked(words)) for words in statements(sql))
-
-
-def _masked(words: Sequence[str]) -> list[str]:
-    masked: list[str] = []
-    for before, word in zip(("", *words), words, strict=False):
-        if word == "values":
-            return [*masked, "values (?)"]
-        is_number = word[0].isdigit() and before not in _BEFORE_CONSTANT
-        masked.append("?" if is_number or word.startswith(("'", "$$")) else word)
-    return masked
+    known = {name.lower() for name in names}
+    found: list[list[str]] = [[]]
+    for token in tokenize(sql, dialect):
+        words, word = found[-1], token.content.lower()
+        if token.kind == "unclosed":
+            break
+        if token.text == ";":
+            found.append([])
+        elif token.kind != "comment" and _ROWS not in words[-1:]:
+            is_text = token.kind == "string" or (token.text[0] == '"' and word not in known)
+            is_number = token.text[0].isdigit() and not (words and words[-1] in _BEFORE_CONSTANT)
+            words.append("?" if is_text or is_number else _ROWS if word == "values" else word)
+    return ";\n".join(" ".join(words) for words in found if words)

@@ -53,6 +53,7 @@ class Traits:
     name_quote: str = '"'
     double_quoted_strings: bool = False
     backslash_escapes: bool = False  # in strings
+    dollar_quotes: bool = True  # $$ opens a string; in MySQL it is the customary DELIMITER
     nested_comments: bool = False
     line_comments: tuple[str, ...] = ("--",)
 
@@ -169,6 +170,7 @@ DECLARED = {
         name_quote="`",
         double_quoted_strings=True,
         backslash_escapes=True,
+        dollar_quotes=False,
         line_comments=("--", "#"),
         enforces_keys=True,
         drop_ignores_views=True,

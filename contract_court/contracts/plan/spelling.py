@@ -7,6 +7,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from contract_court.errors import CourtError
+from contract_court.sql.dialects import traits
 from contract_court.sql.relations import split_collation
 
 # Words that some warehouse reserves and that people still give to columns and tables.
@@ -42,7 +43,8 @@ class Spelling:
         ).sql(self.dialect)
 
     def _identifier(self, name: str) -> exp.Identifier:
-        folded = (name.lower(), name.upper()) if self.dialect == "snowflake" else (name.lower(),)
+        folds_up = traits(self.dialect).folds_names_to == "upper"
+        folded = (name.lower(), name.upper()) if folds_up else (name.lower(),)
         is_plain = name.isascii() and name.isidentifier() and name in folded
         return exp.to_identifier(name, quoted=not is_plain or name.lower() in _RESERVED)
 

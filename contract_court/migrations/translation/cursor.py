@@ -10,8 +10,9 @@ from typing import Self
 
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import OriginalStatement
-from contract_court.migrations.dialects import POSTGRES_FAMILY
+from contract_court.migrations.dialects import check_the_statement
 from contract_court.migrations.tokens import Token, closer_of, tokenize
+from contract_court.sql.dialects import traits
 
 _OUTLINE_TOKENS = 12
 
@@ -77,7 +78,9 @@ class Cursor:
         if self.done or self._next(1)[0].kind not in ("word", "quoted") or not self._next(1)[0].content:
             raise self.unexpected("a name")
         token = self.take()
-        folds = token.kind == "word" and (token.text.isupper() or self.dialect in POSTGRES_FAMILY)
+        folds = token.kind == "word" and (
+            token.text.isupper() or traits(self.dialect).folds_names_to == "lower"
+        )
         return token.text.lower() if folds else token.content
 
     def dotted(self) -> list[str]:
@@ -138,7 +141,7 @@ class Cursor:
         return MigrationError(
             f"Expected {wanted}, but found {found[0].text[:40] if found else 'nothing'}",
             line=found[0].line if found else None,
-            remedy=f"Mend the statement, or pass --dialect if it is not written for {self.dialect}.",
+            remedy=check_the_statement(self.dialect),
         )
 
     def _next(self, count: int) -> Sequence[Token]:

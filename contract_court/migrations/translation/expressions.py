@@ -10,6 +10,7 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 
 from contract_court.errors import MigrationError, UntranslatableError
+from contract_court.migrations.dialects import check_the_statement
 from contract_court.migrations.translation import sequences
 from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.tracked import TrackedTable
@@ -48,7 +49,7 @@ _COMMON_TYPES = (
 
 def parse(sql: str, dialect: str) -> exp.Expr:
     """A statement or an expression."""
-    remedy = f"Check the statement and --dialect. If it is valid {dialect}, the limit is the translation's."
+    remedy = check_the_statement(dialect)
     try:
         # The parser backtracks, and on some nested forms would take exponential time without a bound.
         trees = queries.parse(sql, dialect, max_nodes=_SPARE_NODES + 2 * len(sql))
