@@ -61,7 +61,7 @@ def hold_talks(given: TalksInput, llm: LanguageModelSettings) -> Talks:
     intent = read_intent(measurement.change, given.comments, given.pull_request)
     with _voice(llm) as voice:
         if voice:
-            sql = without_values(measurement.sql, _names(measurement))
+            sql = without_values(measurement.sql, _names(measurement), measurement.dialect)
             intent = voice.read(intent, sql, given.comments, given.pull_request)
         if given.needs:
             rounds = bargain(given.needs, given.limits, given.day, voice)
