@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from contract_court.lineage.binding import Reference, Role, Walk
-from contract_court.lineage.scope import Field, Match, Rows, Scope, Source
-from contract_court.lineage.text import UnsureError
+from contract_court.lineage.resolved import ColumnReference, Role, WalkState
+from contract_court.lineage.scope import ColumnList, Field, FromItem, NameMatch, NameScope
+from contract_court.lineage.text import UnresolvedError
 
 _TAKES_LAMBDA = re.compile(r"transform|filter|reduce|apply|aggregate|exists|forall|sort|zip|columns", re.I)
 
@@ -32,55 +32,57 @@ _LABELS = {
 }
 
 
-def bind_expression(root: exp.Expr, scope: Scope, walk: Walk, role: Role = "value") -> None:
+def resolve_expression(root: exp.Expr, scope: NameScope, walk: WalkState, role: Role = "value") -> None:
     # A loop, because generated SQL chains more ORs than Python allows nested calls.
     pending = [(root, scope, role)]
     while pending:
         node, scope, role = pending.pop()
         if is_star(node):
             if not (isinstance(node, exp.Star) and isinstance(node.parent, exp.Count)):
-                walk.binding.expose(expand_star(node, scope, walk))
+                walk.resolved.use_names(expand_star(node, scope, walk))
         elif isinstance(node, exp.Column):
-            bind_column(node, scope, walk, role)
+            resolve_column(node, scope, walk, role)
         elif isinstance(node, exp.Columns):
             expand_columns(node, scope, walk)
         elif isinstance(node, exp.Select | exp.SetOperation | exp.Subquery | exp.Pivot):
-            rows = walk.query(node, scope, walk)
+            columns = walk.query(node, scope, walk)
             if not isinstance(node.parent, exp.Exists):
-                walk.binding.use_all(rows)
+                walk.resolved.use_all(columns)
         elif isinstance(node, exp.PositionalColumn):
-            walk.binding.expose(_whole_scope(node, scope, walk))
+            walk.resolved.use_names(_whole_scope(node, scope, walk))
         elif isinstance(node, exp.Parameter | exp.DynamicIdentifier | exp.Table):
-            raise UnsureError(f"{node.sql(walk.dialect)} can stand for any column")
+            raise UnresolvedError(f"{node.sql(walk.dialect)} can stand for any column")
         elif parts := _dotted(node):
-            _bind_bare_name(node, parts, scope, walk, role)
+            _resolve_bare_name(node, parts, scope, walk, role)
         elif not isinstance(node, exp.DataType):
             pending += _operands(node, scope, role)
 
 
-def bind_column(column: exp.Column, scope: Scope, walk: Walk, role: Role) -> Match:
+def resolve_column(column: exp.Column, scope: NameScope, walk: WalkState, role: Role) -> NameMatch:
     parts = [part for part in column.parts if isinstance(part, exp.Identifier)]
     if not isinstance(column.this, exp.Identifier):
-        raise UnsureError(f"{column.sql(walk.dialect)} can stand for any column")
-    match = refer(parts, scope, walk, role)
+        raise UnresolvedError(f"{column.sql(walk.dialect)} can stand for any column")
+    match = add_reference(parts, scope, walk, role)
     if (
         not match.fields
-        and not scope.source(_lowered(parts))
+        and not scope.from_item(_lowered(parts))
         and not _BUILT_IN.fullmatch(column.name.lower())
     ):
-        raise UnsureError(f"{column.sql(walk.dialect)} is no known column")
+        raise UnresolvedError(f"{column.sql(walk.dialect)} is no known column")
     return match
 
 
-def refer(parts: Sequence[exp.Identifier], scope: Scope, walk: Walk, role: Role) -> Match:
+def add_reference(
+    parts: Sequence[exp.Identifier], scope: NameScope, walk: WalkState, role: Role
+) -> NameMatch:
     names = _lowered(parts)
     match = scope.lookup(names)
-    if (whole_row := scope.source(names)) and not scope.is_local(match):
-        walk.binding.expose(whole_row.rows)
+    if (whole_row := scope.from_item(names)) and not scope.is_local(match):
+        walk.resolved.use_names(whole_row.columns)
         role = "fixed"
     if role == "output" and match.part < len(parts) - 1:
         role = "value"  # `s.member` is named after the member
-    walk.binding.references.append(Reference(tuple(parts), scope, match, role))
+    walk.resolved.references.append(ColumnReference(tuple(parts), scope, match, role))
     return match
 
 
@@ -88,55 +90,57 @@ def is_star(node: exp.Expr) -> bool:
     return isinstance(node.this if isinstance(node, exp.Column) else node, exp.Star)
 
 
-def expand_star(node: exp.Expr, scope: Scope, walk: Walk) -> Rows:
+def expand_star(node: exp.Expr, scope: NameScope, walk: WalkState) -> ColumnList:
     """The columns of `*` or `t.*`, after EXCLUDE, REPLACE and RENAME."""
     if isinstance(node, exp.Column):
         star, qualifier = node.this, [part for part in node.parts if isinstance(part, exp.Identifier)]
-        source = scope.source(_lowered(qualifier))
-        if source is None:
-            if not refer(qualifier, scope, walk, "name").fields:
-                raise UnsureError(f"{node.sql(walk.dialect)} is no known table or struct")
-            source = Source((), Rows(partial=True))
-        within = Scope((source,))
+        from_item = scope.from_item(_lowered(qualifier))
+        if from_item is None:
+            if not add_reference(qualifier, scope, walk, "name").fields:
+                raise UnresolvedError(f"{node.sql(walk.dialect)} is no known table or struct")
+            from_item = FromItem((), ColumnList(may_have_more=True))
+        within = NameScope((from_item,))
     else:
-        star, within = node, Scope(scope.sources, scope.merged)
+        star, within = node, NameScope(scope.from_items, scope.hidden_keys)
         _whole_scope(node, scope, walk)
 
-    rows = within.star()
+    columns = within.star()
     instead: dict[Field, Field | None] = {}
     for column in star.args.get("except_") or ():
-        instead |= dict.fromkeys(bind_column(column, within, walk, "name").fields)
+        instead |= dict.fromkeys(resolve_column(column, within, walk, "name").fields)
     for item in star.args.get("replace") or ():
-        bind_expression(item.this, scope, walk)
-        refer([item.args["alias"]], within, walk, "name")
+        resolve_expression(item.this, scope, walk)
+        add_reference([item.args["alias"]], within, walk, "name")
     for item in star.args.get("rename") or ():
-        instead |= {old: Field(item.alias) for old in bind_column(item.this, within, walk, "name").fields}
-    kept = tuple(new for old in rows.fields if (new := instead.get(old, old)) is not None)
-    rows = replace(rows, fields=kept, partial=rows.partial or bool(star.args.get("ilike")))
+        instead |= {old: Field(item.alias) for old in resolve_column(item.this, within, walk, "name").fields}
+    kept = tuple(new for old in columns.fields if (new := instead.get(old, old)) is not None)
+    columns = replace(
+        columns, fields=kept, may_have_more=columns.may_have_more or bool(star.args.get("ilike"))
+    )
     # A star that EXCLUDE has cut down to one column fails when that column goes.
     if star.args.get("ilike") or (instead and len(kept) == 1):
-        walk.binding.use_all(rows)
-    return rows
+        walk.resolved.use_all(columns)
+    return columns
 
 
-def expand_columns(node: exp.Columns, scope: Scope, walk: Walk) -> Rows:
+def expand_columns(node: exp.Columns, scope: NameScope, walk: WalkState) -> ColumnList:
     """The columns that COLUMNS(...) may select. Only a run shows which it selects after a change."""
     selector = node.this
     if is_star(selector):
-        rows = expand_star(selector, scope, walk)
-        walk.binding.use_all(rows)
-        return rows
-    rows = _whole_scope(node, scope, walk)
-    walk.binding.use_all(rows)
+        columns = expand_star(selector, scope, walk)
+        walk.resolved.use_all(columns)
+        return columns
+    columns = _whole_scope(node, scope, walk)
+    walk.resolved.use_all(columns)
     if isinstance(selector, exp.Array) and all(item.is_string for item in selector.expressions):
         listed = {item.name.lower() for item in selector.expressions}
-        rows = Rows(tuple(field for field in rows.fields if field.name.lower() in listed))
-        walk.binding.expose(rows)
-        return rows
+        columns = ColumnList(tuple(field for field in columns.fields if field.name.lower() in listed))
+        walk.resolved.use_names(columns)
+        return columns
     for star in selector.find_all(exp.Star):
         expand_star(star.parent if isinstance(star.parent, exp.Column) else star, scope, walk)
-    fields = _matching(selector.name, rows.fields) if selector.is_string else rows.fields
-    return replace(rows, fields=fields, partial=True)
+    fields = _matching(selector.name, columns.fields) if selector.is_string else columns.fields
+    return replace(columns, fields=fields, may_have_more=True)
 
 
 def _matching(pattern: str, fields: tuple[Field, ...]) -> tuple[Field, ...]:
@@ -146,8 +150,8 @@ def _matching(pattern: str, fields: tuple[Field, ...]) -> tuple[Field, ...]:
         return fields
 
 
-def _whole_scope(node: exp.Expr, scope: Scope, walk: Walk) -> Rows:
-    walk.binding.merging.add(id(node.parent_select))
+def _whole_scope(node: exp.Expr, scope: NameScope, walk: WalkState) -> ColumnList:
+    walk.resolved.selects_needing_using.add(id(node.parent_select))
     return scope.star()
 
 
@@ -165,16 +169,16 @@ def _dotted(node: exp.Expr) -> list[exp.Identifier]:
     return []
 
 
-def _bind_bare_name(
-    node: exp.Expr, parts: list[exp.Identifier], scope: Scope, walk: Walk, role: Role
+def _resolve_bare_name(
+    node: exp.Expr, parts: list[exp.Identifier], scope: NameScope, walk: WalkState, role: Role
 ) -> None:
     if isinstance(node.parent, exp.Dot) or node.find_ancestor(exp.Lambda):
-        refer(parts, scope, walk, "name" if role == "value" else role)
+        add_reference(parts, scope, walk, "name" if role == "value" else role)
     else:
-        refer(parts, scope, walk, "fixed")
+        add_reference(parts, scope, walk, "fixed")
 
 
-def _operands(node: exp.Expr, scope: Scope, role: Role) -> list[tuple[exp.Expr, Scope, Role]]:
+def _operands(node: exp.Expr, scope: NameScope, role: Role) -> list[tuple[exp.Expr, NameScope, Role]]:
     if isinstance(node, exp.Lambda) and _is_function(node, scope):
         return [(node.this, _with_variables(node.expressions, scope), role)]
     if isinstance(node, exp.Comprehension):
@@ -195,7 +199,7 @@ def _operands(node: exp.Expr, scope: Scope, role: Role) -> list[tuple[exp.Expr, 
     ]
 
 
-def _is_function(node: exp.Lambda, scope: Scope) -> bool:
+def _is_function(node: exp.Lambda, scope: NameScope) -> bool:
     """False for `f(payload -> 'key')`, which parses as a lambda and reads a JSON column."""
     caller = node.parent
     name = caller.name if isinstance(caller, exp.Anonymous) else type(caller).__name__
@@ -204,5 +208,7 @@ def _is_function(node: exp.Lambda, scope: Scope) -> bool:
     return len(node.expressions) > 1 or not scope.lookup([node.expressions[0].name.lower()]).fields
 
 
-def _with_variables(variables: Iterable[exp.Expr], scope: Scope) -> Scope:
-    return Scope((Source((), Rows(tuple(Field(variable.name) for variable in variables))),), outer=scope)
+def _with_variables(variables: Iterable[exp.Expr], scope: NameScope) -> NameScope:
+    return NameScope(
+        (FromItem((), ColumnList(tuple(Field(variable.name) for variable in variables))),), outer=scope
+    )

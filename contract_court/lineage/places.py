@@ -1,4 +1,4 @@
-"""From a place in compiled SQL to the place in the user's own file."""
+"""Finds a position of the compiled SQL in the model's own file, to show a line or to make an edit."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from sqlglot import exp
 
 from contract_court.lineage.alignment import Alignment, Stretch, align
-from contract_court.lineage.binding import Binding, Schemas
-from contract_court.lineage.queries import bind
+from contract_court.lineage.queries import resolve
+from contract_court.lineage.resolved import ResolvedQuery, Schemas
 from contract_court.lineage.template import Step
 from contract_court.lineage.text import Splice, spliced
 from contract_court.project.graph import Model
@@ -21,13 +21,13 @@ def lines_reading(model: Model, dialect: str, schemas: Schemas, relation: Relati
     its table. Where the SQL cannot be resolved, these are the lines that hold the column's name.
     """
     raw = model.raw_sql
-    binding, alignment = bind(model.sql, dialect, schemas), align(raw, model.sql)
-    if binding is None or alignment is None:
+    resolved, alignment = resolve(model.sql, dialect, schemas), align(raw, model.sql)
+    if resolved is None or alignment is None:
         places = [found.start() for found in _word(column).finditer(raw)]
     else:
         places = [
             place
-            for node in _mentions(binding, relation, column.lower())
+            for node in _mentions(resolved, relation, column.lower())
             if "start" in node.meta
             for place in _in_file(node.meta["start"], alignment, raw, column)
         ]
@@ -50,7 +50,9 @@ def edit_file(model: Model, splices: Collection[Splice]) -> str | None:
         # A loop prints a step many times, and an edit of that step shows in every one of them.
         if any(edits.setdefault(step, wanted) != wanted for step, wanted in here.items()):
             return None
-    if left or not all(_has_no_rival(step, alignment, model.raw_sql) for step in edits if edits[step]):
+    if left or not all(
+        _is_known_to_have_printed(step, alignment, model.raw_sql) for step in edits if edits[step]
+    ):
         return None
     return spliced(model.raw_sql, (edit for wanted in edits.values() for edit in wanted))
 
@@ -62,8 +64,8 @@ def named_in_idle_branch(model: Model, column: str) -> bool:
     return any(_word(column).search(model.raw_sql, step.start, step.end) for step in idle)
 
 
-def _has_no_rival(step: Step, alignment: Alignment, raw: str) -> bool:
-    """Whether a tag is known to be the one that printed, with no twin in a branch that was not taken."""
+def _is_known_to_have_printed(step: Step, alignment: Alignment, raw: str) -> bool:
+    """Whether this Jinja tag printed the text, and not an equal tag in a branch that was skipped."""
     if step.kind == "text":
         return True
     taken = {stretch.steps[0].under for stretch in alignment.stretches if stretch.recognised}
@@ -75,9 +77,9 @@ def _word(name: str) -> re.Pattern[str]:
     return re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE)
 
 
-def _mentions(binding: Binding, relation: Relation, column: str) -> list[exp.Expr]:
-    named = [(reference.identifier, reference.match.fields) for reference in binding.references]
-    named += [(key.identifier, (key.left, key.right)) for join in binding.using_joins for key in join.keys]
+def _mentions(resolved: ResolvedQuery, relation: Relation, column: str) -> list[exp.Expr]:
+    named = [(reference.identifier, reference.match.fields) for reference in resolved.references]
+    named += [(key.identifier, (key.left, key.right)) for join in resolved.using_joins for key in join.keys]
     found: list[exp.Expr] = [
         identifier
         for identifier, fields in named
@@ -85,7 +87,7 @@ def _mentions(binding: Binding, relation: Relation, column: str) -> list[exp.Exp
             f.origin and (f.origin.scan.relation, f.origin.name.lower()) == (relation, column) for f in fields
         )
     ]
-    starred = {o.scan for o in binding.used if (o.scan.relation, o.name.lower()) == (relation, column)}
+    starred = {o.scan for o in resolved.used if (o.scan.relation, o.name.lower()) == (relation, column)}
     return found or [scan.table.this for scan in starred]
 
 

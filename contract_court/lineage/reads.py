@@ -1,12 +1,12 @@
-"""Which input columns can affect a model. A model is spared a rebuild on this answer, so it errs upwards."""
+"""Which input columns can affect a model. This decides what is rebuilt, so any in doubt are included."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from contract_court.lineage.binding import Binding, Schemas
-from contract_court.lineage.queries import bind
+from contract_court.lineage.queries import resolve
+from contract_court.lineage.resolved import ResolvedQuery, Schemas
 from contract_court.sql.relations import Relation
 
 
@@ -27,8 +27,8 @@ class Reads:
 
 def reads(sql: str, dialect: str, schemas: Schemas) -> Reads:
     """What the SQL reads of `schemas`; all of it when that cannot be told for certain."""
-    if binding := bind(sql, dialect, schemas):
-        return _reads(binding)
+    if resolved := resolve(sql, dialect, schemas):
+        return _reads(resolved)
     everything = {
         relation: frozenset(c.name.lower() for c in columns) for relation, columns in schemas.items()
     }
@@ -36,15 +36,15 @@ def reads(sql: str, dialect: str, schemas: Schemas) -> Reads:
 
 
 @lru_cache(maxsize=4096)
-def _reads(binding: Binding) -> Reads:
-    columns: dict[Relation, set[str]] = {relation: set() for relation in binding.inputs}
-    for origin in binding.used:
+def _reads(resolved: ResolvedQuery) -> Reads:
+    columns: dict[Relation, set[str]] = {relation: set() for relation in resolved.inputs}
+    for origin in resolved.used:
         columns[origin.scan.relation].add(origin.name.lower())
     # An input that no FROM names is there for a reason, such as a function that reads it.
-    for relation in binding.unscanned:
-        columns[relation].update(name.lower() for name in binding.inputs[relation])
+    for relation in resolved.unscanned:
+        columns[relation].update(name.lower() for name in resolved.inputs[relation])
     return Reads(
         {relation: frozenset(names) for relation, names in columns.items()},
-        binding.parsed.words,
-        frozenset(binding.shape_sensitive | binding.unscanned),
+        resolved.parsed.words,
+        frozenset(resolved.shape_sensitive | resolved.unscanned),
     )

@@ -1,4 +1,4 @@
-"""Edits that give a model back the column it used to read. They are candidates: a pass must prove one.
+"""Edits that give a model back the column it used to read. Each is a candidate until it is measured.
 
 With `amount_cents` replaced by `amount`, a hundredth of it, `amount_cents / 100.0 as mrr` becomes:
 
@@ -19,13 +19,13 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
-from contract_court.lineage.binding import Binding, Reference, Schemas
 from contract_court.lineage.places import edit_file, named_in_idle_branch
-from contract_court.lineage.queries import bind
-from contract_court.lineage.respell import respell, serve_through, substitute
+from contract_court.lineage.queries import resolve
+from contract_court.lineage.resolved import ColumnReference, ResolvedQuery, Schemas
+from contract_court.lineage.respell import respell, substitute, wrap_in_subquery
 from contract_court.lineage.scope import Origin
 from contract_court.lineage.template import INJECTED_PREFIX
-from contract_court.lineage.text import Parsed, Splice, UnsureError, span, spell, spliced
+from contract_court.lineage.text import ParsedSql, Splice, UnresolvedError, span, spell, spliced
 from contract_court.project.graph import Model
 from contract_court.sql.relations import Column, Relation
 
@@ -67,35 +67,35 @@ def restore_edits(
     `schemas` are the model's inputs in the baseline. They may hold the new column beside the old one.
     What an ephemeral parent reads is left as it is: that edit belongs in the parent's file.
     """
-    binding = bind(model.sql, dialect, schemas)
-    restored = _restored(binding, restorations) if binding else {}
-    if binding is None or not restored or any(r.factor == 0 for r in restored.values()):
+    resolved = resolve(model.sql, dialect, schemas)
+    restored = _restored(resolved, restorations) if resolved else {}
+    if resolved is None or not restored or any(r.factor == 0 for r in restored.values()):
         return
-    attempts: list[Callable[[], list[Splice]]] = [partial(_through_subquery, binding, restored)]
+    attempts: list[Callable[[], list[Splice]]] = [partial(_through_subquery, resolved, restored)]
     # No pass can see a reference in a branch that was not compiled, and only a subquery serves that too.
     if not any(named_in_idle_branch(model, origin.name) for origin in restored):
         attempts[:0] = [
-            partial(_in_place, binding, restored, cancel=True, as_double=False),
-            partial(_in_place, binding, restored, cancel=True, as_double=True),
-            partial(_in_place, binding, restored, cancel=False, as_double=False),
+            partial(_in_place, resolved, restored, cancel=True, as_double=False),
+            partial(_in_place, resolved, restored, cancel=True, as_double=True),
+            partial(_in_place, resolved, restored, cancel=False, as_double=False),
         ]
     offered = {model.sql}
     for attempt in attempts:
         try:
             splices = attempt()
             sql = spliced(model.sql, splices)
-        except UnsureError:
+        except UnresolvedError:
             continue
         if sql not in offered and (raw_sql := edit_file(model, splices)) is not None:
             offered.add(sql)
             yield Edit(sql, raw_sql)
 
 
-def _restored(binding: Binding, restorations: Sequence[Restoration]) -> dict[Origin, Restoration]:
+def _restored(resolved: ResolvedQuery, restorations: Sequence[Restoration]) -> dict[Origin, Restoration]:
     wanted = {(r.relation, r.old.name.lower()): r for r in restorations}
     return {
         origin: restoration
-        for origin in binding.used
+        for origin in resolved.used
         if (restoration := wanted.get((origin.scan.relation, origin.name.lower())))
         and not _is_injected(origin.scan.table)
     }
@@ -106,54 +106,56 @@ def _is_injected(node: exp.Expr) -> bool:
     return cte is not None and (cte.alias.startswith(INJECTED_PREFIX) or _is_injected(cte))
 
 
-def _through_subquery(binding: Binding, restored: _Restored) -> list[Splice]:
-    dialect, splices = binding.parsed.dialect, []
+def _through_subquery(resolved: ResolvedQuery, restored: _Restored) -> list[Splice]:
+    dialect, splices = resolved.parsed.dialect, []
     for scan in {origin.scan for origin in restored}:
         select_list = [
             f"{_inverse(spell(restored[origin].new.name, dialect), restored[origin], dialect)}"
             f" as {spell(origin.name, dialect)}"
             if origin in restored
             else spell(origin.name, dialect)
-            for origin in binding.scans[scan]
-            if origin in binding.used
+            for origin in resolved.scans[scan]
+            if origin in resolved.used
         ]
-        splices += serve_through(scan, select_list, binding)
+        splices += wrap_in_subquery(scan, select_list, resolved)
     return splices
 
 
-def _in_place(binding: Binding, restored: _Restored, *, cancel: bool, as_double: bool) -> list[Splice]:
-    parsed = binding.parsed
-    respelling = respell(binding, {origin: restoration.new.name for origin, restoration in restored.items()})
-    if respelling.stuck or any(
-        origin in binding.carried or (origin in binding.join_keys and not restoration.only_renames)
+def _in_place(resolved: ResolvedQuery, restored: _Restored, *, cancel: bool, as_double: bool) -> list[Splice]:
+    parsed = resolved.parsed
+    respelling = respell(resolved, {origin: restoration.new.name for origin, restoration in restored.items()})
+    if respelling.unspellable or any(
+        origin in resolved.used_unnamed or (origin in resolved.join_keys and not restoration.only_renames)
         for origin, restoration in restored.items()
     ):
-        raise UnsureError("a column is used without a reference that could be rewritten")
+        raise UnresolvedError("a column is used without a reference that could be rewritten")
 
     splices = list(respelling.joins)
     for reference, text in respelling.texts.items():
         restoration = next((restored[origin] for origin in reference.origins if origin in restored), None)
         if restoration and not restoration.only_renames:
             if reference.role == "name" or len(reference.match.fields) > 1:
-                raise UnsureError("only a name can stand here")
-            undoing = _undoing(reference, restoration, parsed) if cancel else None
-            if undoing is None or undoing in splices:
+                raise UnresolvedError("only a name can stand here")
+            cancelling = _cancelled_scaling(reference, restoration, parsed) if cancel else None
+            if cancelling is None or cancelling in splices:
                 text = _inverse(text, restoration, parsed.dialect)
             else:
                 text = _cast(text, "DOUBLE", parsed.dialect) if as_double else text
-                splices.append(_with_idle_alias(undoing, reference, text, parsed))
+                splices.append(_with_needless_alias(cancelling, reference, text, parsed))
         splices.append(substitute(reference, text, parsed))
     return splices
 
 
-def _with_idle_alias(undoing: Splice, reference: Reference, text: str, parsed: Parsed) -> Splice:
-    """Take the alias along where only `amount as amount` would be left."""
+def _with_needless_alias(
+    cancelling: Splice, reference: ColumnReference, text: str, parsed: ParsedSql
+) -> Splice:
+    """Widen the removal to the alias, where only `amount as amount` would be left."""
     column = reference.identifier.parent
     scaled = column.parent if column else None
     alias = scaled.parent if isinstance(scaled, exp.Mul | exp.Div) and scaled.this is column else None
     if isinstance(alias, exp.Alias) and parsed.text(alias.args["alias"]) == text:
-        return Splice(undoing.start, span(alias.args["alias"])[1], "")
-    return undoing
+        return Splice(cancelling.start, span(alias.args["alias"])[1], "")
+    return cancelling
 
 
 def _inverse(new: str, restoration: Restoration, dialect: str) -> str:
@@ -175,11 +177,13 @@ def _cast(text: str, duckdb_type: str, dialect: str) -> str:
     try:
         return f"cast({text} as {exp.DataType.build(duckdb_type, dialect='duckdb').sql(dialect)})"
     except SqlglotError as error:
-        raise UnsureError(f"{dialect} has no {duckdb_type}") from error
+        raise UnresolvedError(f"{dialect} has no {duckdb_type}") from error
 
 
-def _undoing(reference: Reference, restoration: Restoration, parsed: Parsed) -> Splice | None:
-    """The removal of a `/ 100` or a `* 0.01` that does to the reference what the change has done already."""
+def _cancelled_scaling(
+    reference: ColumnReference, restoration: Restoration, parsed: ParsedSql
+) -> Splice | None:
+    """The edit that removes a `/ 100` or a `* 0.01` which the migration has now applied to the column."""
     node = reference.identifier.parent
     while restoration.factor and restoration.rescales and node and (parent := node.parent):
         if isinstance(parent, exp.Mul | exp.Div):
@@ -211,7 +215,7 @@ def _keeps_scale(parent: exp.Expr, child: exp.Expr) -> bool:
     return isinstance(parent, exp.Paren | exp.Neg | exp.Mul | exp.Abs | exp.Sum | exp.Avg | exp.Min | exp.Max)
 
 
-def _removal(number: exp.Expr, parsed: Parsed) -> Splice | None:
+def _removal(number: exp.Expr, parsed: ParsedSql) -> Splice | None:
     start, end = span(number)
     is_last = number.arg_key == "expression"
     operator = parsed.neighbour(number, -1 if is_last else 1)

@@ -18,7 +18,7 @@ _ALSO_RESERVED = frozenset(
 )
 
 
-class UnsureError(Exception):
+class UnresolvedError(Exception):
     """The SQL holds something whose names cannot be resolved for certain."""
 
 
@@ -35,7 +35,7 @@ def spliced(text: str, splices: Iterable[Splice]) -> str:
     pieces, position = [], 0
     for splice in sorted(set(splices)):
         if splice.start < position:
-            raise UnsureError("two edits overlap")
+            raise UnresolvedError("two edits overlap")
         pieces += [text[position : splice.start], splice.text]
         position = splice.end
     return "".join(pieces) + text[position:]
@@ -45,12 +45,12 @@ def span(first: exp.Expr, last: exp.Expr | None = None) -> tuple[int, int]:
     """Where a run of identifiers or literals stands, quotes included."""
     start, end = first.meta.get("start"), (last or first).meta.get("end")
     if start is None or end is None:
-        raise UnsureError(f"{first.name} has no place in the text")
+        raise UnresolvedError(f"{first.name} has no place in the text")
     return start, end + 1
 
 
 @dataclass(frozen=True, eq=False)
-class Parsed:
+class ParsedSql:
     """The tree is shared by every caller and is never changed."""
 
     sql: str
@@ -66,7 +66,7 @@ class Parsed:
         """The token that stands `steps` after an identifier or a literal, or before it if negative."""
         index = self._token_at.get(span(node)[0])
         if index is None or not 0 <= index + steps < len(self.tokens):
-            raise UnsureError(f"{node.name} has no such neighbour")
+            raise UnresolvedError(f"{node.name} has no such neighbour")
         return self.tokens[index + steps]
 
     @cached_property
@@ -74,7 +74,7 @@ class Parsed:
         return {token.start: index for index, token in enumerate(self.tokens)}
 
     @cached_property
-    def _stray(self) -> list[int]:
+    def _unparsed(self) -> list[int]:
         kept = {node.meta.get("start") for node in self.tree.find_all(exp.Identifier)}
         return [
             index
@@ -83,16 +83,16 @@ class Parsed:
         ]
 
     @cached_property
-    def stray_words(self) -> frozenset[str]:
+    def unparsed_words(self) -> frozenset[str]:
         """Words that the tree holds as no identifier. sqlglot takes `date_trunc(a, b)`'s `a` for a unit."""
-        return frozenset(self.tokens[index].text.lower() for index in self._stray)
+        return frozenset(self.tokens[index].text.lower() for index in self._unparsed)
 
     @cached_property
-    def stray_arguments(self) -> frozenset[str]:
-        """The stray words that stand where a column could: as a whole argument of a function."""
+    def unparsed_arguments(self) -> frozenset[str]:
+        """The unparsed words that stand where a column could: as a whole argument of a function."""
         return frozenset(
             self.tokens[index].text.lower()
-            for index in self._stray
+            for index in self._unparsed
             if 0 < index < len(self.tokens) - 1
             and self.tokens[index - 1].token_type in (TokenType.L_PAREN, TokenType.COMMA)
             and self.tokens[index + 1].token_type in (TokenType.R_PAREN, TokenType.COMMA)
@@ -109,7 +109,7 @@ class Parsed:
 
 
 @lru_cache(maxsize=4096)
-def parse(sql: str, dialect: str) -> Parsed | None:
+def parse(sql: str, dialect: str) -> ParsedSql | None:
     """None unless the text is one statement that sqlglot understands."""
     try:
         grammar = Dialect.get_or_raise(dialect)
@@ -118,7 +118,7 @@ def parse(sql: str, dialect: str) -> Parsed | None:
     except (SqlglotError, RecursionError, ValueError):  # ValueError: a dialect that sqlglot lacks
         return None
     statements = [tree for tree in trees if tree is not None and not isinstance(tree, exp.Semicolon)]
-    return Parsed(sql, dialect, tuple(tokens), statements[0]) if len(statements) == 1 else None
+    return ParsedSql(sql, dialect, tuple(tokens), statements[0]) if len(statements) == 1 else None
 
 
 def spell(name: str, dialect: str) -> str:

@@ -46,7 +46,8 @@ def test_the_patch_gives_the_same_values_as_the_alias_view(seed):
 
     # DuckDB lets a CTE that nobody reads be invalid, and such a model is refused.
     assert sum(patch is None for _, patch in patches) <= 6
-    assert any(patch and patch.sql != sql and not patch.aliased for sql, patch in patches)
+    edited = [(sql, patch.sql) for sql, patch in patches if patch and patch.sql != sql]
+    assert any(before.count("(select ") == after.count("(select ") for before, after in edited)
 
 
 def harmless_changes(found, schemas):

@@ -76,7 +76,7 @@ def test_a_pattern_in_columns_is_left_for_the_pass_to_measure():
 
     patch = follow_renames(sql, "duckdb", SCHEMAS, A_TO_Z)
 
-    assert (patch.sql, patch.aliased) == (sql, frozenset())
+    assert patch.sql == sql
     assert run(renamed_database(A_TO_Z), patch.sql).names == ("b",)
 
 
@@ -86,7 +86,6 @@ def test_the_subquery_serves_the_columns_that_the_table_has_now():
     patch = follow_renames("select * from t natural join u", "duckdb", SCHEMAS, A_TO_Z, now)
 
     assert patch.sql == "select * from (select id, z as a, added from t) as t natural join u"
-    assert patch.aliased == {relation("t")}
 
 
 @pytest.mark.parametrize(
