@@ -11,6 +11,7 @@ from contract_court.project.graph import Build, Model
 from contract_court.simulation import blind_models
 from contract_court.simulation.baseline import BaselineTables
 from contract_court.simulation.blind_models import unmeasured
+from contract_court.simulation.blind_translation import of_translation
 from contract_court.simulation.deltas import BlindReach, Causes, Delta, TableState, delta_of
 from contract_court.simulation.effects import MigratedSource
 from contract_court.simulation.model_lineage import ModelLineage
@@ -119,6 +120,7 @@ class Pass:
         return [
             *blind_models.inherited(lineage, inputs, self.selection.project.producers),
             *blind_models.of_frozen_sql(model, deltas),
+            *(of_translation(lineage, inputs, self.runner.sandbox.dialect) if causes else ()),
             *blind_models.of_stored_history(model, causes | _named_in_jinja(model, deltas)),
             *(
                 BlindReach(spot, Delta(rows=frozenset({name})))

@@ -23,6 +23,8 @@ class Traits:
     # What a cast to an integer does. `half-up` rounds a half away from zero.
     decimal_to_integer: Literal["half-up", "truncate"] = "half-up"
     float_to_integer: Literal["half-up", "half-even", "truncate"] = "half-up"
+    # The places of a quotient of decimals: those of its `operands`, a few `wider`, or always as many.
+    quotient_scale: Literal["operands", "wider", "fixed"] = "fixed"
     bare_decimal: tuple[int, int] = (38, 9)  # the precision and scale of a NUMERIC that states neither
     float_bytes: Literal[4, 8] = 8  # of a bare FLOAT
     real_bytes: Literal[4, 8] = 4
@@ -91,6 +93,7 @@ _SQL_SERVER = Traits(
     divides_integers=True,
     averages_integers=True,
     decimal_to_integer="truncate",
+    quotient_scale="wider",
     float_to_integer="truncate",
     bare_decimal=(18, 0),
     text_ignores_case=True,
@@ -105,6 +108,7 @@ _DATABRICKS = Traits(
     family="databricks",
     decimal_to_integer="truncate",
     float_to_integer="truncate",
+    quotient_scale="wider",
     bare_decimal=(10, 0),
     float_bytes=4,
     backslash_escapes_like=True,
@@ -117,6 +121,7 @@ _DATABRICKS = Traits(
 _TRINO = Traits(
     family="trino",
     divides_integers=True,
+    quotient_scale="operands",
     bare_decimal=(38, 0),
     float_bytes=4,
     cast_cuts_text=True,
@@ -144,6 +149,7 @@ DECLARED = {
     "redshift": replace(
         _POSTGRES,
         averages_integers=True,
+        quotient_scale="wider",
         bare_decimal=(18, 0),
         text_sorts_by_bytes=True,
         compares_text_with_numbers=True,
@@ -158,6 +164,7 @@ DECLARED = {
         family="mysql",
         division_by_zero="null",
         float_to_integer="half-even",
+        quotient_scale="wider",
         bare_decimal=(10, 0),
         float_bytes=4,
         real_bytes=8,
@@ -178,6 +185,7 @@ DECLARED = {
     ),
     "snowflake": Traits(
         family="snowflake",
+        quotient_scale="wider",
         bare_decimal=(38, 0),
         real_bytes=8,
         all_integers_are_wide=True,

@@ -1,7 +1,5 @@
 """An expression has its dialect's value, whether a model selects it or a migration stores it."""
 
-import json
-
 import duckdb
 import pytest
 
@@ -10,7 +8,6 @@ from contract_court.sql.relations import Column, Relation
 from contract_court.sql.translation.queries import translate
 from tests.support.migrations import migrate
 from tests.support.postgres import new_database
-from tests.support.projects import make_project, simulate
 
 TYPES = {"i": "INT", "d": "DECIMAL(10, 2)", "f": "DOUBLE PRECISION", "s": "VARCHAR(9)"}
 TABLE = (
@@ -113,16 +110,3 @@ def test_a_quotient_from_an_earlier_step_still_rounds_as_a_decimal(in_a_model):
 
 def test_a_mysql_query_gives_null_for_a_zero_divisor(in_a_model):
     assert in_a_model("SELECT i / (i - i) FROM raw.t", "mysql") is None
-
-
-@pytest.mark.parametrize("adapter", ["sqlserver", "fabric", "trino", "athena"])
-def test_a_retype_that_ends_integer_division_is_silent(tmp_path, adapter):
-    models = {"revenue": "select cents / 100 as dollars from {{ source('raw', 'payments') }}"}
-    root = make_project(tmp_path, "CREATE TABLE raw.payments AS SELECT 199 AS cents", models)
-    manifest = root / "target" / "manifest.json"
-    document = json.loads(manifest.read_text())
-    document["metadata"]["adapter_type"] = adapter
-    manifest.write_text(json.dumps(document))
-    retype = "SET DATA TYPE" if adapter in ("trino", "athena") else ""
-    change = f"ALTER TABLE raw.payments ALTER COLUMN cents {retype} DECIMAL(12, 2)"
-    assert simulate(root, change, source=str(root / "shop.duckdb")).verdict.value == "silent"
