@@ -151,6 +151,7 @@ DECLARED = {
         averages_integers=True,
         quotient_scale="wider",
         bare_decimal=(18, 0),
+        text_ignores_trailing_spaces=True,
         text_sorts_by_bytes=True,
         compares_text_with_numbers=True,
         computes_with_text=True,

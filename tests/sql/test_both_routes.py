@@ -49,7 +49,7 @@ EXPRESSIONS = {
     holds("NULLIF(s, 'PAID') IS NULL"): (0, {"mysql tsql": 1}),
     "CASE s WHEN 'Paid' THEN 1 ELSE 0 END": (0, {"mysql tsql": 1}),
     holds("s = 'päid'"): (0, {"mysql": 1}),
-    holds("s = 'paid '"): (0, {TSQL: 1, "redshift": None}),
+    holds("s = 'paid '"): (0, {f"redshift {TSQL}": 1}),
     holds("CAST(s AS VARCHAR(2)) = 'pa'"): (1, {f"duckdb {SPARK}": 0, "snowflake bigquery": None}),
 }
 OWN_FORMS = [
