@@ -3,6 +3,7 @@ import pytest
 from contract_court.errors import CourtError
 from contract_court.migrations.folder import discover
 from contract_court.simulation.history import read_source_history
+from tests.support.postgres import new_database
 from tests.support.projects import make_project, run_sql, simulator_for, write_migration
 
 SOURCE = """
@@ -61,3 +62,15 @@ def test_an_unreadable_table_of_another_service_is_passed_over(project):
     assert applied(project) == ["1_a"]
     with pytest.raises(CourtError, match="cannot be read"):
         applied(project, history_table="auth.schema_migrations")
+
+
+@pytest.mark.postgres
+def test_a_table_that_the_postgres_role_may_not_read_is_passed_over(project):
+    with new_database() as database:
+        database.run(
+            "CREATE SCHEMA raw; CREATE TABLE raw.sales AS SELECT 1 AS cents;"
+            "CREATE TABLE raw.schema_migrations AS SELECT '1'::text AS version;"
+            "CREATE SCHEMA auth; CREATE TABLE auth.schema_migrations AS SELECT '2'::text AS version"
+        )
+        database.grant_select("raw")
+        assert applied(project, source=database.reader_url) == ["1_a"]
