@@ -32,3 +32,12 @@ def test_a_changelog_is_unchecked_until_it_is_applied(project):
     assert violations(project) == {"log": ["unchecked"]}
     run_sql(project, "CREATE TABLE databasechangelog AS SELECT '1' id, 'a' author, 'log.xml' filename")
     assert violations(project) == {}
+
+
+def test_a_changeset_for_another_context_does_not_hide_a_rescaling(project):
+    text = (
+        "--liquibase formatted sql\n--changeset a:1\nUPDATE raw.sales SET cents = cents * 100;\n"
+        "--changeset a:2 context:test\nUPDATE raw.sales SET cents = cents / 100;"
+    )
+    write(project, {"migrations/log.sql": text})
+    assert violations(project) == {"log": ["unchecked"]}
