@@ -18,6 +18,7 @@ from contract_court.court.workspace import Workspace
 from contract_court.errors import CourtError, MigrationError
 from contract_court.migrations.change import Change
 from contract_court.migrations.folder import change_name, is_down_file
+from contract_court.migrations.forms import SQL_SUFFIXES
 from contract_court.negotiation.terms import abridged
 from contract_court.simulation.results import Measurement
 
@@ -206,7 +207,7 @@ class Checker:
         folder = self._simulator.migrations_folder
         if not (folder and path.is_file() and path.resolve().is_relative_to(folder.resolve())):
             return False
-        return path.suffix.lower() in (".py", ".xml", ".yml", ".yaml", ".json", ".js", ".ts", ".go", ".rb")
+        return path.suffix.lower() not in SQL_SUFFIXES
 
     def _passed_over(self, paths: Sequence[Path], why: str) -> Judgement:
         if len(paths) == 1:
