@@ -1,8 +1,9 @@
 """A dbt project as the rest of the code sees it."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +14,10 @@ from contract_court.errors import CourtError
 from contract_court.sql.relations import Relation
 
 Introspection = Literal["none", "columns", "values"]
+
+# What `Model.materialized` holds for a reader outside dbt's models.
+EXPOSURE, FUNCTION, PROJECT_HOOK, SQL_FILE = "exposure", "function", "project hook", "SQL file"
+EVERY_COLUMN = "*"
 
 
 class Build(StrEnum):
@@ -25,8 +30,42 @@ class Build(StrEnum):
 
 
 @dataclass(frozen=True)
+class UnrecordedRead:
+    """Tables that a model may read though its SQL doesn't name them, as lower-case glob patterns.
+
+    With `shape_only` it can see which tables and columns there are, and no rows.
+    """
+
+    schema: str = "*"
+    name: str = "*"
+    shape_only: bool = False
+
+    def matches(self, table: Relation) -> bool:
+        return fnmatchcase(table.key[1], self.schema) and fnmatchcase(table.key[2], self.name)
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """What a step that dbt runs beside a model's SQL, such as a hook or a constraint, needs of a table.
+
+    Attributes:
+        step: The step, as the subject of a sentence.
+        table: The model's own table, or one of its inputs.
+        columns: The lower-case names that it may use. `EVERY_COLUMN` means that any difference counts.
+        violations: A query that gives a row when the step would fail on the table's values.
+        is_certain: False if we can only tell that the step might fail.
+    """
+
+    step: str
+    table: Relation
+    columns: frozenset[str] = frozenset()
+    violations: str = ""
+    is_certain: bool = True
+
+
+@dataclass(frozen=True)
 class Model:
-    """A model or a snapshot.
+    """A model, a snapshot, or a reader outside dbt's models, such as an exposure on a source.
 
     `name` is unique in the project. `sql` builds the model in full and reads only `inputs`: ephemeral
     parents are inlined, and relations named without `ref` are included. `parents` are dbt's own edges.
@@ -36,6 +75,11 @@ class Model:
 
     `is_entangled` marks an obstacle that lies outside the model, which dbt can't settle by building it
     alone. `--with-dbt` sets `by_dbt`, and keeps in `frozen_sql` what still serves outside a change's reach.
+
+    `named_columns` holds every word of a reader whose SQL can't show what it reads: it can read no other
+    column, unless `EVERY_COLUMN` is among them. `shape_inputs` are inputs whose rows it can't see.
+    `hook_sql` holds the statements of its hooks whose effect can't be told.
+    `asks_only_for_tables` means that its macros look at which tables exist, and at none of their columns.
     """
 
     id: str
@@ -61,6 +105,17 @@ class Model:
     is_entangled: bool = False
     by_dbt: bool = False
     frozen_sql: str = ""
+    named_columns: frozenset[str] | None = None
+    unrecorded_reads: tuple[UnrecordedRead, ...] = ()
+    shape_inputs: frozenset[Relation] = frozenset()
+    requirements: tuple[Requirement, ...] = ()
+    hook_sql: str = ""
+    asks_only_for_tables: bool = False
+
+    @property
+    def is_outside_reader(self) -> bool:
+        """Whether it stands for something that dbt doesn't build as a table."""
+        return self.materialized in (EXPOSURE, FUNCTION, PROJECT_HOOK, SQL_FILE)
 
     @property
     def build(self) -> Build:
@@ -95,8 +150,17 @@ class DataTest:
 
 
 @dataclass(frozen=True)
+class UnrunTest:
+    """A test that can fail a build and that only dbt can run. `named_columns` is as for a model."""
+
+    name: str
+    inputs: tuple[Relation, ...]
+    named_columns: frozenset[str] | None
+
+
+@dataclass(frozen=True)
 class Exposure:
-    """`models` are ids."""
+    """An exposure, or a metric, semantic model or saved query with an owner. `models` are ids."""
 
     name: str
     team: str
@@ -134,10 +198,46 @@ class Project:
     source_problem: CourtError | None = field(default=None, compare=False)
     target: str = ""
     table_ids: Mapping[str, Relation] = field(default_factory=dict)
+    search_path: tuple[str, ...] = ()
+    unrun_tests: tuple[UnrunTest, ...] = ()
 
     @cached_property
     def producers(self) -> Mapping[Relation, Model]:
         return {model.relation: model for model in self.models.values()}
+
+    def with_unrecorded_inputs(self, tables: Collection[Relation]) -> "Project":
+        """The project with these tables, which dbt need not know, as inputs of whatever may read them."""
+        reading = [model for model in self.models.values() if model.unrecorded_reads]
+        if not reading:
+            return self
+        unbuilt = sorted((table for table in tables if table not in self.producers), key=lambda t: t.key)
+        models = {**self.models, **{model.id: self._with_unrecorded(model, unbuilt) for model in reading}}
+        return replace(self, models=dict(sorted(models.items(), key=lambda item: item[1].is_outside_reader)))
+
+    def _with_unrecorded(self, model: Model, tables: Collection[Relation]) -> Model:
+        """Outside readers come last. For a model, which may not, a table's sources stand for that table."""
+        built = [table for table, other in self.producers.items() if not other.is_outside_reader]
+        if model.is_outside_reader:
+            tables, built = [*tables, *built], []
+        known = {model.relation, *model.inputs}
+        seen_whole = known - model.shape_inputs
+        shape_only: dict[Relation, bool] = {}
+        named = model.named_columns
+        for read in model.unrecorded_reads:
+            behind = {table for table in built if read.matches(table) and table not in known}
+            named = None if behind else named
+            for other in reversed(list(self.models.values())) if behind else ():
+                behind.update(other.inputs if other.relation in behind else ())
+            for table in tables:
+                if (table in behind or read.matches(table)) and table not in seen_whole:
+                    shape_only[table] = read.shape_only and shape_only.get(table, True)
+        shapes = {table for table, only in shape_only.items() if only}
+        return replace(
+            model,
+            inputs=tuple(dict.fromkeys((*model.inputs, *shape_only))),
+            shape_inputs=(model.shape_inputs - shape_only.keys()) | shapes,
+            named_columns=named,
+        )
 
     def downstream(self, relations: Iterable[Relation]) -> list[Model]:
         """The models that read any of these relations, directly or not, in build order."""

@@ -1,12 +1,15 @@
 """What hooks and `sql_header` do. They are not in the compiled SQL, so a simulation doesn't run them."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from contract_court.project.graph import Requirement
+from contract_court.project.hook_columns import of_macro_call, of_statement
 from contract_court.project.macros import Macros
 from contract_court.project.names import NAME, code_only, name_parts, statements
 from contract_court.project.nodes import Node
 from contract_court.project.references import References
+from contract_court.project.unrecorded import UNKNOWN
 from contract_court.sql.relations import Relation
 
 _FLAGS = re.IGNORECASE | re.DOTALL | re.VERBOSE
@@ -25,7 +28,8 @@ _HARMLESS = re.compile(
           | (?:create|drop) \s+ (?:or\s+replace\s+)? (?:\w+\s+)? (?:index|secret)
           | create \s+ (?:table|view) \s+ if \s+ not \s+ exists
           | create \s+ (?:schema|role|extension|sequence) | alter \s+ default \s+ privileges
-          | select (?!.*\b(?:into|setseed)\b)
+          | select (?!.*\b(?:into|setseed|set_config)\b)
+            (?!\s+(?!pg_|now\b|system\$)[\w."]+\s*\((?!.*\bfrom\b))
           | copy \s+ (?:\(.*\)|\S+) \s+ to
           | (?:set|reset|pragma) \s+ (?:(?:global|session|local)\s+)?
             (?:threads|\w*memory\w*|work_mem|temp_directory|\w*timeout\w*|query_tag|s3_\w+|\w*progress_bar\w*)
@@ -47,17 +51,21 @@ _CREATION = re.compile(r"create \s+ (?:or\s+replace\s+)? (?:table|view)\b", _FLA
 _SESSION_STATE = re.compile(
     r"\b (?: create \s+ (?:or\s+replace\s+)? temp\w* \s+ (?:table|view) | set \s+ variable ) \b", _FLAGS
 )
-_UNKNOWN = "__unknown__"
 
 
 @dataclass
 class Hooks:
-    """`writes` are tables that they change. `unclear` is a statement whose effect can't be told."""
+    """`writes` are tables that they change. `unclear` begins a statement whose effect can't be told.
+
+    `unclear_sql` holds all such statements. `requirements` are those of the statements that are passed over.
+    """
 
     definitions: dict[str, str] = field(default_factory=dict)
     writes: list[Relation] = field(default_factory=list)
     reads: list[Relation] = field(default_factory=list)
     unclear: str = ""
+    unclear_sql: list[str] = field(default_factory=list)
+    requirements: list[Requirement] = field(default_factory=list)
 
 
 def hook_texts(node: Node) -> list[str]:
@@ -74,7 +82,9 @@ def hook_texts(node: Node) -> list[str]:
 def read_hooks(node: Node, parents: list[Node], macros: Macros, references: References) -> Hooks:
     hooks = Hooks()
     for text in hook_texts(node):
-        own, *called = (_resolved(part, node, parents) for part in macros.texts(text))
+        texts = macros.texts(text)
+        own, *called = (_resolved(part, node, parents) for part in texts)
+        hooks.requirements += _requirements(node, texts, own, references)
         for statement in statements(own):
             # A table that a project hook makes from files alone is in the source already.
             if (
@@ -85,13 +95,14 @@ def read_hooks(node: Node, parents: list[Node], macros: Macros, references: Refe
                 continue
             # A statement that begins with an expression is a macro's call, or else anything at all.
             if called:
-                statement = statement.removeprefix(_UNKNOWN).strip()
-            if (defined := _DEFINITION.match(statement)) and _UNKNOWN not in statement:
+                statement = statement.removeprefix(UNKNOWN).strip()
+            if (defined := _DEFINITION.match(statement)) and UNKNOWN not in statement:
                 hooks.definitions[name_parts(defined[1])[-1].lower()] = statement
             elif (
                 statement and not _HARMLESS.match(statement) and not _add_writes(hooks, statement, references)
             ):
-                hooks.unclear = " ".join(statement.replace(_UNKNOWN, "{{").split()[:2])
+                hooks.unclear = " ".join(statement.replace(UNKNOWN, "{{").split()[:2])
+                hooks.unclear_sql.append(statement)
                 hooks.reads += references.mentioned(statement)
         # A macro's text is SQL mixed with Jinja and prose, so only what is plainly a write counts.
         for macro in called:
@@ -102,11 +113,27 @@ def read_hooks(node: Node, parents: list[Node], macros: Macros, references: Refe
     return hooks
 
 
+def _requirements(node: Node, texts: list[str], resolved: str, references: References) -> list[Requirement]:
+    """`texts` are a hook's Jinja and its macros'. A statement under a condition may not run at all."""
+    subject = "The hook" if node.kind == "operation" else "Its hook"
+    found = [
+        replace(requirement, is_certain=requirement.is_certain and "{%" not in texts[0])
+        for statement in statements(resolved)
+        if not _DEFINITION.match(statement)
+        for step in [f"{subject} ({' '.join(statement.replace(UNKNOWN, '').split()[:2])} ...)"]
+        for requirement in of_statement(statement.removeprefix(UNKNOWN).strip(), step, references)
+    ]
+    if texts[1:] and node.is_model:
+        calls = " ".join(_JINJA.findall(texts[0]))
+        found += of_macro_call(calls, texts[1:], "The macro in its hook", node.relation, node.written)
+    return found
+
+
 def _add_writes(hooks: Hooks, sql: str, references: References) -> bool:
     code = code_only(sql)
     writes = [found for found in _WRITE.finditer(code) if not _HARMLESS.match(code, found.start())]
     for found in writes:
-        if _UNKNOWN in found[1]:
+        if UNKNOWN in found[1]:
             hooks.unclear = found[0].split()[0]
         else:
             hooks.writes.append(references.resolve(name_parts(found[1])))
@@ -126,10 +153,10 @@ def _resolved(jinja: str, node: Node, parents: list[Node]) -> str:
         if tag[0].startswith("{#") or _MESSAGE.match(tag[0]):
             return " "
         # A tag may hold SQL in a string, as in run_query("delete from " ~ this).
-        strings = (f"{found[2]}{_UNKNOWN}" if found[3] else found[2] for found in _STRING.finditer(tag[0]))
+        strings = (f"{found[2]}{UNKNOWN}" if found[3] else found[2] for found in _STRING.finditer(tag[0]))
         if writes := [sql for sql in strings if _WRITE.search(sql)]:
             return f";{';'.join(writes)};"
         expression = _EXPRESSION.fullmatch(tag[0])
-        return known.get(re.sub(r"""['"\s]""", "", expression[1]), _UNKNOWN) if expression else " "
+        return known.get(re.sub(r"""['"\s]""", "", expression[1]), UNKNOWN) if expression else " "
 
     return _JINJA.sub(replace, jinja)

@@ -1,18 +1,23 @@
 """A dbt project from its files, without importing dbt."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from contract_court.engines.protocol import ExternalTable
 from contract_court.errors import CourtError
 from contract_court.project.completeness import check_compiled, with_placeholders_marked
-from contract_court.project.graph import Project, SourceTable
+from contract_court.project.graph import SQL_FILE, Model, Project, SourceTable
 from contract_court.project.layout import PROJECT_FILE, Layout, read_layout
-from contract_court.project.manifest import Manifest, collector_paused, owner_name, read_manifest
+from contract_court.project.manifest import Manifest, collector_paused, read_manifest
 from contract_court.project.models import Models
-from contract_court.project.nodes import Node
+from contract_court.project.nodes import Node, owner_name
 from contract_court.project.profile import Profile, read_profile
+from contract_court.project.project_vars import ProjectVars
+from contract_court.project.reader_files import ReaderFiles, reader_paths
+from contract_court.project.readers import exposure_readers, function_readers
+from contract_court.project.references import References
 from contract_court.project.reports import Reports
 from contract_court.project.staleness import check_current
 from contract_court.settings.schema import Settings
@@ -44,13 +49,20 @@ def load_state(settings: Settings, current: Project) -> Project | None:
     with collector_paused():
         document = read_manifest(path)
         check_compiled(document)
-        deployed = _project(document, read_layout(current.root), Profile(), settings)
+        profile = Profile(search_path=current.search_path)
+        deployed = _project(
+            document, read_layout(current.root, current.manifest), profile, settings, path.parent
+        )
         rebase = Rebase(document, read_manifest(current.manifest))
+        models = {
+            key: _unedited_file(model, current) or rebase.model(model, current.models)
+            for key, model in deployed.models.items()
+        }
         return replace(
             current,
             manifest=path,
             dialect=deployed.dialect,
-            models={key: rebase.model(model, current.models) for key, model in deployed.models.items()},
+            models=models,
             sources=tuple(
                 replace(table, relation=rebase.relation(table.relation)) for table in deployed.sources
             ),
@@ -65,6 +77,12 @@ def load_state(settings: Settings, current: Project) -> Project | None:
             preamble=tuple(map(rebase.sql, deployed.preamble)),
             notes=(),
         )
+
+
+def _unedited_file(deployed: Model, current: Project) -> Model | None:
+    """A reader file's names are its own, whichever target each manifest was compiled for."""
+    twin = current.models.get(deployed.id)
+    return twin if twin and twin.materialized == SQL_FILE and twin.raw_sql == deployed.raw_sql else None
 
 
 def manifest_path(settings: Settings, manifest: Path | None = None) -> Path:
@@ -90,24 +108,46 @@ def _manifest_in(path: Path) -> Path:
 
 def _layout(settings: Settings, manifest: Path | None) -> Layout:
     """Outside a project, a manifest in a project's target folder brings that project with it."""
-    layout = read_layout(settings.project_dir)
-    if layout.name or manifest is None:
+    file = _manifest_in(manifest) if manifest else None
+    layout = read_layout(settings.project_dir, file)
+    if layout.name or file is None:
         return layout
-    around = read_layout(_manifest_in(manifest).absolute().parent.parent)
+    around = read_layout(file.absolute().parent.parent, file)
     return around if around.name else layout
 
 
-def _project(manifest: Manifest, layout: Layout, profile: Profile, settings: Settings) -> Project:
+def _project(
+    manifest: Manifest, layout: Layout, profile: Profile, settings: Settings, state: Path | None = None
+) -> Project:
+    """`state` is the folder of a deployed manifest, which may hold the deployed reader files too."""
     places = Counter((node.relation.database, node.relation.schema) for node in manifest.models)
     database = places.most_common(1)[0][0][0]
     schema = profile.schema or min((schema for _, schema in places), key=len)
-    builder = Models(manifest, database, schema)
-    reports = Reports(manifest, settings)
-    is_same_warehouse = settings.source is None or settings.source == profile.source
-    models = with_placeholders_marked(builder.models(reports), manifest, is_same_warehouse)
-    tests, uncompiled_tests = builder.tests()
     tables = [node for node in manifest.nodes.values() if node.kind in ("source", "seed")]
-    return Project(
+    known = [*tables, *manifest.models]
+    references = References(
+        (node.relation for node in known), database, schema, manifest.dialect, profile.search_path
+    )
+    builder = Models(manifest, references, ProjectVars(layout, manifest))
+    reports = Reports(manifest, settings)
+    home = Relation(database, schema, "")
+    paths = {pattern: reader_paths(settings.project_dir, pattern) for pattern in settings.readers}
+    files = ReaderFiles(known, references, home, settings.default_team)
+    readers = [
+        *exposure_readers(manifest, reports, home),
+        *function_readers(manifest, reports, references, home),
+        *(replace(hook, team=settings.default_team) for hook in builder.hooks.readers(home)),
+        *(
+            reader
+            for path in sorted({path for found in paths.values() for path in found})
+            for reader in files.readers(path, _first_file(path, [state, settings.project_dir]))
+        ),
+    ]
+    is_same_warehouse = settings.source is None or settings.source == profile.source
+    models = with_placeholders_marked(builder.models(reports, readers), manifest, is_same_warehouse)
+    tests, unrun_tests = builder.tests()
+    unmatched = [pattern for pattern, found in paths.items() if not found]
+    project = Project(
         name=manifest.project or layout.name,
         root=layout.root,
         manifest=manifest.path,
@@ -117,15 +157,9 @@ def _project(manifest: Manifest, layout: Layout, profile: Profile, settings: Set
         models=models,
         sources=_sources(tables),
         tests=tests,
-        uncompiled_tests=uncompiled_tests,
-        exposures=tuple(
-            replace(
-                exposure,
-                team=exposure.team or settings.default_team,
-                models=tuple(key for key in exposure.models if key in models),
-            )
-            for exposure in manifest.exposures
-        ),
+        uncompiled_tests=len(unrun_tests),
+        unrun_tests=unrun_tests,
+        exposures=reports.exposures(models.values()),
         source=profile.source,
         source_problem=profile.problem,
         target=profile.target,
@@ -134,9 +168,19 @@ def _project(manifest: Manifest, layout: Layout, profile: Profile, settings: Set
         attachments=profile.attachments,
         external={node.relation: ExternalTable(node.written, layout.root) for node in tables if node.is_file},
         seeds={node.relation: _seed(node, manifest, layout) for node in tables if node.kind == "seed"},
-        preamble=builder.preamble,
-        notes=tuple(reports.notes()),
+        preamble=tuple(builder.hooks.functions.values()),
+        notes=(
+            *reports.notes(readers),
+            *(f"The pattern {pattern} under readers in court.yml matches no file." for pattern in unmatched),
+        ),
+        search_path=profile.search_path,
     )
+    return project.with_unrecorded_inputs([node.relation for node in tables])
+
+
+def _first_file(path: str, folders: Sequence[Path | None]) -> Path:
+    files = [folder / path for folder in folders if folder]
+    return next((file for file in files if file.is_file()), files[-1])
 
 
 def _sources(nodes: list[Node]) -> tuple[SourceTable, ...]:

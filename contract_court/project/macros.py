@@ -28,8 +28,10 @@ _COLUMN_CALLS = frozenset(
     (
         *("get_columns_in_relation", "get_filtered_columns_in_relation", "get_columns_in_query"),
         *("get_column_schema_from_query", "get_missing_columns", "star", "union_relations"),
-        *("get_relation", "load_relation", "load_cached_relation", "list_relations_without_caching"),
     )
+)
+_TABLE_CALLS = frozenset(
+    ("get_relation", "load_relation", "load_cached_relation", "list_relations_without_caching")
 )
 # These ask the warehouse only to count the days between their arguments.
 _CALENDARS = re.compile(r"\b(?:date_spine|get_base_dates|get_date_dimension)\s*\((.*)\)", re.DOTALL)
@@ -58,12 +60,18 @@ class Macros:
         levels: tuple[tuple[Introspection, frozenset[str]], ...] = (
             ("values", _VALUE_CALLS),
             ("columns", _COLUMN_CALLS),
+            ("columns", _TABLE_CALLS),
         )
         for level, names in levels:
             for call in calls:
                 if not names.isdisjoint(self._closure(call)):
                     return level, call
         return "none", ""
+
+    def looks_past_tables(self, node: Node) -> bool:
+        """Whether the node's macros ask the warehouse for more than which tables it has."""
+        calls = [*_calls(_tags_of_full_build(_CONFIG.sub("", node.raw))), *self._unnamed_calls(node)]
+        return not self._reached(calls).isdisjoint(_VALUE_CALLS | _COLUMN_CALLS)
 
     def reads_clock(self, node: Node) -> bool:
         """Whether its compiled SQL may hold the time or the id of the dbt run."""
@@ -72,7 +80,7 @@ class Macros:
     def gated(self, jinja: str) -> dict[str, list[str]]:
         """The calls within reach whose answer depends on the kind of run, each with its definitions."""
         return {
-            name: [macro.sql for macro in self._definitions(name)]
+            name: [macro.sql for macro in self.definitions(name)]
             for name in self._reached(_calls(_TAG.findall(jinja)))
             if not _GATES.isdisjoint(self._closure(name))
         }
@@ -80,7 +88,13 @@ class Macros:
     def texts(self, jinja: str) -> list[str]:
         """This text, then that of every macro that it can reach."""
         names = sorted(self._reached(_calls(_TAG.findall(jinja))))
-        return [jinja, *(macro.sql for name in names for macro in self._definitions(name))]
+        return [jinja, *(macro.sql for name in names for macro in self.definitions(name))]
+
+    def materialization(self, name: str) -> str | None:
+        """The code of a materialization that the project or one of its packages defines."""
+        suffixes = (*(prefix.removesuffix("__") for prefix in self._prefixes[2:]), "default")
+        found = (self._by_name.get(f"materialization_{name}_{suffix}") for suffix in suffixes)
+        return next((macros[0].sql for macros in found if macros), None)
 
     def _unnamed_calls(self, node: Node) -> list[str]:
         """Macros that dbt saw the node call, though neither its code nor its hooks name them."""
@@ -104,14 +118,14 @@ class Macros:
         if name not in self._closures:
             reached, waiting = {name}, [name]
             while waiting:
-                for macro in self._definitions(waiting.pop()):
+                for macro in self.definitions(waiting.pop()):
                     fresh = set(_calls(_tags_of_full_build(macro.sql))) - reached
                     reached |= fresh
                     waiting += fresh
             self._closures[name] = frozenset(reached)
         return self._closures[name]
 
-    def _definitions(self, name: str) -> list[Macro]:
+    def definitions(self, name: str) -> list[Macro]:
         """Every macro that a call could be dispatched to."""
         prefixes = dict.fromkeys(self._prefixes)
         return [macro for prefix in prefixes for macro in self._by_name.get(prefix + name, ())]

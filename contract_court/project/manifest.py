@@ -14,22 +14,17 @@ from typing import Any
 from contract_court import limits
 from contract_court.errors import CourtError
 from contract_court.files.text import read_text
-from contract_court.project.graph import Exposure
-from contract_court.project.nodes import Node, ShapeError, entries, get, items, meta_of, read_node
+from contract_court.project.consumers import Consumer, read_consumers
+from contract_court.project.nodes import Node, ShapeError, entries, get, items, owner_name, read_node
+from contract_court.sql.dialects import ADAPTERS
 from contract_court.sql.relations import Relation
 
 COMPILE = "Run: dbt compile --full-refresh"
+COMPILE_IN_FULL = "Run: dbt compile --full-refresh"
 BUILD = "Run: dbt build --full-refresh"
 
 # Schema 7 (dbt 1.3) is the first with `compiled_code`.
 _OLDEST_SCHEMA = 7
-_DIALECTS = {
-    **{name: name for name in ("duckdb", "postgres", "snowflake", "bigquery", "redshift", "databricks")},
-    **{name: name for name in ("spark", "trino", "athena", "clickhouse", "mysql", "sqlite", "oracle")},
-    **dict.fromkeys(("sqlserver", "synapse", "fabric"), "tsql"),
-    **dict.fromkeys(("alloydb", "greenplum", "timescaledb", "materialize"), "postgres"),
-    "glue": "spark",
-}
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,7 @@ class Invocation:
 
 @dataclass(frozen=True)
 class Manifest:
-    """`nodes` includes sources and leaves out what is disabled. `group_owners` is keyed by group name."""
+    """`nodes` has sources and functions too, and nothing disabled. `group_owners` is keyed by group name."""
 
     path: Path
     project: str
@@ -66,7 +61,7 @@ class Manifest:
     started: datetime | None
     nodes: Mapping[str, Node]
     macros: Mapping[str, Macro]
-    exposures: tuple[Exposure, ...]
+    consumers: tuple[Consumer, ...]
     group_owners: Mapping[str, str]
     disabled_paths: frozenset[str]
 
@@ -78,6 +73,9 @@ class Manifest:
     def builders(self) -> dict[Relation, Node]:
         """The models, snapshots and seeds, by the tables that dbt makes of them."""
         return {node.relation: node for node in self.nodes.values() if node.is_model or node.kind == "seed"}
+
+    def owner_of(self, party: Node | Consumer) -> str:
+        return owner_name(party.meta.get("owner")) or self.group_owners.get(party.group, "")
 
     def parents_of(self, node: Node) -> list[Node]:
         return [self.nodes[parent] for parent in node.parents if parent in self.nodes]
@@ -130,27 +128,19 @@ def read_manifest(path: Path) -> Manifest:
         raise CourtError(f"The manifest is damaged: {error}", file=path, remedy=COMPILE) from error
 
 
-def owner_name(owner: object) -> str:
-    """An owner as dbt's groups and exposures write one, or as people do in `meta`."""
-    if isinstance(owner, Mapping):
-        return owner_name(owner.get("name") or owner.get("team") or owner.get("email"))
-    if isinstance(owner, list):
-        return owner_name(owner[0]) if owner else ""
-    return "" if owner is None else str(owner).strip()
-
-
 def _manifest(path: Path, document: Mapping[str, Any]) -> Manifest:
     metadata = get(document, "metadata", dict)
     adapter = get(metadata, "adapter_type", str) or "duckdb"
-    if adapter not in _DIALECTS:
+    if adapter not in ADAPTERS:
         raise CourtError(
             f"The manifest was compiled for {adapter}, whose SQL cannot be read",
             file=path,
-            remedy=f"Compile it for one of: {', '.join(sorted(_DIALECTS))}.",
+            remedy=f"Compile it for one of: {', '.join(sorted(ADAPTERS))}.",
         )
     project = get(metadata, "project_name", str)
-    nodes = {}
-    for node_id, entry in (entries(document, "sources") | entries(document, "nodes")).items():
+    nodes: dict[str, Node] = {}
+    sections = (entries(document, section) for section in ("sources", "nodes", "functions"))
+    for node_id, entry in (item for section in sections for item in section.items()):
         try:
             node = read_node(node_id, entry)
         except ShapeError as error:
@@ -162,6 +152,8 @@ def _manifest(path: Path, document: Mapping[str, Any]) -> Manifest:
             and project not in ("", node.package)
         ):
             node = replace(node, kind="source")
+        if node.kind == "function":
+            node = _with_named_sources(node, entry, nodes)
         if node.config.get("enabled") is not False:
             nodes[node_id] = node
     disabled = get(document, "disabled", dict)
@@ -169,15 +161,13 @@ def _manifest(path: Path, document: Mapping[str, Any]) -> Manifest:
         path=path,
         project=project,
         adapter=adapter,
-        dialect=_DIALECTS[adapter],
+        dialect=ADAPTERS[adapter],
         dbt_version=get(metadata, "dbt_version", str),
         invocation_id=get(metadata, "invocation_id", str),
         started=_started(metadata),
         nodes=nodes,
         macros={key: _macro(key, entry) for key, entry in entries(document, "macros").items()},
-        exposures=tuple(
-            _exposure(key, entry) for key, entry in sorted(entries(document, "exposures").items())
-        ),
+        consumers=read_consumers(document),
         group_owners={
             get(group, "name", str): owner_name(group.get("owner"))
             for group in entries(document, "groups").values()
@@ -200,13 +190,11 @@ def _macro(macro_id: str, entry: Mapping[str, Any]) -> Macro:
     )
 
 
-def _exposure(exposure_id: str, entry: Mapping[str, Any]) -> Exposure:
-    return Exposure(
-        name=get(entry, "name", str) or exposure_id.rpartition(".")[2],
-        team=owner_name(entry.get("owner")),
-        models=items(get(entry, "depends_on", dict), "nodes", str),
-        meta=meta_of(entry),
-    )
+def _with_named_sources(function: Node, entry: Mapping[str, Any], nodes: Mapping[str, Node]) -> Node:
+    """dbt leaves a function's sources out of its `depends_on`, and lists them only by name."""
+    named = get(entry, "sources", list)
+    sources = (key for key, node in nodes.items() if [node.source_name, node.name] in named)
+    return replace(function, parents=tuple(dict.fromkeys((*function.parents, *sources))))
 
 
 def _started(metadata: Mapping[str, Any]) -> datetime | None:

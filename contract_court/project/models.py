@@ -2,99 +2,116 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
 from typing import get_args
 
-from contract_court.project.graph import DataTest, Introspection, Model
-from contract_court.project.hooks import Hooks, hook_texts, read_hooks
+from contract_court.project.build_order import in_build_order, unique
+from contract_court.project.dbt_functions import with_functions_inlined
+from contract_court.project.graph import DataTest, Introspection, Model, UnrecordedRead, UnrunTest
+from contract_court.project.hooked_models import ProjectHooks
 from contract_court.project.macros import Macros
-from contract_court.project.manifest import COMPILE, Manifest
-from contract_court.project.named_sources import NamedSources
+from contract_court.project.manifest import COMPILE_IN_FULL, Manifest
+from contract_court.project.microbatch import from_its_beginning
 from contract_court.project.nodes import Node, fails_on_schema_change
-from contract_court.project.queries import query_of
+from contract_court.project.project_vars import ProjectVars
+from contract_court.project.queries import is_microbatch, query_of
+from contract_court.project.readers import named_columns
 from contract_court.project.references import References
 from contract_court.project.reports import Reports
+from contract_court.project.requirements import of_config, of_contract, of_materialization
+from contract_court.project.unrecorded import (
+    DECLARE_READS,
+    declares_its_reads,
+    with_catalog_reads,
+    with_function_reads,
+    with_unseen_reads,
+)
 from contract_court.sql.relations import Relation
 
-_WITH_DBT = "Use --with-dbt."
 _HELD_TO_COLUMNS = "on_schema_change is fail, which holds it to its columns as an enforced contract would"
 _NO_THRESHOLD = {"fail_calc": "count(*)", "error_if": "!= 0"}
+_SOURCE_CALL = re.compile(r"""\bsource\(\s*['"]([^'"]+)['"]\s*,\s*['"]([^'"]+)['"]\s*\)""")
+# Jinja without any of these looks only at tables that it is handed.
+_LOOKUP = re.compile(
+    r"""\b(?:run_query|statement|execute|get_relation|create|list_relations\w*|get_column\w+_query)\s*\(
+      | \bsource\((?!\s*['"][^'"]+['"]\s*,\s*['"][^'"]+['"]\s*\))""",
+    re.VERBOSE,
+)
 
 
 class Models:
-    def __init__(self, manifest: Manifest, database: str, schema: str) -> None:
+    def __init__(self, manifest: Manifest, references: References, variables: ProjectVars) -> None:
         self._manifest = manifest
+        self._references = references
+        self._variables = variables
         self._macros = Macros(manifest)
-        self._sources = [node for node in manifest.nodes.values() if node.kind == "source"]
-        self._named_sources = NamedSources(self._sources)
-        tables = (
-            node for node in manifest.nodes.values() if node.is_model or node.kind in ("source", "seed")
-        )
-        self._references = References((node.relation for node in tables), database, schema, manifest.dialect)
-        self._hooks = {
-            node.id: read_hooks(node, manifest.parents_of(node), self._macros, self._references)
-            for node in sorted(manifest.nodes.values(), key=lambda node: node.kind != "operation")
-            if (node.is_model or node.kind == "operation") and hook_texts(node)
-        }
-        self._functions: dict[str, str] = {}
-        for hooks in self._hooks.values():
-            self._functions |= {
-                name: sql for name, sql in hooks.definitions.items() if name not in self._functions
-            }
+        sources = [node for node in manifest.nodes.values() if node.kind == "source"]
+        self._sources = {(node.source_name, node.name): node.relation for node in sources}
+        self._files = [node for node in sources if node.is_file]
+        self.hooks = ProjectHooks(manifest, self._macros, references)
 
-    @property
-    def preamble(self) -> tuple[str, ...]:
-        return tuple(self._functions.values())
-
-    def models(self, reports: Reports) -> dict[str, Model]:
-        """By id, in build order."""
-        names = Counter(node.name for node in self._manifest.models)
+    def models(self, reports: Reports, readers: Sequence[Model]) -> dict[str, Model]:
+        """The models and these outside readers by id, in build order."""
+        names = Counter(model.name for model in self._manifest.models)
         models = [
             self._model(node, node.name if names[node.name] == 1 else node.id, reports)
             for node in self._manifest.models
         ]
-        return _in_build_order(self._with_hooks(models))
+        names.update(reader.name for reader in readers)
+        for reader in readers:
+            name = reader.name if names[reader.name] == 1 else f"{reader.id.partition('.')[0]}.{reader.name}"
+            models.append(replace(reader, name=name, is_report=reports.overridden(reader, default=True)))
+        return in_build_order(self.hooks.applied_to([self._with_unseen_reads(model) for model in models]))
 
-    def tests(self) -> tuple[tuple[DataTest, ...], int]:
-        """The tests that can fail a build, and the number of those that only dbt can run."""
-        tests, left_out = [], 0
+    def tests(self) -> tuple[tuple[DataTest, ...], tuple[UnrunTest, ...]]:
+        """The tests that can fail a build, and those of them that only dbt can run."""
+        tests, left_out = [], []
         for node in self._manifest.nodes.values():
             if node.kind != "test" or str(node.config.get("severity")).lower() == "warn":
                 continue
             # A test of the schema was answered when it was compiled, and would pass whatever happened.
             if node.compiled is None or self._macros.introspection(node)[0] != "none":
-                left_out += 1
+                left_out.append(self._unrun(node))
                 continue
             sql, inputs = self._linked(node, node.compiled, is_generated=not node.path.endswith(".sql"))
             tests.append(DataTest(node.id, node.name, _failing_rows(node, sql), inputs))
-        return tuple(tests), left_out
+        return tuple(tests), tuple(left_out)
+
+    def _unrun(self, test: Node) -> UnrunTest:
+        inputs = unique(parent.relation for parent in self._tables_under(test))
+        if self._macros.introspection(test)[0] != "none":
+            return UnrunTest(test.name, inputs, None)
+        texts = [*self._macros.texts(test.raw), str(dict(test.test_arguments)), str(test.config.get("where"))]
+        return UnrunTest(test.name, inputs, named_columns("\n".join(texts)))
 
     def _model(self, node: Node, name: str, reports: Reports) -> Model:
         query = query_of(node, self._manifest, self._macros)
         sql, inputs = self._linked(node, query.sql)
+        parts, dialect, obstacle = self._with_inlined(node), self._manifest.dialect, query.obstacle
+        if is_microbatch(node):
+            sql = from_its_beginning(sql, node, self._manifest.parents_of(node), dialect)
+        if functions := [part for part in parts if part.kind == "function"]:
+            inputs = unique([*inputs, *self._read_by(functions)])
+            if (inlined := with_functions_inlined(sql, functions, dialect)) is None:
+                obstacle = (
+                    obstacle or f"It calls {functions[0].name}, which only dbt can create. Check it by hand."
+                )
+            sql = inlined or sql
         introspects, macro = self._introspection(node)
+        looked_at: list[UnrecordedRead] = []
         if introspects != "none" or not sql:
-            texts = [text for part in self._with_inlined(node) for text in self._macros.texts(part.raw)]
-            unseen = list(self._named_sources.within(texts))
-            if introspects != "columns":
-                unseen += [found for text in texts for found in self._references.mentioned(text)]
-            inputs = _unique([*inputs, *(found for found in unseen if found != node.relation)])
-        obstacle = query.obstacle
-        if read := self._read_by_functions(sql):
-            inputs = _unique([*inputs, *read])
-            obstacle = obstacle or f"It calls a SQL function that reads {read[0]}. {_WITH_DBT}"
-        if function := self._references.stored_function(sql):
-            obstacle = obstacle or f"It selects from the warehouse's function {function}. Check it by hand."
-            if "depends_on" not in node.raw:
-                inputs = _unique([*inputs, *(source.relation for source in self._sources)])
-                obstacle += " `-- depends_on:` lines for the tables that it reads keep other changes from it."
+            unseen, looked_at = self._looked_at(parts, introspects)
+            inputs = unique([*inputs, *(table for table in unseen if table != node.relation)])
         if node.relation in inputs:
             inputs = tuple(relation for relation in inputs if relation != node.relation)
-            remedy = COMPILE if node.materialized == "incremental" else _WITH_DBT
+            remedy = COMPILE_IN_FULL if node.materialized == "incremental" else "Use --with-dbt."
             obstacle = obstacle or f"It reads its own earlier rows. {remedy}"
+        requirements = (
+            *of_contract(node, dialect, self._references),
+            *of_config(node, dialect),
+            *of_materialization(node, self._macros),
+        )
         return Model(
             id=node.id,
             name=name,
@@ -116,7 +133,50 @@ class Models:
             package=""
             if node.package == self._manifest.project or not self._manifest.project
             else node.package,
+            asks_only_for_tables=introspects == "columns"
+            and not any(map(self._macros.looks_past_tables, parts)),
+            unrecorded_reads=tuple(looked_at),
+            requirements=tuple(each for each in requirements if each.table in (node.relation, *inputs)),
         )
+
+    def _read_by(self, functions: Sequence[Node]) -> list[Relation]:
+        return [
+            table for each in functions for table in self._references.mentioned(each.compiled or each.raw)
+        ]
+
+    def _looked_at(
+        self, parts: Sequence[Node], introspects: Introspection
+    ) -> tuple[list[Relation], list[UnrecordedRead]]:
+        """What the Jinja looks at as it compiles: the tables that it names, and those that it may compute."""
+        texts = [text for part in parts for text in self._macros.texts(part.raw)]
+        calls = [call for text in texts for call in _SOURCE_CALL.findall(text)]
+        reads: list[UnrecordedRead] = []
+        if introspects != "none" and any(map(_LOOKUP.search, texts)):
+            from contract_court.project.lookups import Lookups
+
+            for part in parts:
+                lookups = Lookups(self._macros, self._variables.of(part.package))
+                lookups.follow(part.raw)
+                calls += sorted(lookups.sources)
+                reads += lookups.reads
+        tables = [self._sources[call] for call in calls if call in self._sources]
+        if introspects in ("values", "none"):
+            tables += [table for text in texts for table in self._references.mentioned(text)]
+        if declares_its_reads(parts[0].raw):
+            reads = [read for read in reads if "*" not in read.name]
+        return tables, reads
+
+    def _with_unseen_reads(self, model: Model) -> Model:
+        """The model with what it reads through functions and the catalog, which the sandbox doesn't have."""
+        model = with_catalog_reads(with_function_reads(model, self.hooks.functions, self._references))
+        function = self._references.stored_function(model.sql)
+        if not function:
+            return model
+        obstacle = f"It selects from the warehouse's function {function}. Check it by hand."
+        if declares_its_reads(model.raw_sql):
+            return with_unseen_reads(model, (), obstacle)
+        blind = with_unseen_reads(model, [UnrecordedRead()], f"{obstacle} {DECLARE_READS}")
+        return replace(blind, named_columns=None)
 
     def _introspection(self, node: Node) -> tuple[Introspection, str]:
         """An ephemeral parent's frozen SQL is part of its reader's."""
@@ -137,7 +197,7 @@ class Models:
 
     def _linked(self, node: Node, sql: str, is_generated: bool = False) -> tuple[str, tuple[Relation, ...]]:
         """The SQL with a relation in place of each file, and all that it reads."""
-        parents = self._tables_under(node)
+        parents = self._tables_under(node) + [file for file in self._files if file.written in sql]
         spellings = [parent.written for parent in parents]
         for parent in sorted((p for p in parents if p.is_file), key=lambda p: -len(p.written)):
             sql = sql.replace(parent.written, parent.relation.sql())
@@ -145,7 +205,7 @@ class Models:
         inputs = [parent.relation for parent in parents]
         if not is_generated:
             inputs += self._references.undeclared(sql, spellings)
-        return sql, _unique(inputs)
+        return sql, unique(inputs)
 
     def _tables_under(self, node: Node) -> list[Node]:
         """Its parents, with the parents of an ephemeral one in that one's place."""
@@ -156,51 +216,6 @@ class Models:
             if not parent.is_ephemeral and (parent.is_model or parent.kind in ("source", "seed"))
         ]
 
-    def _read_by_functions(self, sql: str) -> list[Relation]:
-        found, texts, waiting = [], [sql], dict(self._functions)
-        while texts and waiting:
-            text = texts.pop()
-            for name in [name for name in waiting if re.search(rf"(?i)\b{re.escape(name)}\"?\s*\(", text)]:
-                texts.append(waiting.pop(name))
-                found += self._references.mentioned(texts[-1])
-        return found
-
-    def _with_hooks(self, models: list[Model]) -> list[Model]:
-        """A hook is an obstacle to its own model, and to those whose tables it writes."""
-        if not self._hooks:
-            return models
-        used = {relation for model in models for relation in (model.relation, *model.inputs)}
-        built = {model.relation for model in models}
-        writes = [
-            (key, table) for key, hooks in self._hooks.items() for table in hooks.writes if table in used
-        ]
-        return [self._hooked(model, writes, built) for model in models]
-
-    def _hooked(self, model: Model, writes: list[tuple[str, Relation]], built: set[Relation]) -> Model:
-        hooks = self._hooks.get(model.id, Hooks())
-        # A model that another's hook writes to passes its obstacle on to its readers by itself.
-        exposed = {model.relation, *(table for table in model.inputs if table not in built)}
-        foreign = [(key, table) for key, table in writes if key != model.id and table in exposed]
-        if foreign:
-            writer, table = self._manifest.nodes[foreign[0][0]].name, foreign[0][1]
-            obstacle = f"A hook of {writer} changes the data in {table}. Move that step into a model."
-        elif own := [table for key, table in writes if key == model.id]:
-            obstacle = f"Its hook changes the data in {own[0]}. {_WITH_DBT}"
-        elif hooks.unclear:
-            obstacle = f"Its hook ({hooks.unclear} ...) may change data. {_WITH_DBT}"
-        elif any(self._functions[name] != sql for name, sql in hooks.definitions.items()):
-            obstacle = f"It defines a SQL function that is defined differently elsewhere. {_WITH_DBT}"
-        else:
-            return model
-        reads = [*hooks.reads, *(table for key, _ in foreign for table in self._hooks[key].reads)]
-        return replace(
-            model,
-            inputs=_unique([*model.inputs, *(table for table in reads if table != model.relation)]),
-            obstacle=obstacle if foreign else model.obstacle or obstacle,
-            has_data_hooks=True,
-            is_entangled=bool(foreign),
-        )
-
 
 def _failing_rows(test: Node, sql: str) -> str:
     """A query that returns a row just when dbt would report an error."""
@@ -210,36 +225,3 @@ def _failing_rows(test: Node, sql: str) -> str:
     limit = f" limit {test.config['limit']}" if test.config.get("limit") else ""
     failures = f"select {calculation} as failures from ({sql}\n{limit}) as failing"
     return f"select failures from ({failures}) as outcome where failures {threshold}"
-
-
-def _in_build_order(models: list[Model]) -> dict[str, Model]:
-    by_id = {model.id: model for model in sorted(models, key=lambda model: model.id)}
-    producers = {model.relation.key: model.id for model in models}
-    while True:
-        edges = {
-            model.id: [producers[key] for relation in model.inputs if (key := relation.key) in producers]
-            for model in by_id.values()
-        }
-        try:
-            return {key: by_id[key] for key in TopologicalSorter(edges).static_order()}
-        except CycleError as error:
-            _break_cycle([by_id[key] for key in error.args[1]], by_id)
-
-
-def _break_cycle(cycle: list[Model], by_id: dict[str, Model]) -> None:
-    """dbt allows no cycle of refs, so one model names a later one's table and reads its last build."""
-    pairs = list(pairwise(cycle))
-    read, reader = next(((read, reader) for read, reader in pairs if read.id not in reader.parents), pairs[0])
-    members = {model.relation for model in cycle}
-    # It inherits what the cycle reads, so that a change which reaches any member still reaches it.
-    inherited = [relation for model in cycle for relation in model.inputs if relation not in members]
-    by_id[reader.id] = replace(
-        reader,
-        inputs=_unique([*(relation for relation in reader.inputs if relation != read.relation), *inherited]),
-        obstacle=f"It reads {read.name}, which is built from it. Break the cycle.",
-        is_entangled=True,
-    )
-
-
-def _unique(relations: Iterable[Relation]) -> tuple[Relation, ...]:
-    return tuple(dict.fromkeys(relations))

@@ -1,7 +1,7 @@
 """The entries of a manifest, with the differences between dbt's versions smoothed out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 from contract_court.project.names import name_parts, relation_named
@@ -15,11 +15,23 @@ class ShapeError(ValueError):
 
 
 @dataclass(frozen=True, slots=True)
+class Constraint:
+    """A constraint of an enforced contract. `to` and `to_columns` are a foreign key's target."""
+
+    kind: str
+    columns: tuple[str, ...]
+    expression: str = ""
+    to: str = ""
+    to_columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Node:
-    """A model, snapshot, seed, source, test or operation.
+    """A model, snapshot, seed, source, function, test or operation.
 
     `written` is how compiled SQL spells it. For a source in files that is a path or a function call.
     `described_in` is its schema file, as `package://path`. `stage` is how far dbt's last command took it.
+    `arguments` holds a function's names and types, and `returns` its own type.
     """
 
     id: str
@@ -46,6 +58,11 @@ class Node:
     meta: Mapping[str, Any]
     config: Mapping[str, Any]
     enforced_types: Mapping[str, str]
+    access: str = ""
+    constraints: tuple[Constraint, ...] = ()
+    arguments: tuple[tuple[str, str], ...] = ()
+    returns: str = ""
+    test_arguments: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def is_model(self) -> bool:
@@ -107,12 +124,29 @@ def read_node(node_id: str, entry: Mapping[str, Any]) -> Node:
         meta={**get(entry, "source_meta", dict), **meta_of(entry)},
         config=config,
         enforced_types=_enforced_types(entry, config),
+        access=get(entry, "access", str) or get(config, "access", str),
+        constraints=_constraints(entry) if _is_enforced(entry, config) else (),
+        arguments=tuple(
+            (get(argument, "name", str), get(argument, "data_type", str))
+            for argument in items(entry, "arguments", dict)
+        ),
+        test_arguments=get(get(entry, "test_metadata", dict), "kwargs", dict),
+        returns=get(get(entry, "returns", dict), "data_type", str),
     )
 
 
 def meta_of(entry: Mapping[str, Any]) -> dict[str, Any]:
     """dbt 1.10 moved `meta` under `config`, and projects use both places."""
     return {**get(entry, "meta", dict), **get(get(entry, "config", dict), "meta", dict)}
+
+
+def owner_name(owner: object) -> str:
+    """An owner as dbt's groups and exposures write one, or as people do in `meta`."""
+    if isinstance(owner, Mapping):
+        return owner_name(owner.get("name") or owner.get("team") or owner.get("email"))
+    if isinstance(owner, list):
+        return owner_name(owner[0]) if owner else ""
+    return "" if owner is None else str(owner).strip()
 
 
 def get(entry: Mapping[str, Any], key: str, type_: type[T]) -> T:
@@ -138,8 +172,29 @@ def entries(entry: Mapping[str, Any], key: str) -> dict[str, dict[str, Any]]:
     return {name: get(section, name, dict) for name in section}
 
 
+def _is_enforced(entry: Mapping[str, Any], config: Mapping[str, Any]) -> bool:
+    return any(get(place, "contract", dict).get("enforced") for place in (config, entry))
+
+
+def _constraints(entry: Mapping[str, Any]) -> tuple[Constraint, ...]:
+    stated = [(each, items(each, "columns", str)) for each in items(entry, "constraints", dict)]
+    for name, column in entries(entry, "columns").items():
+        spelt = f'"{name}"' if column.get("quote") else name
+        stated += [(each, (spelt,)) for each in items(column, "constraints", dict)]
+    return tuple(
+        Constraint(
+            get(each, "type", str),
+            columns,
+            get(each, "expression", str),
+            get(each, "to", str),
+            items(each, "to_columns", str),
+        )
+        for each, columns in stated
+    )
+
+
 def _enforced_types(entry: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, str]:
-    if get(config, "contract", dict).get("enforced") or get(entry, "contract", dict).get("enforced"):
+    if _is_enforced(entry, config):
         return {name: get(column, "data_type", str) for name, column in entries(entry, "columns").items()}
     # dbt holds such a model to the columns of its existing table, which the manifest doesn't list.
     return {"*": ""} if fails_on_schema_change(config) else {}

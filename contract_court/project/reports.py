@@ -1,13 +1,20 @@
 """Which models people read, and whose they are."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
-from contract_court.project.manifest import Manifest, owner_name
+from contract_court.project.consumers import Consumer
+from contract_court.project.graph import Exposure, Model
+from contract_court.project.manifest import Manifest
 from contract_court.project.nodes import Node
 from contract_court.settings.schema import Settings
 
 _REPORT_FOLDERS = frozenset(("marts", "reports"))
+_MARKS = "staging|stg|base|intermediate|int|temporary|temp|tmp"
+_INTERNAL_FOLDER = re.compile(rf"[\d_.-]*(?:{_MARKS}|stage)")
+# At the end of a name some of these are ordinary words, as in customer_base and average_temp.
+_INTERNAL_NAME = re.compile(rf"_*(?:{_MARKS})_.*|.*_(?:staging|stg|intermediate|tmp)")
 
 
 class Reports:
@@ -15,44 +22,79 @@ class Reports:
         self._manifest = manifest
         self._settings = settings
         self._built_on = {parent for node in manifest.models for parent in node.parents}
-        self._exposed: dict[str, str] = {}
-        for exposure in manifest.exposures:
-            for model in exposure.models:
-                self._exposed[model] = self._exposed.get(model) or exposure.team
+        # Each consumed model, with the first owner among its consumers. Exposures come first.
+        self._consumed: dict[str, str] = {}
+        for consumer in manifest.consumers:
+            for key in consumer.reads:
+                self._consumed[key] = self._consumed.get(key) or self._stated_team(consumer)
 
     def is_report(self, node: Node) -> bool:
-        """A leaf, a model in a reports folder, one with an owner, or one that an exposure names."""
-        if _matches(node, self._settings.reports.include):
-            return True
-        if _matches(node, self._settings.reports.exclude):
-            return False
-        return (
-            node.id not in self._built_on
-            or node.id in self._exposed
-            or bool(self._owner(node))
-            or not _REPORT_FOLDERS.isdisjoint(node.path.lower().split("/")[:-1])
+        """Any model that is not plainly internal, and an internal one that people evidently read."""
+        folders = node.path.lower().split("/")[:-1]
+        is_internal = (
+            node.is_ephemeral
+            or node.access == "private"
+            or _INTERNAL_NAME.fullmatch(node.name.lower())
+            or any(map(_INTERNAL_FOLDER.fullmatch, folders))
+        )
+        return self.overridden(
+            node,
+            default=not is_internal
+            or node.id not in self._built_on
+            or node.id in self._consumed
+            or bool(self._manifest.owner_of(node))
+            or not _REPORT_FOLDERS.isdisjoint(folders),
         )
 
-    def team(self, node: Node) -> str:
-        return self._owner(node) or self._exposed.get(node.id) or self._settings.default_team
+    def overridden(self, model: Node | Model, default: bool) -> bool:
+        """Whether it is a report once the patterns in the settings have had their say."""
+        patterns = self._settings.reports
+        return _matches(model, patterns.include) or (default and not _matches(model, patterns.exclude))
 
-    def notes(self) -> list[str]:
+    def team(self, node: Node) -> str:
+        return self._manifest.owner_of(node) or self._consumed.get(node.id) or self._settings.default_team
+
+    def team_of_consumer(self, consumer: Consumer) -> str:
+        return self._stated_team(consumer) or self._settings.default_team
+
+    def exposures(self, models: Collection[Model]) -> tuple[Exposure, ...]:
+        """The parties besides the reports. A metric that states no owner or meta has nothing to ask for."""
+        by_id = {model.id: model for model in models}
+        readers: dict[str, list[Model]] = {}
+        for model in models:
+            if model.is_outside_reader:
+                readers.setdefault(model.id.partition(":")[0], []).append(model)
+        found = []
+        for consumer in self._manifest.consumers:
+            read = [by_id[key] for key in consumer.reads if key in by_id] + readers.get(consumer.id, [])
+            name, team = consumer.name, self.team_of_consumer(consumer)
+            if consumer.kind != "exposure":
+                if not (read and (consumer.meta or self._stated_team(consumer))):
+                    continue
+                name, team = f"{consumer.kind}.{name}", self._stated_team(consumer) or read[0].team
+            # An exposure on one source alone is that report, and would otherwise be a party twice.
+            if not any(model.is_outside_reader and model.name == name for model in read):
+                found.append(Exposure(name, team, tuple(model.id for model in read), consumer.meta))
+        return tuple(found)
+
+    def notes(self, readers: Collection[Model]) -> list[str]:
         """A pattern that matches nothing is most likely misspelt."""
         patterns = self._settings.reports
+        models: list[Node | Model] = [*self._manifest.models, *readers]
         return [
             f"The pattern {pattern} under reports in court.yml matches no model."
             for pattern in (*patterns.include, *patterns.exclude)
-            if not any(_matches(node, [pattern]) for node in self._manifest.models)
+            if not any(_matches(model, [pattern]) for model in models)
         ]
 
-    def _owner(self, node: Node) -> str:
-        return owner_name(node.meta.get("owner")) or self._manifest.group_owners.get(node.group, "")
+    def _stated_team(self, consumer: Consumer) -> str:
+        return consumer.owner or self._manifest.owner_of(consumer)
 
 
-def _matches(node: Node, patterns: Sequence[str]) -> bool:
+def _matches(model: Node | Model, patterns: Sequence[str]) -> bool:
     return any(
         fnmatchcase(text.lower(), form)
         for pattern in patterns
         for form in (pattern.lower(), f"{pattern.lower().rstrip('/')}/*")
-        for text in (node.name, node.id, node.path, node.path.partition("/")[2])
+        for text in (model.name, model.id, model.path, model.path.partition("/")[2])
     )

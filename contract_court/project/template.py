@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
@@ -35,7 +36,7 @@ class Template:
     def __init__(
         self, model: Node, parents: Sequence[Node], gated_macros: Mapping[str, Sequence[str]]
     ) -> None:
-        self._tree = _parsed(model.raw)
+        self._tree = parsed(model.raw)
         self._model = model
         self._parents = parents
         self._gated_macros = gated_macros
@@ -70,7 +71,7 @@ class Template:
             return self._outlines(statement.nodes, incremental)
         if not self._is_gated(statement):
             return [()] if isinstance(statement, _SILENT) else [(self._piece(statement),)]
-        if _called(statement) in self._gated_macros:
+        if called_name(statement) in self._gated_macros:
             return self._outlines(self._inline(statement).body, incremental)
         if not isinstance(statement, nodes.If):
             raise Unreadable
@@ -86,13 +87,13 @@ class Template:
     def _piece(self, part: nodes.Node) -> str | Hole:
         if isinstance(part, nodes.TemplateData):
             return part.data
-        if _called(part) == "config":
+        if called_name(part) == "config":
             return ""
         if isinstance(part, nodes.Name) and part.name == "this":
             return self._model.written
-        if isinstance(part, nodes.Call) and _called(part) in ("ref", "source"):
+        if isinstance(part, nodes.Call) and called_name(part) in ("ref", "source"):
             names = [argument.value if isinstance(argument, nodes.Const) else None for argument in part.args]
-            if _called(part) == "source":
+            if called_name(part) == "source":
                 meant = [node for node in self._parents if [node.source_name, node.name] == names]
             else:
                 meant = [node for node in self._parents if not node.source_name and [node.name] == names[-1:]]
@@ -103,23 +104,23 @@ class Template:
     def _inline(self, call: nodes.Node) -> nodes.Macro:
         """A copy of the macro for this one call, so that each call has holes of its own."""
         if id(call) not in self._inlined:
-            definitions = self._gated_macros[_called(call)]
-            macro = _parsed(definitions[0]).find(nodes.Macro) if len(definitions) == 1 else None
+            definitions = self._gated_macros[called_name(call)]
+            macro = parsed.__wrapped__(definitions[0]).find(nodes.Macro) if len(definitions) == 1 else None
             if macro is None or len(self._inlined) >= _MOST_MACRO_CALLS:
                 raise Unreadable
-            if any(_called(inner) == "return" for inner in macro.find_all(nodes.Call)):
+            if any(called_name(inner) == "return" for inner in macro.find_all(nodes.Call)):
                 raise Unreadable
             self._inlined[id(call)] = macro
         return self._inlined[id(call)]
 
     def _is_gated(self, node: nodes.Node) -> bool:
-        names = {_called(call) for call in (node, *node.find_all(nodes.Call))}
+        names = {called_name(call) for call in (node, *node.find_all(nodes.Call))}
         return not names.isdisjoint([*_GATES, *self._gated_macros])
 
     def _truth(self, test: nodes.Node, incremental: bool) -> bool | None:
         """A condition's value in this kind of run, or None if that depends on something else."""
-        if _called(test) in _GATES:
-            return _GATES[_called(test)] == incremental
+        if called_name(test) in _GATES:
+            return _GATES[called_name(test)] == incremental
         if isinstance(test, nodes.Name) and test.name == "execute":
             return True
         if isinstance(test, nodes.Not):
@@ -134,14 +135,15 @@ class Template:
         return None
 
 
-def _parsed(jinja: str) -> nodes.Template:
+@lru_cache(maxsize=1024)
+def parsed(jinja: str) -> nodes.Template:
     try:
         return Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"]).parse(jinja)
     except (TemplateSyntaxError, RecursionError) as error:
         raise Unreadable from error
 
 
-def _called(node: nodes.Node) -> str:
+def called_name(node: nodes.Node) -> str:
     """The name that a call calls, without its package."""
     if isinstance(node, nodes.Call) and isinstance(node.node, nodes.Name):
         return node.node.name

@@ -8,6 +8,9 @@ MACROS = {
     "plain()": "{# run_query(sql) #} 1",
     "portable()": "{{ adapter.dispatch('portable')() }}",
     "default__portable()": "1",
+    "labelled(a, b, c)": "{{ outer() }} '{{ a }}' as {{ b }}, {{ c }}",
+    "top(schema, table, label)": "{{ run_query('select max(id) from ' ~ schema ~ '.' ~ table) }} {{ label }}",
+    "newest(name)": "{% set sql %} select max(id) from raw.{{ name }} {% endset %} {{ run_query(sql) }}",
     "snowflake__portable()": "{{ run_query('select 1') }}",
 }
 
@@ -46,6 +49,16 @@ def test_a_macro_that_only_dbt_saw_being_called_counts(tmp_path):
         ("{% call statement('x') %} from {{ source('raw', 'orders') }} {% endcall %}", ["raw.orders"]),
         ("{{ adapter.get_relation(database, schema='raw', identifier='orders') }}", ["raw.orders"]),
         ("{{ outer('raw', 'orders') }}", ["raw.orders"]),
+        ("{{ labelled('raw', 'x', 'orders') }}", []),
+        ("{{ top('raw', 'items', label='orders') }}", []),
+        ("{{ top(label='items', table='orders', schema='raw') }}", ["raw.orders"]),
+        ("{% for n in ['a', 'ord'] %}{{ newest(n ~ 'ers') }}{% endfor %}", ["raw.orders"]),
+        ("{% for n in ['a', 'b'] %}{{ newest(n) }}{% endfor %}", []),
+        ("{{ newest(env_var('TABLE')) }}", ["raw.orders"]),
+        ("-- depends_on: nothing\n{{ newest(env_var('TABLE')) }}", []),
+        ("{{ run_query('select 1 from archive.' ~ env_var('TABLE')) }}", []),
+        ("{{ run_query('select extract(year from ' ~ env_var('DAY') ~ ')') }}", []),
+        ("{{ run_query('select 1 from information_schema.tables') }}", ["raw.orders"]),
         ("{{ outer(source('raw', 'items'), ref('orders')) }}", []),
     ],
 )
@@ -58,3 +71,11 @@ def test_the_reader_of_an_ephemeral_model_is_as_frozen_as_that_model(tmp_path):
     inlined = model("e", raw_code="{{ outer() }}", config={"materialized": "ephemeral"})
     reader = named(load(tmp_path, manifest(inlined, model("a", parents=["e"]), macros=MACROS)))["a"]
     assert (reader.introspects, reader.macro) == ("values", "outer")
+
+
+@pytest.mark.parametrize(("value", "inputs"), [("orders", ["raw.orders"]), ("items", [])])
+def test_a_table_that_a_var_names_is_an_input(tmp_path, value, inputs):
+    (tmp_path / "dbt_project.yml").write_text(f"name: shop\nvars: {{shop: {{table: {value}}}, table: other}}")
+    node = model("a", "select 5", [], raw_code="{{ newest(var('table')) }}", original_file_path="")
+    project = load(tmp_path, manifest(node, macros=MACROS))
+    assert [str(table) for table in named(project)["a"].inputs] == inputs

@@ -4,6 +4,7 @@ import duckdb
 import pytest
 
 from contract_court.project.references import References
+from contract_court.project.unrecorded import with_stored_functions
 from contract_court.sql.relations import Relation
 from tests.support.manifests import ORDERS, load, manifest, model, named
 
@@ -42,6 +43,10 @@ def found(sql, dialect="duckdb"):
         ("select * from range(3) r, unnest(r.items), lateral (select 1), (values (1), (2))", set()),
         ("select valid_from items, a.from from information_schema.tables", set()),
         ("select * from 'items.csv'", set()),
+        ("select * from raw.orders join 'items' using (id)", {"raw.orders", "main.items"}),
+        ("select 'items', trim(both from 'items') where a in ('orders', 'items')", set()),
+        ("with Items as (select 1) select * from (select * from ITEMS) a, raw.x", {"raw.x"}),
+        ("select * from (describe items)", {"main.items"}),
     ],
 )
 def test_exactly_the_tables_that_a_query_reads_are_found(sql, tables):
@@ -110,3 +115,30 @@ def test_a_change_reaches_a_model_through_a_dbt_function(tmp_path):
     function = model("f", unique_id="function.shop.f", resource_type="function")
     project = load(tmp_path, manifest(function, model("a", "select main.f()", ["function.shop.f"])))
     assert named(project)["a"].inputs == (KNOWN[0],)
+
+
+@pytest.mark.parametrize(
+    ("functions", "reached"),
+    [
+        ({"twice": "x * 2", "top": "1"}, []),
+        (
+            {"twice": "x * 2", "top": "select inner_top()", "inner_top": "select max(id) from orders"},
+            ["bare"],
+        ),
+        ({"twice": "x * 2", "top": "begin execute 'select 1 from ' || t; end"}, ["bare"]),
+        ({}, ["qualified"]),
+    ],
+)
+def test_a_change_reaches_a_model_through_the_body_of_a_stored_function(tmp_path, functions, reached):
+    nodes = model("bare", "select top()", []), model("qualified", "select raw.twice(1)", [])
+    project = with_stored_functions(load(tmp_path, manifest(*nodes)), functions)
+    found = project.downstream([KNOWN[0]])
+    assert [(each.name, each.obstacle_kind) for each in found] == [(n, "unrecorded-read") for n in reached]
+
+
+def test_a_bare_name_may_be_in_any_schema_of_the_search_path_up_to_the_known_one():
+    references = References(KNOWN, "db", "main", "postgres", ("app", "raw", "main"))
+    assert [str(table) for table in references.undeclared("select * from orders", [])] == [
+        "app.orders",
+        "raw.orders",
+    ]
