@@ -83,6 +83,13 @@ def test_converted_line_ends_void_nothing(root, data):
     assert content_digest(migration) != before
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_files_digest_leaves_out_its_line_ends_in_any_encoding(tmp_path, encoding):
+    for name, line_end in (("unix", "\n"), ("windows", "\r\n")):
+        (tmp_path / name).write_text(UNREADABLE, encoding, newline=line_end)
+    assert content_digest(tmp_path / "unix") == content_digest(tmp_path / "windows") is not None
+
+
 def test_a_waiver_follows_a_renamed_file_but_not_a_copy(root):
     migration = write_migration(root, UNREADABLE)
     waive(root, migration)

@@ -1,6 +1,7 @@
 """Waivers in the contracts folder. Like a contract, a waiver's file is never written again."""
 
 import hashlib
+import re
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -11,8 +12,8 @@ from contract_court.contracts.format.waiver import Waiver
 from contract_court.contracts.format.yaml_text import parse_document, to_yaml
 from contract_court.errors import CourtError
 from contract_court.files.atomic import locked, write_atomic
-from contract_court.files.text import read_text
 
+_LINE_END = re.compile(rb"\r\0?\n")  # UTF-16 has a NUL between the two.
 _HEADER = (
     "# The gate ignores an edited waiver. `rule --waive` writes another; to revoke this one, delete it.\n"
 )
@@ -23,18 +24,18 @@ def is_waiver_file(path: Path) -> bool:
 
 
 def content_digest(path: Path) -> str | None:
-    """The digest of a file's text, in which line ends and encoding don't count. None if it won't open."""
+    """The digest of a file, in which line ends don't count. None if it won't open.
+
+    It is taken from the bytes: a file that isn't text can be waived too, and no guess at an encoding may
+    move a digest that users have stored.
+    """
     digest = hashlib.sha256()
     try:
-        digest.update(read_text(path, limits.MIGRATION_BYTES).encode(errors="surrogatepass"))
-    except CourtError:
-        # A file that is too large, or isn't text, can be waived too.
-        try:
-            with path.open("rb") as file:
-                for line in file:
-                    digest.update(line.replace(b"\r\n", b"\n"))
-        except OSError:
-            return None
+        with path.open("rb") as file:
+            for line in file:
+                digest.update(_LINE_END.sub(b"\n", line))
+    except OSError:
+        return None
     return f"sha256:{digest.hexdigest()}"
 
 
