@@ -39,7 +39,8 @@ class Translator:
         """Change what is under the root, in place. Each stage may alter types, so they are inferred anew."""
         nodes = [node for node in tree.dfs(prune=_is_translated) if not _is_translated(node)]
         self._apply(self._types_and_functions, nodes[1:])
-        for rule, kinds in ((self._aggregates, (exp.Sum, exp.Avg)), (self._operators, self._operator_kinds)):
+        operands = (exp.Sum, exp.Avg, *((exp.Sub,) if self.write == "spark" else ()))
+        for rule, kinds in ((self._operands, operands), (self._operators, self._operator_kinds)):
             if nodes := list(tree.find_all(*kinds, bfs=False)):
                 infer_types()
                 self._apply(rule, nodes)
@@ -60,7 +61,7 @@ class Translator:
             *_OPERATORS,
             *(text.COMPARISONS if dialect.text_ignores_case or dialect.text_ignores_trailing_spaces else ()),
             *((exp.Add,) if dialect.family == "tsql" else ()),
-            *((exp.Sub, exp.DateDiff) if self.write == "spark" else ()),
+            *((exp.DateDiff,) if self.write == "spark" else ()),
         )
 
     def _types_and_functions(self, node: exp.Expr) -> exp.Expr | None:
@@ -98,7 +99,10 @@ class Translator:
         datatype = for_duckdb(node, self.read)
         return spark.datatype(datatype) if self.write == "spark" else datatype
 
-    def _aggregates(self, node: exp.Expr) -> None:
+    def _operands(self, node: exp.Expr) -> exp.Expr | None:
+        """What has another type in the engine, and so would divide otherwise."""
+        if isinstance(node, exp.Sub):
+            return spark.days_between(node)
         value = node.this.expressions[0] if isinstance(node.this, exp.Distinct) else node.this
         if isinstance(node, exp.Sum):
             if self.read == "postgres" and type_of(value, self.types).this == Type.BIGINT:
@@ -109,6 +113,7 @@ class Translator:
         elif self.write == "spark" and self.read != "databricks" and value.is_type(Type.DECIMAL):
             # Spark would round the average to a few more places than the column has.
             value.replace(exp.cast(value.copy(), Type.DOUBLE))
+        return None
 
     def _operators(self, node: exp.Expr) -> exp.Expr | None:
         if isinstance(node, text.COMPARISONS):

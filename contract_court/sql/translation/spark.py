@@ -32,14 +32,17 @@ def operator(node: exp.Expr, read: str) -> exp.Expr | None:
             return _integer_division(node, read)
         case exp.Cast() if is_integer(node.to):
             _round_before_cast(node, read)
-        case exp.Sub() if node.left.is_type(Type.DATE) and node.right.is_type(Type.DATE):
-            # One date minus another is a number of days, where Spark gives an interval.
-            return exp.DateDiff(this=node.left, expression=node.right)
         case exp.DateDiff() if node.unit is not None:
             # The others count the boundaries between two times, where Spark counts whole units.
             for side in (node.this, node.expression):
                 side.replace(exp.TimestampTrunc(this=side.copy(), unit=exp.var(node.unit.name.upper())))
     return None
+
+
+def days_between(node: exp.Sub) -> exp.Expr | None:
+    """One date minus another is a number of days, where Spark gives an interval."""
+    are_dates = node.left.is_type(Type.DATE) and node.right.is_type(Type.DATE)
+    return exp.DateDiff(this=node.left, expression=node.right) if are_dates else None
 
 
 def _division(node: exp.Div, read: str) -> exp.Expr | None:
