@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from contract_court import limits
 from contract_court.engines.differences import TableDiff
@@ -150,6 +150,17 @@ class Sandbox(Protocol):
     def drop(self, tables: Collection[Table]) -> None: ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class AssigningSandbox(Protocol):
+    """An engine whose INSERT converts values by other rules than its CAST, or has types of its own."""
+
+    def assign(self, table: Table, types_of: Table) -> Table | Failure:
+        """The table with each column converted as by an INSERT into the column of that name in `types_of`.
+
+        Its other columns stay as they are.
+        """
 
 
 Engine = Callable[[SandboxConfig], Sandbox]

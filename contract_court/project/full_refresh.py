@@ -1,7 +1,7 @@
-"""The SQL that builds a model in full, when the manifest holds its incremental SQL or none.
+"""A model's SQL for a full or an incremental run, when the manifest holds that of the other kind or none.
 
 The compiled text is laid against the template to learn what each hole gave. The template's
-full-refresh outline is then filled with those same texts. Any doubt gives None.
+other outline is then filled with those same texts. Any doubt gives None.
 """
 
 from collections.abc import Mapping, Sequence
@@ -24,12 +24,14 @@ def without_compiling(model: Node, parents: Sequence[Node]) -> str | None:
     return _filled(outlines[0], {}) if len(outlines) == 1 else None
 
 
-def recovered(model: Node, parents: Sequence[Node], gated_macros: Mapping[str, Sequence[str]]) -> str | None:
-    """The full-refresh SQL of an incremental model, whichever way it was compiled."""
+def recovered(
+    model: Node, parents: Sequence[Node], gated_macros: Mapping[str, Sequence[str]], incremental: bool = False
+) -> str | None:
+    """An incremental model's SQL for this kind of run, whichever way it was compiled."""
     compiled = model.compiled or ""
     for text, position, ctes in _without_ephemerals(compiled, model.injected):
         try:
-            sql = _recovered(Template(model, parents, gated_macros), text)
+            sql = _recovered(Template(model, parents, gated_macros), text, incremental)
         except Unreadable:
             return None
         if sql is None:
@@ -50,23 +52,23 @@ def _without_ephemerals(compiled: str, injected: str) -> list[tuple[str, int, st
     ]
 
 
-def _recovered(template: Template, compiled: str) -> str | None:
-    full = template.outlines(incremental=False)
-    outlines = dict.fromkeys([*full, *template.outlines(incremental=True)])
+def _recovered(template: Template, compiled: str, incremental: bool) -> str | None:
+    wanted = template.outlines(incremental)
+    outlines = dict.fromkeys([*wanted, *template.outlines(not incremental)])
     fitting = {
         outline: _fixed_length(outline) for outline in outlines if _aligned(outline, compiled) is not None
     }
-    if not fitting or any(template.shares_variables(outline) for outline in full):
+    if not fitting or any(template.shares_variables(outline) for outline in wanted):
         return None
     # A hole can swallow any text, so the outline that explains clearly more of it is the one that was used.
     likely = [outline for outline, length in fitting.items() if length > max(fitting.values()) - _COINCIDENCE]
-    if all(outline in full for outline in likely):
+    if all(outline in wanted for outline in likely):
         return compiled
-    if len(full) > 1:
+    if len(wanted) > 1:
         return None
     # Where a hole's edge is uncertain, the earliest and the latest reading must agree.
     results = {
-        _filled(full[0], _aligned(outline, compiled, backwards) or {})
+        _filled(wanted[0], _aligned(outline, compiled, backwards) or {})
         for outline in likely
         for backwards in (False, True)
     }

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from contract_court.blind_spots import BlindSpotKind
 from contract_court.engines.protocol import ExternalTable
 from contract_court.errors import CourtError
+from contract_court.project.steps import Step
 from contract_court.sql.relations import Relation
 
 Introspection = Literal["none", "columns", "values"]
@@ -73,6 +74,9 @@ class Model:
     model's macros look at while it compiles, and `macro` names one that does. `package` is empty for the
     project's own models; otherwise `path` is relative to that package.
 
+    `step` is how dbt's next run adds to the model's stored table, and `refreshable` says that
+    `--full-refresh` would build that table anew.
+
     `is_entangled` marks an obstacle that lies outside the model, which dbt can't settle by building it
     alone. `--with-dbt` sets `by_dbt`, and keeps in `frozen_sql` what still serves outside a change's reach.
 
@@ -111,6 +115,8 @@ class Model:
     requirements: tuple[Requirement, ...] = ()
     hook_sql: str = ""
     asks_only_for_tables: bool = False
+    step: Step | None = None
+    refreshable: bool = False
 
     @property
     def is_outside_reader(self) -> bool:
@@ -121,12 +127,9 @@ class Model:
     def build(self) -> Build:
         if self.by_dbt:
             return Build.DBT
-        return Build(self.materialized) if self.stores_history else Build.SQL
-
-    @property
-    def stores_history(self) -> bool:
-        """Whether dbt's next run adds to a table that it has stored."""
-        return self.materialized in (Build.INCREMENTAL, Build.SNAPSHOT)
+        if self.step is None:
+            return Build.SQL
+        return Build.SNAPSHOT if self.materialized == "snapshot" else Build.INCREMENTAL
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from contract_court.project.readers import named_columns
 from contract_court.project.references import References
 from contract_court.project.reports import Reports
 from contract_court.project.requirements import of_config, of_contract, of_materialization
+from contract_court.project.step_config import step_of
 from contract_court.project.unrecorded import (
     DECLARE_READS,
     declares_its_reads,
@@ -55,7 +56,7 @@ class Models:
         """The models and these outside readers by id, in build order."""
         names = Counter(model.name for model in self._manifest.models)
         models = [
-            self._model(node, node.name if names[node.name] == 1 else node.id, reports)
+            self._with_step(node, self._model(node, node.name if names[node.name] == 1 else node.id, reports))
             for node in self._manifest.models
         ]
         names.update(reader.name for reader in readers)
@@ -177,6 +178,18 @@ class Models:
             return with_unseen_reads(model, (), obstacle)
         blind = with_unseen_reads(model, [UnrecordedRead()], f"{obstacle} {DECLARE_READS}")
         return replace(blind, named_columns=None)
+
+    def _with_step(self, node: Node, model: Model) -> Model:
+        step = step_of(node, model.sql, self._manifest, self._macros)
+        if step is None:
+            return model
+        sql, inputs = self._linked(node, step.sql)
+        return replace(
+            model,
+            inputs=unique(r for r in (*model.inputs, *inputs) if r != model.relation),
+            step=replace(step, sql=sql),
+            refreshable=node.materialized == "incremental" and node.config.get("full_refresh") is not False,
+        )
 
     def _introspection(self, node: Node) -> tuple[Introspection, str]:
         """An ephemeral parent's frozen SQL is part of its reader's."""

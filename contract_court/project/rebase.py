@@ -9,6 +9,7 @@ from contract_court.project.graph import Model
 from contract_court.project.macros import Macros
 from contract_court.project.manifest import Manifest
 from contract_court.project.names import PART, name_parts, relation_named
+from contract_court.project.steps import IncrementalStep, Step, UnknownStep
 from contract_court.sql.relations import Relation
 
 _QUALIFIED = re.compile(rf"(?<![\w\"`]){PART}\.{PART}(?:\.{PART})?")
@@ -61,9 +62,28 @@ class Rebase:
         return replace(
             model,
             sql=sql,
+            step=self._step(model, twin),
             relation=self.relation(model.relation),
             inputs=tuple(self.relation(relation) for relation in model.inputs),
         )
+
+    def _step(self, model: Model, twin: Model | None) -> Step | None:
+        step = model.step
+        if step is None:
+            return None
+        if twin and isinstance(step, UnknownStep) and twin.raw_sql == model.raw_sql:
+            return twin.step
+        sql = self.sql(step.sql)
+        if twin and twin.step and sql != twin.step.sql:
+            sql = self._with_current_clock(model, sql, twin.step.sql)
+        if isinstance(step, IncrementalStep):
+            batches = step.microbatch
+            filters = {self.relation(r): time for r, time in batches.filters.items()} if batches else {}
+            predicates = tuple(map(self.sql, step.predicates))
+            step = replace(
+                step, predicates=predicates, microbatch=batches and replace(batches, filters=filters)
+            )
+        return replace(step, sql=sql)
 
     def _respelt(self, name: re.Match[str]) -> str:
         parts = name_parts(name[0])

@@ -19,6 +19,7 @@ from contract_court.sql.relations import Relation, Table
 class AppliedChange:
     """`today` is the source as it was read, `before` as the baseline sees it, `after` as the passes do.
 
+    `stored` holds the warehouse's tables of the incremental models and snapshots that are needed.
     `earlier` names the changes that were applied first.
     """
 
@@ -29,6 +30,7 @@ class AppliedChange:
     before: Mapping[Relation, Table]
     after: Mapping[Relation, Table]
     migrated: MigratedSource
+    stored: Mapping[Relation, Table]
     earlier: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -58,17 +60,25 @@ def apply_change(
             project, deployed, source.catalog, writes, functions=functions, suspects=suspects
         )
 
-    request = RehearsalRequest(
-        changes, lambda script: select(script).sources, earlier, undo_earlier, settings.sampled_share
+    def needs(script: Script) -> set[Relation]:
+        selection = select(script)
+        return selection.sources | stored_in(source, selection)
+
+    done = rehearse(
+        runner, source, RehearsalRequest(changes, needs, earlier, undo_earlier, settings.sampled_share)
     )
-    done = rehearse(runner, source, request)
-    migrated = observe(runner, done.script, done.before, done.after)
-    return AppliedChange(
-        tuple(changes),
-        done.script,
-        select(done.script, done.prepared),
-        done.today,
-        done.before,
-        done.after,
-        with_blind_spots(migrated, done.script, done.before, project, runner.sandbox.dialect, settings),
+    selection = select(done.script, done.prepared)
+    stored = {r: done.before[r] for r in stored_in(source, selection) if r in done.before}
+    only_stored = stored.keys() - selection.sources
+    today, before, after = (
+        {relation: table for relation, table in tables.items() if relation not in only_stored}
+        for tables in (done.today, done.before, done.after)
     )
+    migrated = observe(runner, done.script, before, after)
+    migrated = with_blind_spots(migrated, done.script, before, project, runner.sandbox.dialect, settings)
+    return AppliedChange(tuple(changes), done.script, selection, today, before, after, migrated, stored)
+
+
+def stored_in(source: SourceCatalog, selection: Selection) -> set[Relation]:
+    """dbt builds a model anew if it finds a view, or nothing, under its name."""
+    return {r for r in selection.stored if r in source.catalog and source.catalog[r] is None}

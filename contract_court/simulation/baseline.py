@@ -8,6 +8,7 @@ from contract_court.engines.protocol import Failure
 from contract_court.project.graph import Build, Model
 from contract_court.simulation.blind_models import of_failure, of_obstacle, unmeasured
 from contract_court.simulation.cache import Cache
+from contract_court.simulation.next_run.stored_tables import StoredTables
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Outcome
 from contract_court.simulation.selection import Selection
@@ -31,17 +32,22 @@ class BaselineTables:
 
 
 def build_baseline(
-    runner: QueryRunner, selection: Selection, sources: Mapping[Relation, Table], cache: Cache | None = None
+    runner: QueryRunner,
+    selection: Selection,
+    sources: Mapping[Relation, Table],
+    cache: Cache | None = None,
+    stored: StoredTables | None = None,
+    start: BaselineTables | None = None,
 ) -> BaselineTables:
-    tables = dict(sources)
-    models: dict[str, Table] = {}
-    faults: dict[str, Outcome] = {}
+    """With `stored`, as dbt's next run would build them. Models that are not built stay as in `start`."""
+    start = start or BaselineTables(sources, {}, {}, _empty_sources(selection, sources))
+    tables, models, faults = dict(start.tables), dict(start.models), dict(start.faults)
     if cache:
         cache.begin(sources)
 
     def attempt(model: Model) -> Table | Outcome:
         if model.relation in selection.stand_ins:
-            return sources[model.relation]
+            return tables[model.relation]
         if model.obstacle and model.materialized != "view":
             return unmeasured(of_obstacle(model))
         for parent in filter(None, map(selection.deployed.producers.get, model.inputs)):
@@ -52,7 +58,8 @@ def build_baseline(
         # dbt works in another process, where this thread's time doesn't count it.
         clock = time.perf_counter if model.build is Build.DBT else time.thread_time
         began = clock()
-        built = runner.build_model(model, {r: tables[r] for r in model.inputs if r in tables})
+        inputs = {r: tables[r] for r in model.inputs if r in tables}
+        built = stored.build(runner, model, inputs) if stored else runner.build_model(model, inputs)
         if isinstance(built, Failure):
             return unmeasured(of_failure(model, built))
         if cache:
@@ -63,12 +70,14 @@ def build_baseline(
         result = attempt(model)
         if isinstance(result, Table):
             tables[model.relation] = models[model.id] = result
+            faults.pop(model.id, None)
         else:
             tables.pop(model.relation, None)
+            models.pop(model.id, None)
             faults[model.id] = result
 
     runner.in_order(selection.baseline, build)
-    return BaselineTables(tables, models, faults, _empty_sources(selection, sources))
+    return BaselineTables(tables, models, faults, start.empty_sources)
 
 
 def _empty_sources(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from contract_court.blind_spots import BlindSpot, BlindSpotKind
 from contract_court.engines.protocol import Failure
 from contract_court.project.graph import Model
+from contract_court.project.steps import UnknownStep
 from contract_court.simulation.deltas import BlindReach, Causes, Delta, TableState
 from contract_court.simulation.model_lineage import ModelLineage
 from contract_court.simulation.results import Outcome, Status
@@ -60,13 +61,9 @@ def of_frozen_sql(model: Model, deltas: Sequence[Delta]) -> Iterator[BlindReach]
         yield BlindReach(spot, Delta(rows=causes))
 
 
-def of_stored_history(model: Model, causes: Causes) -> Iterator[BlindReach]:
-    if model.stores_history and causes:
-        reason = f"{model.name} keeps rows from earlier runs, and it was only measured as a full rebuild."
-        remedy = "Check on a copy of the warehouse what dbt's next run makes of its stored rows."
-        yield BlindReach(
-            BlindSpot(BlindSpotKind.STORED_HISTORY, model.name, reason, remedy), Delta(rows=causes)
-        )
+def of_unknown_step(model: Model, step: UnknownStep) -> BlindSpot:
+    reason = f"{model.name} keeps rows from earlier runs, which were not measured. {step.reason}"
+    return BlindSpot(BlindSpotKind.STORED_HISTORY, model.name, reason, step.remedy)
 
 
 def of_empty_result(model: Model) -> BlindSpot:

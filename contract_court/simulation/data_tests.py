@@ -9,43 +9,42 @@ from contract_court.simulation.passes import Pass
 from contract_court.simulation.results import TestRun
 from contract_court.sql.relations import Relation, Table
 
-_Result = Literal["passed", "failed", "already failing", "blocked"]
+TestResult = Literal["passed", "failed", "already failing", "blocked", "unrunnable"]
 
 
 def run_tests(done: Pass) -> TestRun:
-    runner, selection, baseline = done.runner, done.selection, done.baseline
+    tests, project = done.selection.tests, done.selection.project
+    results = list(done.runner.map(lambda test: result_of(test, done), tests))
 
-    def fails(test: DataTest, tables: Mapping[Relation, Table | Failure | None]) -> bool | None:
-        ready = {relation: table for relation, table in tables.items() if isinstance(table, Table)}
-        if len(ready) < len(tables):
-            return None
-        found = runner.build(test.sql, ready)
-        if isinstance(found, Failure):
-            return True if found.kind == "error" else None
-        return found.rows > 0
+    def named(*wanted: TestResult) -> tuple[str, ...]:
+        return tuple(test.name for test, result in zip(tests, results, strict=True) if result in wanted)
 
-    def judge(test: DataTest) -> _Result:
-        inputs = {relation: done.state(relation) for relation in test.inputs}
-        if any(each.reach.rows or each.reach.values for state in inputs.values() for each in state.blind):
-            return "blocked"
-        failing = fails(test, {relation: state.table for relation, state in inputs.items()})
-        if failing and any(state.renames for state in inputs.values()):
-            # The reviewer who follows a rename follows it in the tests too.
-            failing = fails(
-                test, {relation: done.under_old_names(state) for relation, state in inputs.items()}
-            )
-        if not failing:
-            return "blocked" if failing is None else "passed"
-        return (
-            "already failing" if fails(test, {r: baseline.tables.get(r) for r in test.inputs}) else "failed"
+    total = len(project.tests) + project.uncompiled_tests
+    blocked = named("blocked", "unrunnable")
+    return TestRun(total, len(named("passed")), named("failed"), named("already failing"), blocked)
+
+
+def result_of(test: DataTest, done: Pass) -> TestResult:
+    """A test is blocked when a table that it reads failed to build, or lies behind a blind spot."""
+    inputs = {relation: done.state(relation) for relation in test.inputs}
+    if any(each.reach.rows or each.reach.values for state in inputs.values() for each in state.blind):
+        return "blocked"
+    result = _run(test, done, {relation: state.table for relation, state in inputs.items()})
+    if result == "failed" and any(state.renames for state in inputs.values()):
+        # The reviewer who follows a rename follows it in the tests too.
+        result = _run(
+            test, done, {relation: done.under_old_names(state) for relation, state in inputs.items()}
         )
+    if result == "failed" and _run(test, done, {r: done.baseline.tables.get(r) for r in inputs}) == "failed":
+        return "already failing"
+    return result
 
-    results = list(runner.map(judge, selection.tests))
 
-    def named(wanted: _Result) -> tuple[str, ...]:
-        return tuple(
-            test.name for test, result in zip(selection.tests, results, strict=True) if result == wanted
-        )
-
-    total = len(selection.project.tests) + selection.project.uncompiled_tests
-    return TestRun(total, len(named("passed")), named("failed"), named("already failing"), named("blocked"))
+def _run(test: DataTest, done: Pass, tables: Mapping[Relation, Table | Failure | None]) -> TestResult:
+    ready = {relation: table for relation, table in tables.items() if isinstance(table, Table)}
+    if len(ready) < len(tables):
+        return "blocked"
+    found = done.runner.build(test.sql, ready)
+    if isinstance(found, Failure):
+        return "failed" if found.kind == "error" else "unrunnable"
+    return "failed" if found.rows else "passed"

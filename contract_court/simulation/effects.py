@@ -12,11 +12,10 @@ from contract_court.migrations.change import Script, Successor
 from contract_court.simulation.deltas import Causes, Delta, TableState, delta_of
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Effect, EffectKind
+from contract_court.sql.dialects import traits
 from contract_court.sql.relations import Relation, Table, quote
 
 _MOST_GUESSES = 16
-# In these, "Country" and "country" are two names.
-_CASE_SENSITIVE = ("postgres", "snowflake")
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,7 @@ class _TableObserver:
         return diff
 
     def _recased(self) -> dict[str, str]:
-        if self._runner.dialect not in _CASE_SENSITIVE:
+        if not traits(self._runner.dialect).case_sensitive_names:
             return {}
         pairs = ((column.name, self._after.column(column.name)) for column in self._before.columns)
         return {name: now.name for name, now in pairs if now and now.name != name}

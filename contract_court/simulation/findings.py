@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from contract_court import limits
+from contract_court.errors import CourtError
+from contract_court.files.text import read_text
 from contract_court.lineage.places import lines_reading
 from contract_court.project.graph import Model
 from contract_court.simulation.applied_change import AppliedChange
@@ -18,6 +21,7 @@ def findings_of(
     rows: Mapping[str, int],
     broken: Mapping[str, Outcome],
     patched: Mapping[str, Outcome],
+    next_run: Mapping[str, Outcome],
 ) -> tuple[Finding, ...]:
     project = applied.selection.project
     names = {source.id: str(source.relation) for source in project.sources}
@@ -30,7 +34,7 @@ def findings_of(
     findings = []
     for model in project.models.values():
         untouched = Outcome(rows=rows.get(model.name))
-        outcomes = broken.get(model.name, untouched), patched.get(model.name, untouched)
+        outcomes = [each.get(model.name, untouched) for each in (broken, patched, next_run)]
         if any(outcome.status is not Status.UNCHANGED for outcome in outcomes):
             inherited = (reference for relation in model.inputs for reference in references.get(relation, ()))
             references[model.relation] = tuple(
@@ -52,6 +56,7 @@ def findings_of(
                 rows_before=rows.get(model.name),
                 broken_pass=outcomes[0],
                 patched_pass=outcomes[1],
+                next_run=outcomes[2] if outcomes[2] != outcomes[0] else None,
                 references=references.get(model.relation, ()),
                 notes=model.notes if reached else (),
             )
@@ -92,7 +97,7 @@ def _references(applied: AppliedChange, baseline: BaselineTables, model: Model) 
 def _lines_before(file: Path, raw_sql: str) -> int:
     """dbt strips the blank lines that open a file, and a snapshot is only part of one."""
     try:
-        text = file.read_text(encoding="utf-8", errors="replace")
-    except OSError:
+        text = read_text(file, limits.MIGRATION_BYTES)
+    except CourtError:
         return 0
     return text.count("\n", 0, max(0, text.find(raw_sql.replace("\r\n", "\n"))))

@@ -14,7 +14,7 @@ from contract_court.simulation.what_if import what_ifs
 
 
 def measurement_of(
-    run: SimulationRun, before: Baseline, broken: PassResult, patched: PassResult
+    run: SimulationRun, before: Baseline, broken: PassResult, patched: PassResult, next_run: PassResult
 ) -> Measurement:
     applied, baseline, sandbox = run.applied, run.baseline_tables(), run.runner.sandbox
     project = applied.selection.project
@@ -22,7 +22,9 @@ def measurement_of(
         {id_: model.name for id_, model in each.models.items() if model.materialized != SOURCE_VIEW}
         for each in (project, applied.selection.deployed)
     )
-    findings = findings_of(applied, baseline, before.rows, broken.outcomes, patched.outcomes)
+    findings = findings_of(
+        applied, baseline, before.rows, broken.outcomes, patched.outcomes, next_run.outcomes
+    )
     return Measurement(
         change=applied.name,
         file=_file(run),
@@ -30,7 +32,7 @@ def measurement_of(
         effects=applied.migrated.effects,
         findings=findings,
         tables=_written_tables(applied),
-        tests={"broken_pass": broken.tests, "patched_pass": patched.tests},
+        tests={"broken_pass": broken.tests, "patched_pass": patched.tests, "next_run": next_run.tests},
         what_ifs=tuple(what_ifs(run.runner, applied, baseline, run.settings.what_if_share)),
         added_models=tuple(name for id_, name in current.items() if id_ not in deployed),
         removed_models=tuple(name for id_, name in deployed.items() if id_ not in current),
@@ -40,8 +42,11 @@ def measurement_of(
         sample=run.settings.sampled_share,
         notes=(*_unread(applied), *applied.notes, *applied.script.notes, *project.notes),
         blind_spots=blind_spots_of((f.name, each) for f in findings if f.is_report for each in f.outcomes),
+        history=next_run.history,
         cautions=cautions_of(applied, baseline),
-        measured_tables=tuple(sorted({str(relation) for relation in (*applied.before, *applied.after)})),
+        measured_tables=tuple(
+            sorted({str(relation) for relation in (*applied.before, *applied.after, *applied.stored)})
+        ),
         dialect=applied.changes[-1].dialect if applied.changes else project.dialect,
     )
 

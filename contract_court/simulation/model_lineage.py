@@ -12,11 +12,15 @@ from contract_court.sql.relations import Column, Relation
 
 @dataclass(frozen=True)
 class ModelLineage:
-    """What one model does with its inputs' columns. `schemas` is None where its SQL doesn't tell."""
+    """What one model does with its inputs' columns. `schemas` is None where its SQL doesn't tell.
+
+    With `merges`, its result is merged into stored rows, so any column that it reads can move any row.
+    """
 
     model: Model
     dialect: str
     schemas: Mapping[Relation, Sequence[Column]] | None
+    merges: bool = False
 
     @classmethod
     def of(cls, model: Model, dialect: str, schemas: Mapping[Relation, Sequence[Column]]) -> "ModelLineage":
@@ -54,6 +58,6 @@ class ModelLineage:
     def _flow(self, relation: Relation, columns: Sequence[str]) -> Flow:
         if not columns:
             return Flow()
-        if self.schemas is None:
+        if self.schemas is None or self.merges:
             return EVERYWHERE
         return flow(self.model.sql, self.dialect, self.schemas, {relation: columns})

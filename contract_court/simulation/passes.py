@@ -8,6 +8,7 @@ from contract_court.engines.differences import TableDiff
 from contract_court.engines.pairing import strictly
 from contract_court.engines.protocol import Failure
 from contract_court.project.graph import Build, Model
+from contract_court.project.steps import IncrementalStep, UnknownStep
 from contract_court.simulation import blind_models
 from contract_court.simulation.baseline import BaselineTables
 from contract_court.simulation.blind_models import unmeasured
@@ -15,6 +16,7 @@ from contract_court.simulation.blind_translation import of_translation
 from contract_court.simulation.deltas import BlindReach, Causes, Delta, TableState, delta_of
 from contract_court.simulation.effects import MigratedSource
 from contract_court.simulation.model_lineage import ModelLineage
+from contract_court.simulation.next_run.stored_tables import StoredTables
 from contract_court.simulation.no_rows import hidden_by_missing_rows
 from contract_court.simulation.patching import Built, build_patched, renames_shown
 from contract_court.simulation.query_runner import QueryRunner
@@ -34,10 +36,14 @@ def run_pass(
     baseline: BaselineTables,
     migrated: MigratedSource,
     patched: bool,
+    stored: StoredTables | None = None,
 ) -> "Pass":
-    """Build and compare each model that the change reaches. With `patched`, references follow renames."""
+    """Build and compare each model that the change reaches. With `patched`, references follow renames.
+
+    With `stored`, incremental models and snapshots add to their stored tables, as in dbt's next run.
+    """
     states = {**migrated.states, **(migrated.moved if patched else {})}
-    done = Pass(runner, selection, baseline, migrated, patched, states)
+    done = Pass(runner, selection, baseline, migrated, patched, stored, states)
     runner.in_order(selection.reached, done.visit)
     return done
 
@@ -51,6 +57,7 @@ class Pass:
     baseline: BaselineTables
     migrated: MigratedSource
     patched: bool
+    stored: StoredTables | None
     states: dict[Relation, TableState]
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     patches: dict[str, str] = field(default_factory=dict)
@@ -74,8 +81,8 @@ class Pass:
     def _measure(self, model: Model, inputs: Inputs) -> tuple[Outcome, TableState]:
         before = self.baseline.models.get(model.id)
         edited = model.id in self.selection.edited
-        lineage = ModelLineage.of(model, self.runner.dialect, self._old_schemas(inputs))
-        causes = _causes(lineage, inputs, edited)
+        lineage = self._lineage(model, inputs)
+        causes = _causes(lineage, inputs, edited) | (_named_by_step(model, inputs) if self.stored else set())
         blind = self._blind(lineage, inputs, causes)
         upstream = self._upstream_fault(inputs)
         untouched = Outcome(rows=before.rows if before else None)
@@ -112,6 +119,15 @@ class Pass:
         tables = {r: self.baseline.tables.get(r) or state.table for r, state in inputs.items()}
         return {relation: table.columns for relation, table in tables.items() if table}
 
+    def _lineage(self, model: Model, inputs: Inputs) -> ModelLineage:
+        schemas = self._old_schemas(inputs)
+        if not (self.stored and self.stored.steps(model) and model.step and model.step.sql):
+            return ModelLineage.of(model, self.runner.dialect, schemas)
+        if model.step.sql != model.sql and isinstance(model.step, IncrementalStep):
+            schemas[model.relation] = self.stored.tables[model.relation].columns
+        stepping = ModelLineage.of(replace(model, sql=model.step.sql), self.runner.dialect, schemas)
+        return replace(stepping, merges=True)
+
     def _blind(self, lineage: ModelLineage, inputs: Inputs, causes: Causes) -> list[BlindReach]:
         """The blind spots that are known before the model is built."""
         model, deltas = lineage.model, [state.delta for state in inputs.values()]
@@ -121,7 +137,6 @@ class Pass:
             *blind_models.inherited(lineage, inputs, self.selection.project.producers),
             *blind_models.of_frozen_sql(model, deltas),
             *(of_translation(lineage, inputs, self.runner.sandbox.dialect) if causes else ()),
-            *blind_models.of_stored_history(model, causes | _named_in_jinja(model, deltas)),
             *(
                 BlindReach(spot, Delta(rows=frozenset({name})))
                 for name, spot in self.migrated.functions.items()
@@ -151,6 +166,8 @@ class Pass:
             return unmeasured(blind_models.of_obstacle(model))
         if fault:
             return fault
+        if self.stored and isinstance(model.step, UnknownStep) and model.build is not Build.DBT:
+            return unmeasured(blind_models.of_unknown_step(model, model.step))
         for relation, state in inputs.items():
             parent = self.selection.project.producers.get(relation)
             if state.table is None and parent and (fault := self.baseline.faults.get(parent.id)):
@@ -170,6 +187,8 @@ class Pass:
             model.materialized == SOURCE_VIEW and traits(self.runner.dialect).views_follow_renames
         )
         renames = {relation: state.renames for relation, state in inputs.items() if state.renames and follows}
+        if self.stored and not renames:
+            return Built(self.stored.build(self.runner, model, tables))
         if not renames:
             return Built(self.runner.build_model(model, tables))
         if edited and isinstance(as_written := self.runner.build_model(model, tables), Table):
@@ -192,7 +211,11 @@ class Pass:
             return diff
         if breach := _contract_breach(model, diff):
             return Outcome(Status.BROKEN, reason=breach)
-        if diff.changed and self._is_tie(model, inputs, before, diff):
+        if (
+            diff.changed
+            and not (self.stored and self.stored.steps(model))
+            and self._is_tie(model, inputs, before, diff)
+        ):
             return unmeasured(blind_models.of_row_order(model))
         return diff
 
@@ -217,10 +240,19 @@ def _causes(lineage: ModelLineage, inputs: Inputs, edited: bool) -> Causes:
     return Causes().union(*found)
 
 
-def _named_in_jinja(model: Model, deltas: Sequence[Delta]) -> Causes:
-    """The changed columns that a model's incremental filter may read, though its full build doesn't."""
-    words = set(re.findall(r"\w+", model.raw_sql.lower())) if model.stores_history else ()
-    parts = (part for delta in deltas for part in (delta.values, delta.types, delta.shape))
+def _named_by_step(model: Model, inputs: Inputs) -> Causes:
+    """The changed columns that a step may read where lineage doesn't see it, as in a batch's period."""
+    step = model.step
+    if isinstance(step, IncrementalStep):
+        text = " ".join(step.microbatch.filters.values()) if step.microbatch else ""
+    else:
+        text = model.raw_sql if step and not step.sql else ""
+    words = set(re.findall(r"\w+", text.lower()))
+    parts = (
+        part
+        for state in inputs.values()
+        for part in (state.delta.values, state.delta.types, state.delta.shape)
+    )
     return Causes().union(*(why for part in parts for name, why in part.items() if name in words))
 
 

@@ -7,7 +7,10 @@ from typing import Any
 from contract_court.errors import CourtError
 from contract_court.simulation.data_tests import run_tests
 from contract_court.simulation.measurement import measurement_of
-from contract_court.simulation.remedy import find_remedy
+from contract_court.simulation.next_run.skipped import with_skipped
+from contract_court.simulation.next_run.stale_rows import stored_histories
+from contract_court.simulation.passes import Pass
+from contract_court.simulation.remedies import with_remedies
 from contract_court.simulation.results import Baseline, Measurement, PassResult
 from contract_court.simulation.run import SimulationRun
 
@@ -42,6 +45,12 @@ def stages() -> tuple[Stage, ...]:
             PassResult,
         ),
         Stage(
+            "next_run",
+            "dbt's next ordinary build, on top of the tables that it has stored and with its tests.",
+            next_run,
+            PassResult,
+        ),
+        Stage(
             "mart_diff",
             "The verdict: which reports crash, which numbers move, and the remedy that restores them.",
             verdict,
@@ -73,28 +82,38 @@ def baseline(run: SimulationRun) -> Baseline:
 
 
 def broken_pass(run: SimulationRun) -> PassResult:
-    return _pass_result(run, patched=False)
+    return _pass_result(run, run.pass_tables(patched=False))
 
 
 def patched_pass(run: SimulationRun) -> PassResult:
-    return _pass_result(run, patched=True)
+    return _pass_result(run, run.pass_tables(patched=True))
+
+
+def next_run(run: SimulationRun) -> PassResult:
+    def measure() -> PassResult:
+        stored, done = run.next_run_tables()
+        history = stored_histories(stored, run.pass_tables(patched=False), done)
+        return replace(_pass_result(run, done), outcomes=with_skipped(done), history=tuple(history))
+
+    return run.once("next run", measure)
 
 
 def verdict(run: SimulationRun, before: Baseline, broken: PassResult, patched: PassResult) -> Measurement:
+    """The next run is no input, so that a Dagster job which selects only the other stages still works."""
     if {before.inputs, broken.inputs, patched.inputs} != {run.inputs_digest()}:
         raise CourtError(
             f"The migration, the models or the data of {run.applied.name} changed between its stages",
             remedy="Run it again from the baseline.",
         )
-    measurement = measurement_of(run, before, broken, patched)
+    measurement = measurement_of(run, before, broken, patched, next_run(run))
     if not measurement.affected_reports:
         return measurement
     run.progress("Looking for a remedy")
-    return replace(measurement, remedy=find_remedy(run.runner, run.applied, run.baseline_tables()))
+    return with_remedies(measurement, run)
 
 
-def _pass_result(run: SimulationRun, patched: bool) -> PassResult:
-    done, applied = run.pass_tables(patched), run.applied
+def _pass_result(run: SimulationRun, done: Pass) -> PassResult:
+    applied = run.applied
     return PassResult(
         applied.name,
         run.inputs_digest(),

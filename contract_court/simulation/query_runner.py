@@ -117,3 +117,4 @@ class QueryRunner:
         # Closing the sandbox interrupts what is running, so don't wait for that first.
         self._pool.shutdown(wait=False, cancel_futures=True)
         self.sandbox.close()
+        self._pool.shutdown()

@@ -10,6 +10,16 @@ from contract_court.sql.relations import Column
 
 
 class Status(StrEnum):
+    """How a model fared in one pass, against the baseline.
+
+    `unchanged`: the same rows and columns. `changed`: it builds, with other results. `broken`: it no longer
+    builds. `unmeasured`: it lies behind a blind spot.
+
+    Example:
+        >>> print(court.simulate("001_rename").reports[0].broken_pass.status)
+        broken
+    """
+
     UNCHANGED = "unchanged"
     CHANGED = "changed"
     BROKEN = "broken"
@@ -17,6 +27,16 @@ class Status(StrEnum):
 
 
 class Verdict(StrEnum):
+    """A whole change in one word. The first that applies is given.
+
+    `silent`: a report's results change. `breaks`: a model no longer builds. `inconclusive`: a report is
+    unmeasured. `safe`: none of those.
+
+    Example:
+        >>> court.simulate("001_rename").verdict is Verdict.BREAKS
+        True
+    """
+
     SILENT = "silent"
     BREAKS = "breaks"
     INCONCLUSIVE = "inconclusive"
@@ -78,7 +98,8 @@ class Outcome:
 
     `reason` is the error, or why it is unmeasured. `upstream` names the model at the root when the fault
     is not this model's own. `causes` are the subjects of the effects that reach it. `blind_spots`
-    are those that it lies behind; an unmeasured model has at least one.
+    are those that it lies behind; an unmeasured model has at least one. `skipped_by` names the failing
+    tests because of which dbt's next run would skip it.
     """
 
     status: Status = Status.UNCHANGED
@@ -89,6 +110,7 @@ class Outcome:
     causes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     blind_spots: tuple[BlindSpot, ...] = ()
+    skipped_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -105,6 +127,7 @@ class Finding:
     """One model across the passes. `parents` are names of models and of source tables.
 
     `reached` models lie downstream of the change. `rows_before` is None where nothing had to be built.
+    `next_run` is None where it equals the broken pass; `on_next_run` gives it in either case.
     """
 
     id: str
@@ -120,11 +143,16 @@ class Finding:
     patched_pass: Outcome = Outcome()
     references: tuple[Reference, ...] = ()
     notes: tuple[str, ...] = ()
+    next_run: Outcome | None = None
+
+    @property
+    def on_next_run(self) -> Outcome:
+        return self.next_run or self.broken_pass
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
-        """One for each pass."""
-        return self.broken_pass, self.patched_pass
+        """The broken pass, the patched pass, and the next run where it differs from the first."""
+        return self.broken_pass, self.patched_pass, *filter(None, [self.next_run])
 
     def has(self, status: Status) -> bool:
         return any(outcome.status is status for outcome in self.outcomes)
@@ -135,11 +163,13 @@ class Finding:
 
     @property
     def shown(self) -> Outcome:
-        """The pass whose numbers stand for this model: the patched one, unless only the other moved."""
-        only_broken_moved = (
-            self.broken_pass.status is Status.CHANGED and self.patched_pass.status is not Status.CHANGED
+        """The pass whose numbers stand for this model: the patched one, unless only another moved."""
+        passes = (self.patched_pass, self.broken_pass, self.on_next_run)
+        moved = next((outcome for outcome in passes if outcome.status is Status.CHANGED), None)
+        only_next_run = all(outcome.status is Status.UNCHANGED for outcome in passes[:2]) and self.next_run
+        return moved or (
+            only_next_run if only_next_run and only_next_run.status is not Status.UNCHANGED else passes[0]
         )
-        return self.broken_pass if only_broken_moved else self.patched_pass
 
     @property
     def causes(self) -> tuple[str, ...]:
@@ -180,6 +210,54 @@ class WhatIf:
 
 
 @dataclass(frozen=True)
+class StoredHistory:
+    """An incremental model or a snapshot that the change reaches, after dbt's next run.
+
+    `built_from_source` says that the warehouse had no table, so one was built from today's source.
+    `stale_rows` keep values in `stale_columns` that a rebuild would change, by one factor if `old_unit`.
+    `extra_rows` is how many more rows the table has than after a run with no migration.
+    """
+
+    model: str
+    is_snapshot: bool
+    stored_rows: int
+    built_from_source: bool = False
+    stale_rows: int = 0
+    stale_columns: tuple[str, ...] = ()
+    old_unit: bool = False
+    extra_rows: int = 0
+
+
+@dataclass(frozen=True)
+class LostRows:
+    """Stored rows that the source no longer gives. `rows` is None if they could not be counted.
+
+    `samples` holds a few of them as text, in `columns`: their keys, where the model has any.
+    """
+
+    model: str
+    rows: int | None
+    columns: tuple[str, ...] = ()
+    samples: tuple[tuple[str | None, ...], ...] = ()
+
+
+@dataclass(frozen=True)
+class FullRefresh:
+    """The fewest incremental models whose full refresh is proven to restore the reports, but for `lost`."""
+
+    models: tuple[str, ...]
+    lost: tuple[LostRows, ...] = ()
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """SQL that converts the models' stored rows, proven to restore the reports. It loses no row."""
+
+    models: tuple[str, ...]
+    sql: str
+
+
+@dataclass(frozen=True)
 class SourceSummary:
     """A table that the change wrote to, as it was before."""
 
@@ -192,11 +270,31 @@ class SourceSummary:
 
 @dataclass(frozen=True)
 class Measurement:
-    """`change` is the change's name and `file` its path in the project. `findings` hold every model.
+    """What one change does to every model. `Court.simulate` returns it.
 
-    `after` names the pending changes that were applied first. `sample` is the share of rows that was read.
-    `blind_spots` are those with a report behind them. `measured_tables` are the source tables that were
-    read or written, and `dialect` is the one that the migration was taken to be written in.
+    Attributes:
+        change, file: The migration's name, and its path in the project.
+        effects: What it does to the source tables.
+        findings: One for each model, with its outcome in each pass.
+        sql: The statements that were run.
+        tables: The tables that it writes to, as they were before.
+        tests: dbt's tests, by pass.
+        remedy: An edit to the models that restores the numbers.
+        what_ifs: What the reports would do if rows took a newly allowed value.
+        added_models, removed_models: Against the manifest of `--state`.
+        after: The pending changes that had to be applied first.
+        engine, transpiled_from, dialect: Where it ran, and the dialects of the models and of the migration.
+        sample: The share of rows that was read, if not all.
+        blind_spots: What could not be measured, where a report lies behind it.
+        cautions: Risks to future rows.
+        measured_tables: The source tables and stored tables that were read or written.
+        history: The incremental models and snapshots that it reaches, after dbt's next run.
+        full_refresh, conversion: The proven ways to make their stored rows right.
+
+    Example:
+        >>> measurement = court.simulate("001_rename")
+        >>> [(effect.kind.value, effect.subject) for effect in measurement.effects]
+        [('renamed', 'raw.plans.cents')]
     """
 
     change: str
@@ -219,6 +317,9 @@ class Measurement:
     cautions: tuple[Caution, ...] = ()
     measured_tables: tuple[str, ...] = ()
     dialect: str = ""
+    history: tuple[StoredHistory, ...] = ()
+    full_refresh: FullRefresh | None = None
+    conversion: Conversion | None = None
 
     @property
     def reports(self) -> tuple[Finding, ...]:
@@ -247,7 +348,7 @@ class Baseline:
 
 @dataclass(frozen=True)
 class PassResult:
-    """The broken or the patched pass. `outcomes` and `patches` are keyed by model name."""
+    """The broken pass, the patched pass or the next run. `outcomes` and `patches` are keyed by model name."""
 
     change: str
     inputs: str
@@ -256,11 +357,12 @@ class PassResult:
     tests: TestRun = TestRun()
     patches: Mapping[str, str] = field(default_factory=dict)
     built: int = 0
+    history: tuple[StoredHistory, ...] = ()
 
 
 @dataclass(frozen=True)
 class SweepTrial:
-    """`broken` names reports in the broken pass, `changed` and `unmeasured` in either."""
+    """`broken` names reports in the broken pass or the next run, `changed` and `unmeasured` in any pass."""
 
     table: str
     column: str

@@ -3,16 +3,18 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, TypeVar
 
 from contract_court.settings.schema import Settings
 from contract_court.simulation.applied_change import AppliedChange
 from contract_court.simulation.baseline import BaselineTables, build_baseline
 from contract_court.simulation.cache import Cache
+from contract_court.simulation.next_run.build import NextBaseline, next_baseline, next_pass
 from contract_court.simulation.passes import Pass, run_pass
 from contract_court.simulation.query_runner import Progress, QueryRunner
 
-Tables = TypeVar("Tables")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,15 @@ class SimulationRun:
     settings: Settings
     cache: Cache | None
     progress: Progress
+    instant: datetime
     _built: dict[object, Any] = field(default_factory=dict, repr=False)
 
     def baseline_tables(self) -> BaselineTables:
         selection = self.applied.selection
         return self.once(
-            f"Building the baseline: {len(selection.baseline)} models",
-            lambda: build_baseline(self.runner, selection, self.applied.before, self.cache),
+            "baseline",
+            progress=f"Building the baseline: {len(selection.baseline)} models",
+            build=lambda: build_baseline(self.runner, selection, self.applied.before, self.cache),
         )
 
     def pass_tables(self, patched: bool) -> Pass:
@@ -42,16 +46,33 @@ class SimulationRun:
         patched = patched and migrated.renames_anything
         name = "patched" if patched else "broken"
         return self.once(
-            f"Running the {name} pass: {len(selection.reached)} models in reach",
-            lambda: run_pass(self.runner, selection, baseline, migrated, patched),
+            name,
+            progress=f"Running the {name} pass: {len(selection.reached)} models in reach",
+            build=lambda: run_pass(self.runner, selection, baseline, migrated, patched),
         )
 
-    def once(self, step: str, build: Callable[[], Tables]) -> Tables:
-        """Announce and take the step, unless this run has taken it already."""
-        if step not in self._built:
-            self.progress(step)
-            self._built[step] = build()
-        built: Tables = self._built[step]
+    def next_run_tables(self) -> tuple[NextBaseline, Pass]:
+        """dbt's next run on today's source, and on the migrated one."""
+        applied, broken = self.applied, self.pass_tables(patched=False)
+
+        def build() -> tuple[NextBaseline, Pass]:
+            baseline = next_baseline(
+                self.runner, applied.selection, broken.baseline, applied.stored, self.instant
+            )
+            return baseline, next_pass(baseline, broken)
+
+        count = len(applied.selection.stored)
+        return self.once(
+            "stored tables", build, f"Running dbt's next run on {count} stored tables" if count else ""
+        )
+
+    def once(self, name: str, build: Callable[[], Result], progress: str = "") -> Result:
+        """What `build` gives. It is called only the first time that this run is asked for the name."""
+        if name not in self._built:
+            if progress:
+                self.progress(progress)
+            self._built[name] = build()
+        built: Result = self._built[name]
         return built
 
     def inputs_digest(self) -> str:

@@ -27,6 +27,11 @@ class Selection:
     tests: tuple[DataTest, ...]
 
     @property
+    def stored(self) -> set[Relation]:
+        """The models to whose stored tables dbt's next run adds."""
+        return {model.relation for model in (*self.baseline, *self.needed) if model.step}
+
+    @property
     def sources(self) -> set[Relation]:
         """All that is read and not built."""
         found = set(self.stand_ins)
@@ -40,7 +45,6 @@ def select_models(
     state: Project | None,
     catalog: Mapping[Relation, str | None],
     writes: Collection[Relation],
-    tests: bool = True,
     functions: Collection[str] = (),
     suspects: Collection[Relation] = (),
 ) -> Selection:
@@ -69,8 +73,7 @@ def select_models(
         and model.relation in catalog
         and (catalog[model.relation] is None or model.materialized == SOURCE_VIEW)
     }
-    candidates = project.tests if tests else ()
-    tested = [r for test in candidates if not touched.isdisjoint(test.inputs) for r in test.inputs]
+    tested = [r for test in project.tests if not touched.isdisjoint(test.inputs) for r in test.inputs]
     needed = _with_upstream(project, {*touched, *tested}, stand_ins - touched)
     counterparts = (deployed.models[model.id].relation for model in needed if model.id in deployed.models)
     baseline = _with_upstream(deployed, counterparts, stand_ins)
@@ -85,12 +88,18 @@ def select_models(
         needed,
         baseline,
         frozenset(stand_ins & {model.relation for model in baseline}),
-        tuple(test for test in candidates if test.inputs and at_hand.issuperset(test.inputs)),
+        tuple(test for test in project.tests if test.inputs and at_hand.issuperset(test.inputs)),
     )
 
 
 def calls(model: Model, function: str) -> bool:
-    return re.search(rf"(?i)(?<![\w$]){re.escape(function)}[\"`\]]?\s*\(", model.sql) is not None
+    return (
+        re.search(
+            rf"(?i)(?<![\w$]){re.escape(function)}[\"`\]]?\s*\(",
+            model.sql or f"{model.frozen_sql} {model.raw_sql}",
+        )
+        is not None
+    )
 
 
 def _sparing_dbt(project: Project, touched: Collection[Relation]) -> Project:
@@ -105,7 +114,12 @@ def _sparing_dbt(project: Project, touched: Collection[Relation]) -> Project:
 
 def _recipe(model: Model | None) -> object:
     # The compiled SQL doesn't hold all that an obstacle stands for, so there the source counts too.
-    return model and (model.sql.strip(), model.relation, model.obstacle and (model.obstacle, model.raw_sql))
+    return model and (
+        model.sql.strip(),
+        model.step and replace(model.step, sql=model.step.sql.strip()),
+        model.relation,
+        model.obstacle and (model.obstacle, model.raw_sql),
+    )
 
 
 def _with_upstream(

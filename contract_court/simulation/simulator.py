@@ -14,7 +14,7 @@ from contract_court.engines.protocol import Failure, Session
 from contract_court.errors import CourtError, MigrationError
 from contract_court.migrations.change import Change
 from contract_court.migrations.folder import discover, find_folder
-from contract_court.migrations.history import HISTORY_TABLES, History, read_history
+from contract_court.migrations.history import History
 from contract_court.migrations.read import read_change
 from contract_court.project.graph import Project
 from contract_court.project.load import load_project, load_state
@@ -22,6 +22,7 @@ from contract_court.settings.load import load_settings
 from contract_court.settings.schema import Settings
 from contract_court.simulation.applied_change import AppliedChange, apply_change
 from contract_court.simulation.cache import Cache
+from contract_court.simulation.history import history_relations, read_source_history
 from contract_court.simulation.pipeline import run_stages
 from contract_court.simulation.prerequisites import needed_first
 from contract_court.simulation.query_runner import Progress, QueryRunner, silence
@@ -42,6 +43,7 @@ class Simulator:
         self.instant = instant
         self.progress = progress
         self._history: History | None = None
+        self._open_runs = 0
         self._kept: ExitStack | None = None
         self._latest: tuple[QueryRunner, SourceCatalog] | None = None
 
@@ -101,7 +103,7 @@ class Simulator:
         if self.settings.with_dbt:
             from contract_court.simulation.real_dbt import DbtQueryRunner
 
-            runner: QueryRunner = DbtQueryRunner(sandbox, project, self.session, brief)
+            runner: QueryRunner = DbtQueryRunner(sandbox, project, self.session, brief, self.settings.dbt)
         else:
             runner = QueryRunner(sandbox, project.dialect, brief)
         try:
@@ -130,6 +132,8 @@ class Simulator:
             if self._latest is not None:
                 with suppress(SourceClosedError):
                     return work(*self._latest)
+            if not self._open_runs:
+                self._kept.close()
             self._latest = self._kept.enter_context(self.open_sandbox())
             return work(*self._latest)
 
@@ -146,21 +150,14 @@ class Simulator:
         return self._history
 
     def _read_history(self, applied_through: str | None) -> History:
-        paths = discover(self.migrations_folder) if self.migrations_folder else []
+        settings = replace(self.settings, applied_through=applied_through)
+        return self._in_sandbox(
+            lambda runner, source: read_source_history(runner, source, self._paths, settings)
+        )
 
-        def read(runner: QueryRunner, source: SourceCatalog) -> History:
-            found: dict[str, list[dict[str, object]]] = {}
-            for relation, table in source.load(
-                [r for r in source.catalog if r.name.lower() in HISTORY_TABLES]
-            ).items():
-                names = [column.name.lower() for column in table.columns]
-                rows = runner.sandbox.fetch(table, table.rows)
-                found.setdefault(relation.name.lower(), []).extend(
-                    dict(zip(names, row, strict=True)) for row in rows
-                )
-            return read_history(paths, applied_through, found)
-
-        return self._in_sandbox(read)
+    @property
+    def _paths(self) -> Sequence[Path]:
+        return discover(self.migrations_folder) if self.migrations_folder else []
 
     def measure(self, *changes: Change, after: Sequence[Change] | None = None) -> Measurement:
         with self.start(*changes, after=after) as run:
@@ -185,10 +182,15 @@ class Simulator:
                 if not earlier:
                     raise
                 runner, applied = self._apply([*earlier, *changes])
-            yield self._run(runner, replace(applied, changes=changes, earlier=tuple(c.name for c in earlier)))
+            applied = replace(applied, changes=changes, earlier=tuple(change.name for change in earlier))
+            self._open_runs += 1
+            try:
+                yield self._run(runner, applied)
+            finally:
+                self._open_runs -= 1
 
     def _run(self, runner: QueryRunner, applied: AppliedChange) -> SimulationRun:
-        return SimulationRun(runner, applied, self.settings, self.cache(runner), self.progress)
+        return SimulationRun(runner, applied, self.settings, self.cache(runner), self.progress, self.instant)
 
     def _apply(
         self, changes: Sequence[Change], earlier: Sequence[Change] = (), undo_earlier: bool = False
@@ -203,7 +205,7 @@ class Simulator:
     def _unapplied(self, changes: Sequence[Change]) -> tuple[Change, ...]:
         """The changes less their applied changesets. One that was applied whole is an error."""
         if not self.settings.applied_through and not self._in_sandbox(
-            lambda _, source: any(r.name.lower() in HISTORY_TABLES for r in source.catalog)
+            lambda _, source: history_relations(source, self._paths, self.settings)
         ):
             return tuple(changes)
         history = self.history()

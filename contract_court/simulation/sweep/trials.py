@@ -11,13 +11,24 @@ from contract_court.errors import CourtError
 from contract_court.migrations.change import Change
 from contract_court.migrations.read import change_from_sql
 from contract_court.settings.schema import Settings
+from contract_court.simulation.applied_change import stored_in
 from contract_court.simulation.baseline import BaselineTables, build_baseline
 from contract_court.simulation.blind_sources import with_blind_spots
 from contract_court.simulation.effects import observe
 from contract_court.simulation.measurement import blind_spots_of, each_once
-from contract_court.simulation.passes import Pass, run_pass
+from contract_court.simulation.next_run.build import NextBaseline, next_baseline, next_pass
+from contract_court.simulation.next_run.skipped import with_skipped
+from contract_court.simulation.passes import run_pass
 from contract_court.simulation.query_runner import QueryRunner
-from contract_court.simulation.results import SkippedTrial, Status, Sweep, SweepTrial, Verdict, verdict_of
+from contract_court.simulation.results import (
+    Outcome,
+    SkippedTrial,
+    Status,
+    Sweep,
+    SweepTrial,
+    Verdict,
+    verdict_of,
+)
 from contract_court.simulation.selection import Selection, select_models
 from contract_court.simulation.simulator import Simulator
 from contract_court.simulation.source_catalog import SourceCatalog
@@ -31,11 +42,17 @@ def sweep(simulator: Simulator, tables: Sequence[str] = ()) -> Sweep:
     sample = simulator.settings.sampled_share
     with simulator.open_sandbox(brief=True) as (runner, source):
         chosen, skipped = _choose(simulator, source, tables)
-        selection = select_models(simulator.project, None, source.catalog, chosen, tests=False)
-        loaded = source.load(selection.sources | set(chosen), sample)
+        selection = select_models(simulator.project, None, source.catalog, chosen)
+        needed, stored = selection.sources | set(chosen), stored_in(source, selection)
+        loaded = source.load(needed | stored, sample)
         source.seal()
         simulator.progress(f"Building the baseline: {len(selection.baseline)} models")
-        baseline = build_baseline(runner, selection, loaded, simulator.cache(runner))
+        baseline = build_baseline(
+            runner, selection, {r: loaded[r] for r in needed & loaded.keys()}, simulator.cache(runner)
+        )
+        next_run = next_baseline(
+            runner, selection, baseline, {r: loaded[r] for r in stored}, simulator.instant
+        )
         journal = _journal(simulator, runner, selection, loaded)
         by_table = [list(proposals_for(relation, loaded[relation])) for relation in chosen]
         # Trials on one table wait for each other, so neighbours in the queue come from different tables.
@@ -48,7 +65,7 @@ def sweep(simulator: Simulator, tables: Sequence[str] = ()) -> Sweep:
         selections = {r: replace(selection, reached=tuple(selection.project.downstream([r]))) for r in chosen}
         results = runner.map(
             lambda proposal: _try(
-                runner, selections[proposal.relation], baseline, proposal, simulator.settings
+                runner, selections[proposal.relation], baseline, next_run, proposal, simulator.settings
             ),
             [proposal for proposal in proposals if proposal.key not in earlier],
         )
@@ -132,7 +149,9 @@ def _journal(
         replace(
             simulator.session, instant=simulator.instant.replace(hour=0, minute=0, second=0, microsecond=0)
         ),
-        sorted((m.id, m.sql, m.is_report, m.obstacle, m.introspects) for m in selection.baseline),
+        sorted(
+            (m.id, m.sql, m.is_report, m.obstacle, m.introspects, repr(m.step)) for m in selection.baseline
+        ),
         [
             (relation.key, table.columns, table.rows, sandbox.fingerprint(table))
             for relation, table in loaded.items()
@@ -147,6 +166,7 @@ def _try(
     runner: QueryRunner,
     selection: Selection,
     baseline: BaselineTables,
+    next_run: NextBaseline,
     proposal: Proposal,
     settings: Settings,
 ) -> SweepTrial | SkippedTrial:
@@ -160,27 +180,24 @@ def _try(
         migrated = with_blind_spots(
             migrated, proposal.script, {relation: before}, selection.project, runner.sandbox.dialect, settings
         )
-        passes = [run_pass(trial_runner, selection, baseline, migrated, patched=False)]
+        broken = run_pass(trial_runner, selection, baseline, migrated, patched=False)
+        passes = [broken.outcomes, with_skipped(next_pass(next_run, broken))]
         if migrated.renames_anything:
-            passes.append(run_pass(trial_runner, selection, baseline, migrated, patched=True))
+            passes.append(run_pass(trial_runner, selection, baseline, migrated, patched=True).outcomes)
 
-    def reports(status: Status, among: Sequence[Pass]) -> tuple[str, ...]:
-        names = (model.name for model in selection.reached if model.is_report)
-        return tuple(
-            sorted(name for name in names if any(done.outcomes[name].status is status for done in among))
-        )
+    reports = [model.name for model in selection.reached if model.is_report]
 
-    statuses = [(m.is_report, done.outcomes[m.name].status) for m in selection.reached for done in passes]
+    def having(status: Status, among: Sequence[Mapping[str, Outcome]]) -> tuple[str, ...]:
+        return tuple(sorted(name for name in reports if any(each[name].status is status for each in among)))
+
     return SweepTrial(
         *proposal.key,
-        verdict_of(statuses),
+        verdict_of([(m.is_report, each[m.name].status) for m in selection.reached for each in passes]),
         proposal.sql,
-        broken=reports(Status.BROKEN, passes[:1]),
-        changed=reports(Status.CHANGED, passes),
-        unmeasured=reports(Status.UNMEASURED, passes),
-        blind_spots=blind_spots_of(
-            (m.name, done.outcomes[m.name]) for m in selection.reached if m.is_report for done in passes
-        ),
+        broken=having(Status.BROKEN, passes[:2]),
+        changed=having(Status.CHANGED, passes),
+        unmeasured=having(Status.UNMEASURED, passes),
+        blind_spots=blind_spots_of((name, each[name]) for name in reports for each in passes),
     )
 
 

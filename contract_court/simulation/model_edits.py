@@ -2,45 +2,49 @@
 
 import difflib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.pairing import strictly
+from contract_court.engines.protocol import Failure
 from contract_court.lineage.remedy import Edit, Restoration, restore_edits
 from contract_court.project.graph import Model
 from contract_court.simulation.applied_change import AppliedChange
 from contract_court.simulation.baseline import BaselineTables
+from contract_court.simulation.next_run.build import NextBaseline, next_pass
+from contract_court.simulation.next_run.remedies import unrestored
 from contract_court.simulation.passes import run_pass
 from contract_court.simulation.query_runner import QueryRunner
-from contract_court.simulation.results import Effect, EffectKind, Remedy, Status
+from contract_court.simulation.results import Effect, EffectKind, Remedy
 from contract_court.sql.relations import Relation, Table
 
 _RESTORABLE = (EffectKind.RENAMED, EffectKind.RETYPED, EffectKind.RESCALED)
 _NAMED = 3
 
 
-def find_remedy(runner: QueryRunner, applied: AppliedChange, baseline: BaselineTables) -> Remedy | None:
+def find_remedy(
+    runner: QueryRunner, applied: AppliedChange, baseline: BaselineTables, next_baseline: NextBaseline
+) -> Remedy | None:
     """None when the change is of no kind that an edit could undo."""
     restorations = list(_restorations(applied))
     if not restorations:
         return None
-    edits = _Search(runner, applied, baseline, restorations).edits()
+    edits = _Search(runner, applied, baseline, next_baseline, restorations).edits()
     selection = applied.selection
-    edited = tuple(replace(m, sql=edits[m.id].sql) if m.id in edits else m for m in selection.reached)
+    edited = tuple(edits.get(model.id, model) for model in selection.reached)
     proof_selection = replace(selection, reached=edited, edited=selection.edited | edits.keys())
     proof = run_pass(runner, proof_selection, baseline, applied.migrated, patched=False)
-    reports = {model.name for model in selection.reached if model.is_report}
-    unrestored = [
+    failing = {
         name
-        for name, outcome in proof.outcomes.items()
-        if outcome.status is Status.BROKEN or (name in reports and outcome.status is not Status.UNCHANGED)
-    ]
+        for done in (proof, next_pass(next_baseline, proof))
+        for name in unrestored(edited, done.outcomes)
+    }
     changed = [
         model for model in selection.reached if model.id in edits and edits[model.id].raw_sql != model.raw_sql
     ]
-    if unrestored or not changed:
-        return Remedy(False, _why_not(applied.migrated.effects, sorted(unrestored)))
+    if failing or not changed:
+        return Remedy(False, _why_not(applied.migrated.effects, sorted(failing)))
     diffs = [_unified_diff(selection.project.root, model, edits[model.id].raw_sql) for model in changed]
     files = ", ".join(model.path for model in changed)
     if not all(diffs):
@@ -63,67 +67,83 @@ def _restorations(applied: AppliedChange) -> Iterator[Restoration]:
                 yield Restoration(relation, old, new, factor)
 
 
+@dataclass(frozen=True)
 class _Search:
     """For each model that reads a restored column, the first candidate that gives its baseline back."""
 
-    def __init__(
-        self,
-        runner: QueryRunner,
-        applied: AppliedChange,
-        baseline: BaselineTables,
-        restorations: Sequence[Restoration],
-    ) -> None:
-        self._runner = runner
-        self._applied = applied
-        self._baseline = baseline
-        self._restorations = restorations
+    runner: QueryRunner
+    applied: AppliedChange
+    baseline: BaselineTables
+    next_baseline: NextBaseline
+    restorations: Sequence[Restoration]
 
-    def edits(self) -> dict[str, Edit]:
-        found: dict[str, Edit] = {}
+    def edits(self) -> dict[str, Model]:
+        """The edited models, by id."""
+        found: dict[str, Model] = {}
         inlined: dict[str, str] = {}
-        restored = {restoration.relation for restoration in self._restorations}
-        for model in self._applied.selection.reached:
+        restored = {restoration.relation for restoration in self.restorations}
+        for model in self.applied.selection.reached:
             if restored.isdisjoint(model.inputs) or model.obstacle:
                 continue
-            edit = next(
-                (edit for edit in self._candidates(model, inlined) if self._restores(model, edit)), None
-            )
-            if edit and edit.sql != model.sql:
-                found[model.id] = edit
+            edited = next(filter(self._restores, self._candidates(model, inlined)), None)
+            if edited and (edited.sql, edited.step) != (model.sql, model.step):
+                found[model.id] = edited
                 if model.materialized == "ephemeral":
-                    inlined[model.sql.strip()] = edit.sql.strip()
+                    inlined[model.sql.strip()] = edited.sql.strip()
         return found
 
-    def _candidates(self, model: Model, inlined: Mapping[str, str]) -> Iterator[Edit]:
+    def _candidates(self, model: Model, inlined: Mapping[str, str]) -> Iterator[Model]:
+        """An edit to the file shows in the SQL of a full build, in that of the next run, or in both."""
+        full = {edit.raw_sql: edit.sql for edit in reversed(list(self._edits(model, inlined)))}
+        steps = (
+            self._edits(replace(model, sql=model.step.sql), inlined) if model.step and model.step.sql else ()
+        )
+        stepped = {edit.raw_sql: edit.sql for edit in reversed(list(steps))}
+        for raw_sql in dict.fromkeys((*reversed(full), *reversed(stepped))):
+            step = model.step and replace(model.step, sql=stepped.get(raw_sql, model.step.sql))
+            yield replace(model, raw_sql=raw_sql, sql=full.get(raw_sql, model.sql), step=step)
+
+    def _edits(self, model: Model, inlined: Mapping[str, str]) -> Iterator[Edit]:
         edits = [Edit(model.sql, model.raw_sql)]
         if model.path and not model.package:
-            tables = self._baseline.tables
-            schemas = {relation: tables[relation].columns for relation in model.inputs if relation in tables}
-            edits += restore_edits(model, self._runner.dialect, schemas, self._restorations)
-            if model.id in self._applied.selection.edited:
+            own = self.baseline.schemas(
+                [model.relation] if model.step and model.relation.name in model.sql else []
+            )
+            schemas = own | self.baseline.schemas(model.inputs)
+            edits += restore_edits(model, self.runner.dialect, schemas, self.restorations)
+            if model.id in self.applied.selection.edited:
                 # A pull request may have followed the rename, which leaves only the values to restore.
-                followed = [replace(r, old=replace(r.old, name=r.new.name)) for r in self._restorations]
-                schemas = {relation: table.columns for relation, table in self._inputs(model).items()}
-                edits += restore_edits(model, self._runner.dialect, schemas, followed)
+                followed = [replace(r, old=replace(r.old, name=r.new.name)) for r in self.restorations]
+                schemas = own | {r: table.columns for r, table in self._inputs(model, self.baseline).items()}
+                edits += restore_edits(model, self.runner.dialect, schemas, followed)
         for edit in edits:
             sql = edit.sql
             for old, new in inlined.items():
                 sql = sql.replace(old, new)
             yield Edit(sql, edit.raw_sql)
 
-    def _inputs(self, model: Model) -> dict[Relation, Table]:
+    def _inputs(self, model: Model, baseline: BaselineTables) -> dict[Relation, Table]:
         """The migrated sources, and other models as they were, which is how the remedy must leave them."""
         tables: dict[Relation, Table] = {}
         for relation in model.inputs:
-            state = self._applied.migrated.states.get(relation)
-            if table := state.table if state else self._baseline.tables.get(relation):
+            state = self.applied.migrated.states.get(relation)
+            if table := state.table if state else baseline.tables.get(relation):
                 tables[relation] = table
         return tables
 
-    def _restores(self, model: Model, edit: Edit) -> bool:
-        before = self._baseline.models.get(model.id)
-        after = self._runner.build(edit.sql, self._inputs(model))
-        diff = self._runner.compare(before, after) if before and isinstance(after, Table) else None
+    def _restores(self, model: Model) -> bool:
+        if not self._equals(
+            model, self.baseline, self.runner.build(model.sql, self._inputs(model, self.baseline))
+        ):
+            return False
+        stored, then = self.next_baseline.stored, self.next_baseline.tables
+        return not stored.steps(model) or self._equals(
+            model, then, stored.build(self.runner, model, self._inputs(model, then))
+        )
+
+    def _equals(self, model: Model, baseline: BaselineTables, after: Table | Failure) -> bool:
+        before = baseline.models.get(model.id)
+        diff = self.runner.compare(before, after) if before and isinstance(after, Table) else None
         return isinstance(diff, TableDiff) and not strictly(diff).changed
 
 

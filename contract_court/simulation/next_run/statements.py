@@ -1,0 +1,132 @@
+"""dbt's statements on a stored table, each as a query for the table that it would leave.
+
+Tables in a sandbox never change, and a query runs on every engine. The SQL is in the models' dialect,
+because the user's keys and predicates are.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from contract_court.engines.protocol import AssigningSandbox, Failure
+from contract_court.simulation.query_runner import QueryRunner
+from contract_court.sql.dialects import traits
+from contract_court.sql.relations import Relation, Table, quote
+
+# dbt's own aliases, which users' predicates name.
+STORED, BATCH = "DBT_INTERNAL_DEST", "DBT_INTERNAL_SOURCE"
+
+
+class StepFailedError(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
+def checked(result: Table | Failure) -> Table:
+    if isinstance(result, Failure):
+        raise StepFailedError(result)
+    return result
+
+
+def names(table: Table) -> list[str]:
+    return [column.name for column in table.columns]
+
+
+def lacking(table: Table, other: Table) -> list[str]:
+    """The table's columns that the other doesn't have."""
+    return [name for name in names(table) if not other.column(name)]
+
+
+def retyped(table: Table, other: Table) -> list[str]:
+    return [c.name for c in table.columns if (theirs := other.column(c.name)) and theirs.type != c.type]
+
+
+def timestamp(moment: datetime) -> str:
+    return f"cast('{moment:%Y-%m-%d %H:%M:%S}' as timestamp)"
+
+
+@dataclass(frozen=True)
+class Statements:
+    """`relation` is the model's own. The stored table goes by that name, as it does for dbt."""
+
+    runner: QueryRunner
+    relation: Relation
+
+    @property
+    def stored(self) -> str:
+        return self.relation.sql(self._mark)
+
+    @property
+    def batch(self) -> str:
+        return self._batch.sql(self._mark)
+
+    @property
+    def _batch(self) -> Relation:
+        return Relation(self.relation.database, self.relation.schema, f"{self.relation.name}__dbt_tmp")
+
+    @property
+    def _mark(self) -> str:
+        return traits(self.runner.dialect).name_quote
+
+    def name(self, column: str, alias: str = "") -> str:
+        return f"{alias}.{quote(column, self._mark)}" if alias else quote(column, self._mark)
+
+    def listed(self, columns: Iterable[str], alias: str = "") -> str:
+        return ", ".join(self.name(column, alias) for column in columns)
+
+    def selected(self, expressions: Mapping[str, str]) -> str:
+        return ", ".join(f"{value} as {self.name(column)}" for column, value in expressions.items())
+
+    def query(self, sql: str, stored: Table, batch: Table | None = None) -> Table:
+        return checked(
+            self.runner.build(sql, {self.relation: stored} | ({self._batch: batch} if batch else {}))
+        )
+
+    def keep_columns(self, stored: Table, columns: Sequence[str]) -> Table:
+        if list(columns) == names(stored):
+            return stored
+        return self.query(f"select {self.listed(columns)} from {self.stored}", stored)
+
+    def add_columns(self, table: Table, other: Table) -> Table:
+        """The table with the other's further columns, in their types, all NULL."""
+        new = lacking(other, table)
+        if not new:
+            return table
+        return self.query(
+            f"select {self.listed(names(table), STORED)}, {self.listed(new, BATCH)} "
+            f"from {self.stored} as {STORED} "
+            f"left join (select * from {self.batch} where 1 = 0) as {BATCH} on 1 = 1",
+            table,
+            other,
+        )
+
+    def assign(self, table: Table, types_of: Table) -> Table:
+        """The table's values as an INSERT into the other's columns would convert them."""
+        sandbox = self.runner.sandbox
+        if isinstance(sandbox, AssigningSandbox):
+            return checked(sandbox.assign(table, types_of))
+        types = {name: column.type for name in retyped(table, types_of) if (column := types_of.column(name))}
+        if not types:
+            return table
+        listed = ", ".join(
+            f"CAST({quote(name)} AS {types[name]}) AS {quote(name)}" if name in types else quote(name)
+            for name in names(table)
+        )
+        return checked(self.runner.derive(lambda name: f"SELECT {listed} FROM {name}", table))
+
+    def insert(self, stored: Table, rows: Table) -> Table:
+        """Columns that the rows lack are NULL, and those that the stored table lacks are left out."""
+        rows = self.add_columns(self.assign(rows, stored), stored)
+        theirs = [column.name for name in names(stored) if (column := rows.column(name))]
+        return self.query(
+            f"select {self.listed(names(stored))} from {self.stored} "
+            f"union all select {self.listed(theirs)} from {self.batch}",
+            stored,
+            rows,
+        )
+
+    def delete(self, stored: Table, condition: str, batch: Table | None = None) -> Table:
+        """A row for which the condition is NULL stays, as it does under DELETE."""
+        keep = f"case when {condition} then 1 else 0 end = 0"
+        return self.query(f"select * from {self.stored} as {STORED} where {keep}", stored, batch)
