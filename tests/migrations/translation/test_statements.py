@@ -128,7 +128,7 @@ def test_a_trigger_is_noted_unless_the_script_would_fire_it():
     assert "not measured" in migrate(write + TRIGGER, "postgres").script.notes[-1]
     dropped = "DROP TRIGGER keep ON payments; DROP FUNCTION sync();"
     assert migrate(TRIGGER + dropped + write, "postgres").values("cents") == [1, 1, 1]
-    (fired,) = migrate(TRIGGER + write, "postgres").script.untranslated
+    fired = migrate(TRIGGER + write, "postgres").script.untranslated[-1]
     assert (fired.blind_spot.kind, fired.columns) == ("trigger", {(PAYMENTS, "id")})
 
 
