@@ -139,3 +139,14 @@ def test_a_migration_that_times_out_names_the_setting(project):
     sql = "UPDATE payments SET cents = (SELECT max(hash(range)) % 9 FROM range(1000000000000))"
     with pytest.raises(MigrationError, match="Raise query_seconds"):
         simulate(project, sql, query_seconds=0.5)
+
+
+def test_a_sandbox_that_is_used_again_draws_the_same_numbers(project):
+    run_sql(project, "CREATE SEQUENCE s; CREATE TABLE raw.log AS SELECT 0 AS n;"
+                     "ALTER TABLE raw.log ALTER n SET DEFAULT nextval('s')")  # fmt: skip
+    simulator = simulator_for(project, dialect="postgres")
+    sql = "INSERT INTO log DEFAULT VALUES; ALTER TABLE log ADD m serial"
+    change = simulator.read(write_migration(project, sql))
+    with simulator.reusing_sandbox():
+        rows = [simulator.probe("raw.log", lambda name: f"FROM {name}", [change]) for _ in range(2)]
+    assert rows == [[(0, 1), (1, 2)]] * 2

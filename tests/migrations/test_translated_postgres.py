@@ -75,6 +75,10 @@ def measure(database, project):
         ("trigger", "CREATE RULE r AS ON UPDATE TO shops DO ALSO DELETE FROM sales;", TOTAL, RENAME_SHOP),
         ("cascade",
          key("ON UPDATE CASCADE"), f"select shop from {SALES}", "UPDATE raw.shops SET id = id + 5"),
+        ("trigger", "CREATE FUNCTION logged() RETURNS event_trigger LANGUAGE plpgsql AS "
+         "$$ BEGIN IF TG_TAG = 'ALTER TABLE' THEN DELETE FROM raw.sales; END IF; END $$;"
+         "CREATE EVENT TRIGGER e ON ddl_command_end EXECUTE FUNCTION logged();",
+         TOTAL, "ALTER TABLE raw.shops ADD n int"),
         ("cascade", key("ON DELETE CASCADE NOT VALID"), TOTAL, DELETE_SHOP),
         ("partition", PARTS, YEARLY, "DROP TABLE raw.y25"),
         ("partition", PARTS, YEARLY, "ALTER TABLE raw.yearly DETACH PARTITION raw.y25"),

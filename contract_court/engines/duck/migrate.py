@@ -61,6 +61,11 @@ class Migration:
         statement = statements[0]
         try:
             with self._names.bound(migrated):
+                defaults = (
+                    v for r in writes for v in self._constraints.get(r, Constraints()).defaults.values()
+                )
+                if any("nextval(" in sql.lower() for sql in (*defaults, *(s.sql for s in statements))):
+                    self._restart_sequences()
                 for relation in writes:
                     self._copy(relation, tables.get(relation))
                 self._database.cursor.execute("SELECT setseed(0.25)")
@@ -77,6 +82,16 @@ class Migration:
                     with suppress(duckdb.Error):
                         self._database.cursor.execute(f"DROP {kind} IF EXISTS {relation.sql()}")
         return migrated
+
+    def _restart_sequences(self) -> None:
+        """A sandbox runs several migrations, and each must draw the same numbers."""
+        # A table that is kept as it is would keep its default, and DuckDB then can't replace the sequence.
+        self._only_altered = False
+        for *name, start in self._database.run(
+            "SELECT database_name, schema_name, sequence_name, start_value FROM duckdb_sequences() "
+            "WHERE last_value IS NOT NULL"
+        ):
+            self._database.run(f"CREATE OR REPLACE SEQUENCE {Relation(*name).sql()} START {start:d}")
 
     def _copy(self, relation: Relation, table: Table | None) -> None:
         self._names.prepare(relation)

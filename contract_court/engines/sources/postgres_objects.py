@@ -34,6 +34,10 @@ SELECT tgrelid::int8, tgname::text, tgtype::int4, lower(proname), {_names("tgrel
        tgenabled IN ('O', 'A')
 FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE NOT tgisinternal ORDER BY 2, 1
 """
+_EVENT_FUNCTIONS = """
+SELECT lower(proname) FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid
+WHERE evtenabled IN ('O', 'A') ORDER BY 1
+"""
 _RULES = """
 SELECT ev_class::int8, rulename::text, ev_type::text, is_instead, pg_get_ruledef(oid)
 FROM pg_rewrite WHERE ev_type <> '1' AND ev_enabled IN ('O', 'A') ORDER BY 2, 1
@@ -105,6 +109,7 @@ def read_objects(
         foreign_code=frozenset(name for name, is_readable, *_ in listed if not is_readable),
         extensions=extensions,
         triggers=(*(_trigger(*row) for row in about(_TRIGGERS)), *(_rule(*row) for row in about(_RULES))),
+        event_functions=tuple(name for (name,) in rows(_EVENT_FUNCTIONS)),
         foreign_keys=tuple(_foreign_key(row) for row in about(_FOREIGN_KEYS, 2)),
         parents=tuple(about(_PARENTS, 2)),
         view_reads=tuple(ViewRead(*row) for row in about(_VIEW_READS, 2)),

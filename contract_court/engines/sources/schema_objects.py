@@ -62,6 +62,7 @@ class SchemaObjects:
             The text is empty for a compiled function, such as an extension's.
         foreign_code: The functions that are written in another language than SQL, such as Python.
         extensions: The names of each extension's functions.
+        event_functions: The functions that event triggers run on each change of the schema.
         parents: Pairs of a partition or an inheriting table, and its parent.
         view_calls: Pairs of a view and a stored function that it calls.
         generated: Each generated column with a stored function that it calls, or an empty name.
@@ -77,6 +78,7 @@ class SchemaObjects:
     foreign_code: frozenset[str] = frozenset()
     extensions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     triggers: tuple[Trigger, ...] = ()
+    event_functions: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
     parents: tuple[tuple[Relation, Relation], ...] = ()
     view_reads: tuple[ViewRead, ...] = ()

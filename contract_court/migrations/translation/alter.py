@@ -57,7 +57,7 @@ def alter_table(cursor: Cursor, draft: Draft, is_view: bool = False) -> None:
     table.is_view |= is_view
     cursor.accept("WITH CHECK")
     verb, actions = "", cursor.items()
-    if draft.dialect in ("mysql", "bigquery"):
+    if draft.family in ("mysql", "bigquery"):
         _make_room(actions, draft, table)
     for action in actions:
         if _is_handled_whole(action, draft, table):
@@ -91,7 +91,12 @@ def sp_rename(cursor: Cursor, draft: Draft) -> None:
 
 def _is_handled_whole(action: Cursor, draft: Draft, table: TrackedTable) -> bool:
     """Deal with an action on the table as a whole, and say whether it was one."""
-    if action.matches(_TABLE_OPTION):
+    if action.at("SET OPTIONS") and any("EXPIRATION" in token.key for token in action.ahead):
+        reason = f"It sets when rows of {table.relation} expire, and none were deleted."
+        draft.add_gap(
+            BlindSpotKind.UNTRANSLATED_STATEMENT, str(table.relation), reason, Reach({table.relation})
+        )
+    elif action.matches(_TABLE_OPTION):
         pass_over(action, draft)
     elif action.matches(_ROW_SECURITY):
         access.change_row_security(draft, table)
@@ -180,9 +185,9 @@ def _drop(action: Cursor, draft: Draft, table: TrackedTable, optional: bool) -> 
     if action.accept("PRIMARY KEY"):
         constraints.drop(draft, table, f"{table.relation.name}_pkey")
     elif action.matches(r"(CONSTRAINT|FOREIGN KEY|CHECK|INDEX|KEY) (?!CASCADE|RESTRICT)\S+"):
-        action.accept("CONSTRAINT", "FOREIGN KEY", "CHECK", "INDEX", "KEY")
+        kind = action.accept("CONSTRAINT", "FOREIGN KEY", "CHECK", "INDEX", "KEY")
         action.accept("IF EXISTS")
-        constraints.drop(draft, table, action.name())
+        constraints.drop(draft, table, action.name(), is_index=kind in ("INDEX", "KEY"))
     else:
         action.accept("COLUMN")
         optional |= bool(action.accept("IF EXISTS"))
@@ -212,7 +217,7 @@ def _rename(action: Cursor, draft: Draft, table: TrackedTable) -> None:
 def _change(action: Cursor, draft: Draft, table: TrackedTable) -> None:
     """MySQL's `CHANGE old new TYPE`. Databricks also takes CHANGE as a synonym of ALTER."""
     if action.matches(r"(COLUMN )?\S+ (TYPE \S+|COMMENT ['\"].*|SET|DROP|FIRST$|AFTER \S+$)") and (
-        draft.dialect != "mysql"
+        draft.family != "mysql"
     ):
         _alter_column(action, draft, table)
         return
@@ -253,7 +258,7 @@ def _alter_column(action: Cursor, draft: Draft, table: TrackedTable) -> None:
 def _redefine(draft: Draft, table: TrackedTable, column: TrackedColumn, written: ColumnDefinition) -> None:
     """In MySQL a definition replaces the old one whole, so what it doesn't restate is gone."""
     columns.retype(draft, table, column, written)
-    replaces = draft.dialect == "mysql" and not written.identity
+    replaces = draft.family == "mysql" and not written.identity
     column.restated = replaces
     if written.not_null is False or (replaces and not written.not_null):
         columns.set_not_null(draft, table, column, False)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import OriginalStatement
 from contract_court.migrations.translation.cursor import Cursor
+from contract_court.sql.dialects import traits
 
 DDL = "DDL"
 
@@ -104,7 +105,9 @@ def _read(sql: str, dialect: str, body: Body) -> None:
                     body.calls.add(token.content.lower())
                 if before_name == "CALL":
                     body.procedures.add(token.content.lower())
-            if token.key in _DEFINES and previous in _BEFORE_A_STATEMENT:
+            # T-SQL needs no semicolon before a statement.
+            opens = previous in _BEFORE_A_STATEMENT or following in ("TABLE", "VIEW", "SCHEMA")
+            if token.key in _DEFINES and opens:
                 _read_statement(Cursor(sql, tokens[index:], dialect), body)
             elif token.key in _WRITES and previous not in _BEFORE_AN_EVENT:
                 _read_write(Cursor(sql, tokens[index:], dialect), body)
@@ -140,7 +143,7 @@ def _update(cursor: Cursor, body: Body) -> Write:
     body.unbounded |= any(token.key in ("JOIN", ",") for token in alias.ahead)
     cursor.expect("SET")
     assignments = cursor.until(";", ")", "WHERE", "RETURNING").items()
-    if cursor.dialect == "tsql" and "from" in body.words:
+    if traits(cursor.dialect).family == "tsql" and "from" in body.words:
         body.unbounded = True
     if not all(assignment.matches(r"\S+ =(?= )") for assignment in assignments):
         return Write(table, "UPDATE")

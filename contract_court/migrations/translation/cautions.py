@@ -134,7 +134,7 @@ def _is_narrower(new: exp.DataType, old: exp.DataType) -> bool:
 
 def _digits(number: exp.DataType) -> tuple[int, int] | None:
     """The digits before and after the point. None for a type that isn't exact."""
-    if number.this == _Type.DECIMAL and number.expressions:
+    if number.this == _Type.DECIMAL and number.expressions and number.expressions[0].name.isdecimal():
         scale = datatypes.scale_of(number)
         return int(number.expressions[0].name) - scale, scale
     return (_DIGITS[number.this], 0) if number.this in _DIGITS else None

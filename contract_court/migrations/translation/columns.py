@@ -15,6 +15,7 @@ from contract_court.migrations.translation import (
     side_effects,
     views,
 )
+from contract_court.migrations.translation.bodies import words_of
 from contract_court.migrations.translation.definitions import ColumnDefinition
 from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.expressions import spell
@@ -77,7 +78,11 @@ def add(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> None:
     column = table.columns[-1]
     if column.unfilled:
         mark_unknown(draft, table, column, "DuckDB can't compute the default, so the column was not filled.")
-    if draft.dialect == "mysql" and written.not_null and not (written.default or written.identity):
+        if not draft.objects.own_functions.isdisjoint(words_of(written.default)):
+            reason = f"The default of {column.name} calls a stored function that writes, and was not run."
+            writes = side_effects.reach_of(written.default, draft)
+            draft.add_gap(BlindSpotKind.FUNCTION, f"{table.relation}.{column.name}", reason, writes)
+    if draft.family == "mysql" and written.not_null and not (written.default or written.identity):
         _fill_as_mysql_does(draft, table, column)
     if written.default and column.type_rule:
         draft.require(table, column.type_rule)
@@ -134,9 +139,9 @@ def retype(draft: Draft, table: TrackedTable, column: TrackedColumn, written: Co
     bare = value.unnest()
     while isinstance(bare, exp.Cast):
         bare = bare.this.unnest()
-    column.rewritten |= not _is_just(bare, column)
+    column.rewritten |= not retypes.is_just(bare, column)
     if draft.dialect == "postgres":
-        _cast_strictly(draft, table, column, target, value)
+        retypes.require_cast(draft, table, column, target, value)
     value = arithmetic.narrowed(value, target, draft.dialect, expressions.column_types(table))
     if datatypes.family_of(column.type) == "time":
         value = arithmetic.rounded_time(value, target, datatypes.second_digits(written.type, draft.dialect))
@@ -214,14 +219,11 @@ def mark_unknown(draft: Draft, table: TrackedTable, column: TrackedColumn, reaso
 
 
 def _default(draft: Draft, column: TrackedColumn, sql: str) -> exp.Expr | None:
-    """None if DuckDB can't compute it. Production still does, and a function that it calls may write."""
+    """None if DuckDB can't compute it."""
     try:
         return array_literal(screening.value(sql, draft), column.type, draft.dialect)
-    except UntranslatableError as error:
+    except UntranslatableError:
         column.unfilled = True
-        if not column.origin:
-            reason = f"The default of {column.name} was not computed. {error.cause}."
-            draft.add_gap(BlindSpotKind.FUNCTION, column.name, reason, side_effects.reach_of(sql, draft))
         return None
 
 
@@ -272,34 +274,6 @@ def _notice_new_labels(column: TrackedColumn, labels: tuple[str, ...]) -> None:
     if column.origin and (old or datatypes.is_text(column.type)):
         column.new_values = tuple(label for label in labels if label not in old)
         column.knows_old_values = bool(old)
-
-
-def _cast_strictly(
-    draft: Draft, table: TrackedTable, column: TrackedColumn, target: exp.DataType, value: exp.Expr
-) -> None:
-    """Postgres refuses casts that DuckDB makes: to another family without USING, and '1.5' to an integer."""
-    old, new = datatypes.family_of(column.type), datatypes.family_of(target)
-    if _is_just(value, column) and old and new not in (old, "text", ""):
-        raise MigrationError(
-            f"Postgres does not cast the {old} in {column.name} to {spell(target)} by itself",
-            remedy=f"Add: USING {column.name}::{spell(target)}",
-        )
-    cast = value.unnest()
-    if (
-        old == "text"
-        and type(cast) is exp.Cast
-        and datatypes.is_integer(cast.to)
-        and _is_just(cast.this, column)
-    ):
-        draft.forbid(
-            f"SELECT 1 FROM {table.relation.sql()} WHERE {quote(column.name)} LIKE '%.%'",
-            f"{column.name} holds text with a decimal point, which Postgres does not read as an integer. "
-            "Cast it to numeric first.",
-        )
-
-
-def _is_just(value: exp.Expr, column: TrackedColumn) -> bool:
-    return isinstance(value, exp.Column) and value.name.lower() == column.name.lower()
 
 
 def _require_free(table: TrackedTable, name: str) -> None:

@@ -48,12 +48,13 @@ def validate(draft: Draft, table: TrackedTable, name: str) -> None:
     draft.require(table, rule)
 
 
-def drop(draft: Draft, table: TrackedTable, name: str) -> None:
+def drop(draft: Draft, table: TrackedTable, name: str, is_index: bool = False) -> None:
     objects = draft.objects
     keys = (k for k in objects.foreign_keys if (k.child, k.name.lower()) != (table.relation, name.lower()))
     draft.objects = replace(objects, foreign_keys=tuple(keys))
     if not lift(table, name):
-        table.dropped_constraints.append(name.lower())
+        if not is_index or cautions.NAMES_A_UNIQUE_KEY.search(name):
+            table.dropped_constraints.append(name.lower())
         draft.alter(table, f"DROP CONSTRAINT {quote(name)}")
 
 

@@ -1,5 +1,7 @@
 """What a finished script reaches without naming it, and the final list of what was not translated."""
 
+from dataclasses import replace
+
 from contract_court.blind_spots import BlindSpotKind
 from contract_court.migrations.change import Successor, Untranslated
 from contract_court.migrations.translation import screening, side_effects, views
@@ -49,6 +51,11 @@ def _record_dependents(draft: Draft) -> None:
                 f"Row security hides rows of {relation} from the source's role, and those were not migrated."
             )
             record(BlindSpotKind.ROW_SECURITY, relation, reason, Reach({relation}))
+    alters = any(statement.sql.startswith(("ALTER", "CREATE", "DROP")) for statement in draft.statements)
+    for name in objects.event_functions if alters else ():
+        # What such a function builds as it runs is about the object that was just defined, such as a GRANT.
+        named = replace(side_effects.reach_of(objects.functions.get(name, ""), draft), everything=False)
+        record(BlindSpotKind.TRIGGER, name, f"An event trigger calls {name}(), which was not run.", named)
     for view in sorted(_materialized_views(draft, changed), key=str):
         reason = (
             f"The materialized view {view} reads what the migration changes, and moves at its next refresh."

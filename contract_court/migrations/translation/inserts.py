@@ -113,9 +113,8 @@ def _upsert(
         key for key in ([stated] if stated else constraints.unique_keys(draft, table)) if {*key} <= {*targets}
     ]
     if not keys:
-        raise MigrationError(
-            f"The source declares no key of {table.relation} that these rows could conflict on",
-            remedy="Name the key's columns, as in ON CONFLICT (id), or use WHERE NOT EXISTS.",
+        raise UntranslatableError(
+            f"The source declares no key of {table.relation} that these rows could conflict on"
         )
     names = [quote(column.name) for column in targets]
     typed = ", ".join(f"{_as_stored(column)} AS {quote(column.name)}" for column in targets)

@@ -23,6 +23,7 @@ _HARMLESS_SETTINGS = (
     *("AUTOCOMMIT", "SQL_SAFE_UPDATES", "NOCOUNT", "XACT_ABORT", "ANSI_NULLS ON", "QUOTED_IDENTIFIER ON"),
     *("IDENTITY_INSERT", "TRANSACTION", "CONSTRAINTS", "ROLE", "SESSION_REPLICATION_ROLE"),
     *("SYNCHRONOUS_COMMIT", "APPLICATION_NAME", r"MAX_PARALLEL_\w+", r"@ OLD_\w+ = @ @ \w+"),
+    *("DEFAULT_WITH_OIDS", r"(TIME ZONE|TIME_?ZONE (=|TO)) '?(UTC|\+00:00)'?$"),
     # The sandbox is as strict as these, and the old mode is put back when a script ends.
     r"SQL_MODE = (@ OLD_SQL_MODE|'(TRADITIONAL|ONLY_FULL_GROUP_BY,STRICT_TRANS_TABLES)[\w,]*')",
 )
@@ -115,7 +116,7 @@ def require_one_statement(cursor: Cursor) -> None:
     cursor.accept("EXEC", "EXECUTE")
     while not cursor.done:
         before = cursor.until(*_WRITE_VERBS, skip=1).ahead[-1]
-        if before.key not in ("ON", "DO", "KEY", ".") and cursor.matches(_WRITES):
+        if before.key not in ("ON", "DO", "ALSO", "INSTEAD", "KEY", ".") and cursor.matches(_WRITES):
             raise MigrationError(
                 "A statement starts here before the last one has ended",
                 line=cursor.take().line,

@@ -1,13 +1,17 @@
 """What a change of type does in production that converting the values in DuckDB doesn't show."""
 
+from sqlglot import exp
+
 from contract_court.blind_spots import BlindSpotKind
 from contract_court.errors import MigrationError, UntranslatableError
 from contract_court.migrations.translation import expressions, screening, side_effects, views
 from contract_court.migrations.translation.definitions import ColumnDefinition
 from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.expressions import spell
 from contract_court.migrations.translation.gaps import Reach
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
 from contract_court.sql import datatypes
+from contract_court.sql.relations import quote
 
 
 def is_collated(written: ColumnDefinition, draft: Draft) -> bool:
@@ -31,6 +35,34 @@ def require_allowed(
             f"Postgres does not cast the default of {column.name} to {name} by itself",
             remedy="Drop the default first, and set it again afterwards.",
         )
+
+
+def require_cast(
+    draft: Draft, table: TrackedTable, column: TrackedColumn, target: exp.DataType, value: exp.Expr
+) -> None:
+    """Postgres refuses casts that DuckDB makes: to another family without USING, and '1.5' to an integer."""
+    old, new = datatypes.family_of(column.type), datatypes.family_of(target)
+    if is_just(value, column) and old and new not in (old, "text", ""):
+        raise MigrationError(
+            f"Postgres does not cast the {old} in {column.name} to {spell(target)} by itself",
+            remedy=f"Add: USING {column.name}::{spell(target)}",
+        )
+    cast = value.unnest()
+    if (
+        old == "text"
+        and type(cast) is exp.Cast
+        and datatypes.is_integer(cast.to)
+        and is_just(cast.this, column)
+    ):
+        draft.forbid(
+            f"SELECT 1 FROM {table.relation.sql()} WHERE {quote(column.name)} LIKE '%.%'",
+            f"{column.name} holds text with a decimal point, which Postgres does not read as an integer. "
+            "Cast it to numeric first.",
+        )
+
+
+def is_just(value: exp.Expr, column: TrackedColumn) -> bool:
+    return isinstance(value, exp.Column) and value.name.lower() == column.name.lower()
 
 
 def record_gaps(draft: Draft, table: TrackedTable, column: TrackedColumn, written: ColumnDefinition) -> bool:

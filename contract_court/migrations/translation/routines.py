@@ -37,9 +37,28 @@ def create_trigger(cursor: Cursor, draft: Draft) -> None:
         columns=frozenset(token.content.lower() for token in timing if lists_columns),
         before="AFTER" not in keys,
     )
-    others = (t for t in draft.objects.triggers if (t.name.lower(), t.table) != (name, table.relation))
+    _add_trigger(draft, trigger)
+
+
+def create_rule(cursor: Cursor, draft: Draft) -> None:
+    """A Postgres rule is the trigger that would do the same. One on SELECT redefines a view."""
+    name = cursor.name().lower()
+    cursor.expect("AS ON")
+    event = cursor.expect("INSERT", "UPDATE", "DELETE")
+    cursor.expect("TO")
+    table = draft.names.table(cursor.dotted())
+    cursor.until("DO")
+    instead = cursor.expect("DO INSTEAD", "DO ALSO", "DO") == "DO INSTEAD"
+    body = f"{cursor.text()}; {'RETURN NULL;' * instead}"
+    _add_trigger(draft, Trigger(name, table.relation, frozenset({event}), body=body, before=instead))
+
+
+def _add_trigger(draft: Draft, trigger: Trigger) -> None:
+    others = (t for t in draft.objects.triggers if (t.name.lower(), t.table) != (trigger.name, trigger.table))
     draft.objects = replace(draft.objects, triggers=(*others, trigger))
-    draft.note(f"the trigger {name} changes no existing row. What it does to later writes is not measured.")
+    draft.note(
+        f"the trigger {trigger.name} changes no existing row. What it does to later writes is not measured."
+    )
     warn_of(draft, trigger, "will run on")
 
 
@@ -134,6 +153,14 @@ def drop_extension(cursor: Cursor, draft: Draft) -> None:
         item.finish()
         reason = f"It drops the extension {name}, which models or columns may use."
         draft.add_gap(BlindSpotKind.FUNCTION, name, reason, reach, alters_rows=False)
+
+
+def alter_extension(cursor: Cursor, draft: Draft) -> None:
+    name = cursor.name().lower()
+    reason = f"It updates or moves the extension {name}, whose functions models may call."
+    reach = Reach(functions=set(draft.objects.extensions.get(name, ())))
+    draft.note(f"ALTER EXTENSION {name} changes no existing row.")
+    draft.add_gap(BlindSpotKind.FUNCTION, name, reason, reach, alters_rows=False)
 
 
 def warn_of(draft: Draft, trigger: Trigger, what: str) -> None:

@@ -38,7 +38,7 @@ class _Target:
 
 def update(tree: exp.Update, draft: Draft) -> None:
     others = tree.args["from_"].this if tree.args.get("from_") else None
-    if draft.dialect == "tsql" and others and _named(others, tree.this.name):
+    if draft.family == "tsql" and others and _named(others, tree.this.name):
         # T-SQL names the target a second time, in FROM.
         name = tree.this.name
         tree.set("this", others)
@@ -142,9 +142,9 @@ def assignments(
         if name.text("table").lower() not in ("", alias.lower(), table.relation.name.lower()):
             raise MigrationError("This UPDATE has several targets", remedy="Write one for each table.")
         column = table.column(name.name)
-        if column in values and draft.dialect != "mysql":
+        if column in values and draft.family != "mysql":
             raise MigrationError(f"{column.name} is assigned twice", remedy="Keep one assignment.")
-        if in_turn and draft.dialect == "mysql":
+        if in_turn and draft.family == "mysql":
             value = _after(values, value, table)
         value = array_literal(value, column.type, draft.dialect)
         values[column] = arithmetic.narrowed(value, column.type, draft.dialect, types)

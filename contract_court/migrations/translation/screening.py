@@ -32,6 +32,9 @@ def require_translatable(sql: str, tree: exp.Expr, draft: Draft, table: TrackedT
         raise UntranslatableError("It writes from inside another statement")
     if draft.dialect == "duckdb":
         return
+    for path in tree.find_all(exp.Dot):
+        if isinstance(path.expression, exp.Func) and isinstance(path.this, exp.Identifier):
+            raise UntranslatableError(f"It calls a function of the schema {path.this.name}")
     if draft.dialect == "postgres" and _uses_json_operator(tree, _columns(sql, tree, draft, table)):
         raise UntranslatableError("It uses a jsonb operator that DuckDB lacks")
     if any(not isinstance(node, exp.Cast | exp.Connector) for node in tree.find_all(exp.Func)):

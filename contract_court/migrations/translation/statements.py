@@ -192,7 +192,8 @@ _CREATORS: Mapping[str, Handler] = {
     "SEQUENCE": sequences.create,
     "POLICY": access.change_policy,
     "TRIGGER": routines.create_trigger,
-    **dict.fromkeys(("FUNCTION", "PROCEDURE", "MACRO"), routines.create_function),
+    "RULE": routines.create_rule,
+    **dict.fromkeys(("FUNCTION", "PROCEDURE", "MACRO", "AGGREGATE"), routines.create_function),
 }
 _HANDLERS: Mapping[str, Handler] = {
     "CREATE": _create,
@@ -211,8 +212,11 @@ _HANDLERS: Mapping[str, Handler] = {
     "DROP DOMAIN": enums.drop_type,
     "REPLACE TABLE": partial(tables.create, replace=True, temporary=False, is_view=False),
     "DROP INDEX": _drop_index,
-    "DROP TRIGGER": routines.drop_trigger,
-    **dict.fromkeys(("DROP FUNCTION", "DROP PROCEDURE", "DROP MACRO"), routines.drop_function),
+    **dict.fromkeys(("DROP TRIGGER", "DROP RULE"), routines.drop_trigger),
+    "ALTER EXTENSION": routines.alter_extension,
+    **dict.fromkeys(
+        ("DROP FUNCTION", "DROP PROCEDURE", "DROP MACRO", "DROP AGGREGATE"), routines.drop_function
+    ),
     **dict.fromkeys(("ALTER FUNCTION", "ALTER PROCEDURE"), routines.alter_function),
     "DROP EXTENSION": routines.drop_extension,
     **dict.fromkeys(("ALTER POLICY", "DROP POLICY"), access.change_policy),

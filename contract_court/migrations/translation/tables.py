@@ -166,7 +166,7 @@ def swap(draft: Draft, one: TrackedTable, other: TrackedTable) -> None:
 def drop_schema(cursor: Cursor, draft: Draft) -> None:
     optional = cursor.accept("IF EXISTS")
     name = cursor.dotted()
-    cascades = cursor.accept("CASCADE", "RESTRICT") == "CASCADE" or draft.dialect in ("mysql", "snowflake")
+    cascades = cursor.accept("CASCADE", "RESTRICT") == "CASCADE" or draft.family in ("mysql", "snowflake")
     cursor.finish()
     for table in _tables_in(draft, name, required=cascades and not optional):
         if not cascades:

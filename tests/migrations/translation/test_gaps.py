@@ -45,6 +45,9 @@ def reach(sql, dialect="postgres", **options):
         ("CREATE TABLE n PARTITION OF payments DEFAULT; INSERT INTO n (id) VALUES (9)", "payments"),
         ("ALTER TABLE payments DETACH PARTITION customers", "payments"),
         ("DELETE FROM customers", "payments"),
+        ("CREATE RULE r AS ON UPDATE TO customers DO ALSO DELETE FROM payments;" + UPDATE, "payments"),
+        ("INSERT INTO customers VALUES (1, 'a') ON CONFLICT DO NOTHING", "customers"),
+        ("ALTER TABLE payments SET OPTIONS (partition_expiration_days = 1)", "payments"),
         ("-- Raw Python operation\n-- THIS OPERATION CANNOT BE WRITTEN AS SQL\n"
          "ALTER TABLE payments ALTER customer_id SET NOT NULL", "*"),
         (FUNCTION.format("NEW.id := 0") + ON_UPDATE + UPDATE, "customers.id"),
@@ -80,6 +83,8 @@ def test_the_reach_of_what_is_not_run(sql, expected):
         "CREATE DOMAIN positive AS int CHECK (VALUE > 0); ALTER TABLE payments ADD n positive",
         "ALTER TABLE payments ADD CHECK (jsonb_typeof(status::jsonb) = 'object') NOT VALID",
         "CREATE POLICY p ON payments FOR INSERT WITH CHECK (true)",
+        "SET TIME ZONE 'UTC';"
+        "CREATE TABLE n (id uuid DEFAULT extensions.uuid_generate_v4(), a text DEFAULT f())",
         "REVOKE UPDATE ON payments FROM app",
         FUNCTION.format("NEW.id := 0") + ON_UPDATE.replace("UPDATE", "INSERT") + UPDATE,
         FUNCTION.format("NEW.id := 0") + ON_UPDATE.replace("UPDATE", "UPDATE OF id") + UPDATE,
@@ -158,3 +163,8 @@ def test_cautions_come_from_how_the_table_is_left(sql, kinds):
     declared = Constraints(not_null=("cents",), defaults={"status": "'paid'"}, lengths={"status": 10})
     script = migrate(f"ALTER TABLE payments {sql}", "postgres", constraints=lambda _: declared).script
     assert [risk.caution.kind for risk in script.future_risks] == kinds
+
+
+def test_a_t_sql_trigger_needs_no_semicolon_before_what_it_drops():
+    sql = "CREATE TRIGGER t ON customers AFTER UPDATE AS BEGIN SET NOCOUNT ON DROP TABLE payments END\nGO\n"
+    assert reach(sql + UPDATE, "tsql") == {"payments"}

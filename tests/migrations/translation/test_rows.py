@@ -1,7 +1,6 @@
 import pytest
 
 from contract_court.engines.sources.reader import Constraints
-from contract_court.errors import MigrationError
 from tests.support.migrations import CUSTOMERS, PAYMENTS, migrate
 
 
@@ -85,8 +84,8 @@ def test_upsert(dialect, sql, first):
 
 
 def test_an_upsert_without_a_known_key_is_not_guessed():
-    with pytest.raises(MigrationError, match="declares no key"):
-        migrate("INSERT IGNORE INTO customers VALUES (10, 'east')", "mysql")
+    script = migrate("INSERT IGNORE INTO customers VALUES (10, 'east')", "mysql").script
+    assert (script.statements, len(script.untranslated)) == ((), 1)
 
 
 @pytest.mark.parametrize(
