@@ -98,7 +98,7 @@ class FutureRisk:
 
 @dataclass(frozen=True)
 class Script:
-    """Changes bound to a catalog. `reads` and `writes` hold every relation named, new ones too.
+    """What changes do to a given source. `reads` and `writes` hold every relation named, new ones too.
 
     `value_writes` holds the old columns whose values a statement could set, by their names before the
     script, and `row_writes` the tables that could gain or lose rows, whether or not today's rows show it.

@@ -45,20 +45,20 @@ def rehearse(runner: QueryRunner, source: SourceCatalog, request: RehearsalReque
 
 
 def _rehearse_translated(runner: QueryRunner, source: SourceCatalog, request: RehearsalRequest) -> Rehearsal:
-    prelude = source.bind(request.earlier, down=request.undo_earlier)
+    prelude = source.translate(request.earlier, down=request.undo_earlier)
     # An earlier change may run nothing and still leave a trigger or a function behind.
     follows = bool(request.earlier)
     if follows:
         # The changes can be translated only once the prelude has run, which is after the source is let go.
         script = Script(writes=source.mentioned_by(request.changes) | prelude.writes)
     else:
-        script = source.bind(request.changes)
+        script = source.translate(request.changes)
     wanted = {*request.needs(script), *script.reads, *script.writes, *prelude.reads}
     today = source.load(wanted, request.sample, script.writes)
     source.seal()
     before = _execute(runner, prelude, today)
     if follows:
-        script = source.bind(request.changes, tables=before)
+        script = source.translate(request.changes, tables=before)
     return Rehearsal(script, today, before, _execute(runner, script, before), prelude.writes)
 
 

@@ -11,10 +11,10 @@ from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import Change, Script
 from contract_court.migrations.liquibase import conditional_changesets
-from contract_court.migrations.translation.bind import bind
 from contract_court.migrations.translation.bodies import words_of
 from contract_court.migrations.translation.functions import is_standard
-from contract_court.migrations.translation.namespace import Source
+from contract_court.migrations.translation.namespace import SourceSchema
+from contract_court.migrations.translation.script import translate_changes
 from contract_court.project.graph import Project
 from contract_court.simulation.sampling import plan_sample
 from contract_court.sql.relations import Column, Relation, Table, matching
@@ -85,7 +85,7 @@ class SourceCatalog:
 
     def mentioned_by(self, changes: Sequence[Change]) -> frozenset[Relation]:
         """Every source table that these changes could be naming, or changing through its type."""
-        text = " ".join(passage.text for change in changes for passage in change.up).lower()
+        text = " ".join(statement.text for change in changes for statement in change.up).lower()
         words = words_of(text)
         # A view that they read may have to be run again.
         unread = {relation: query for relation, query in self.catalog.items() if query}
@@ -100,14 +100,14 @@ class SourceCatalog:
         of_a_type = sources if re.search(r"\b(alter|drop)\s+(type|domain)\b", text) else []
         return frozenset({*named, *of_a_type}) - self._project.producers.keys()
 
-    def bind(
+    def translate(
         self, changes: Sequence[Change], down: bool = False, tables: Mapping[Relation, Table] | None = None
     ) -> Script:
         """Translate for the source or, if given, for the `tables` that the last script for it left."""
         if not changes:
             return Script()
         project, earlier = self._project, Script(objects=self.objects) if tables is None else self._earlier
-        source = Source(
+        source = SourceSchema(
             (self.catalog if tables is None else tables).keys(),
             lambda relation: (
                 tables[relation].columns if tables and relation in tables else self.columns(relation)
@@ -123,7 +123,7 @@ class SourceCatalog:
             unloaded=frozenset(() if tables is None else self.catalog.keys() - tables.keys()),
             written_earlier=earlier.writes,
         )
-        script = bind(changes, source, down)
+        script = translate_changes(changes, source, down)
         if tables is None:
             self._earlier = script
         for relation in script.writes & project.producers.keys():

@@ -12,8 +12,8 @@ from contract_court.migrations.dialects import DIALECTS
 from contract_court.migrations.folder import discover
 from contract_court.migrations.history import HISTORY_TABLES, read_history
 from contract_court.migrations.read import read_change
-from contract_court.migrations.translation.bind import bind
-from contract_court.migrations.translation.namespace import Source
+from contract_court.migrations.translation.namespace import SourceSchema
+from contract_court.migrations.translation.script import translate_changes
 from contract_court.sql.relations import Column
 from tests.support.migrations import CUSTOMERS, HOME, PAYMENTS, migrate, write
 
@@ -80,7 +80,9 @@ def damaged(text, vocabulary, chance):
 def survives(path, dialect):
     """Whether the file was bound. Any exception but a CourtError that names the file fails the test."""
     try:
-        bind([read_change(path, dialect)], Source([PAYMENTS, CUSTOMERS], lambda _: COLUMNS, HOME))
+        translate_changes(
+            [read_change(path, dialect)], SourceSchema([PAYMENTS, CUSTOMERS], lambda _: COLUMNS, HOME)
+        )
     except CourtError as error:
         assert str(error.file) == str(path)
         return False

@@ -9,8 +9,8 @@ import duckdb
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import Change, Script
 from contract_court.migrations.read import change_from_sql
-from contract_court.migrations.translation.bind import bind
-from contract_court.migrations.translation.namespace import Source
+from contract_court.migrations.translation.namespace import SourceSchema
+from contract_court.migrations.translation.script import translate_changes
 from contract_court.sql.relations import Column, Relation
 
 SOURCE = """
@@ -52,7 +52,7 @@ def migrate(change, dialect="duckdb", source="", down=False, **options):
     connection.execute(SOURCE + source)
     catalog = _catalog(connection)
     changes = [change] if isinstance(change, Change) else change
-    script = bind(changes, Source(catalog, catalog.__getitem__, HOME, **options), down)
+    script = translate_changes(changes, SourceSchema(catalog, catalog.__getitem__, HOME, **options), down)
     # Every name must be written in full, so nothing may depend on the current database.
     connection.execute("use memory")
     for relation in script.writes:

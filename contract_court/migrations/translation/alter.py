@@ -22,9 +22,9 @@ from contract_court.migrations.translation.definitions import (
     column_definition,
     constraint,
 )
-from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.gaps import Reach
-from contract_court.migrations.translation.passing import pass_over
+from contract_court.migrations.translation.passed_over import pass_over
+from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
 from contract_court.sql.datatypes import is_text
 
@@ -46,29 +46,29 @@ _ASIDE = "__renaming"
 _VERBS = ("ADD", "DROP", "ALTER", "MODIFY", "CHANGE", "RENAME", "SET SCHEMA", "SWAP WITH", "VALIDATE")
 
 
-def alter_table(cursor: Cursor, draft: Draft, is_view: bool = False) -> None:
+def alter_table(cursor: Cursor, state: TranslationState, is_view: bool = False) -> None:
     optional = cursor.accept("IF EXISTS")
     cursor.accept("ONLY")
     name = cursor.dotted()
-    table = draft.names.if_exists(name, draft.line) if optional else draft.names.table(name)
+    table = state.names.if_exists(name, state.line) if optional else state.names.table(name)
     if table is None:
-        draft.note(f"the source has no table {'.'.join(name)}, so IF EXISTS leaves this statement out.")
+        state.note(f"the source has no table {'.'.join(name)}, so IF EXISTS leaves this statement out.")
         return
     table.is_view |= is_view
     cursor.accept("WITH CHECK")
     verb, actions = "", cursor.items()
-    if draft.family in ("mysql", "bigquery"):
-        _make_room(actions, draft, table)
+    if state.family in ("mysql", "bigquery"):
+        _make_room(actions, state, table)
     for action in actions:
-        if _is_handled_whole(action, draft, table):
+        if _is_handled_whole(action, state, table):
             continue
         # Snowflake and T-SQL don't repeat the verb: DROP COLUMN a, b.
         repeats = verb in ("ADD", "DROP", "ALTER", "MODIFY") and not action.at(*_VERBS)
         verb = verb if repeats else action.expect(*_VERBS)
-        _act(verb, action, draft, table)
+        _act(verb, action, state, table)
 
 
-def sp_rename(cursor: Cursor, draft: Draft) -> None:
+def sp_rename(cursor: Cursor, state: TranslationState) -> None:
     """T-SQL's rename, which names its object in a string."""
     arguments = dict[str, str]()
     for parameter, argument in zip(("objname", "newname", "objtype"), cursor.items(), strict=False):
@@ -81,34 +81,34 @@ def sp_rename(cursor: Cursor, draft: Draft) -> None:
     if not new or not parts or (kind.upper() == "COLUMN" and len(parts) < 2):
         raise MigrationError("sp_rename lacks a name", remedy="Write: sp_rename 'table.old', 'new', 'COLUMN'")
     if kind.upper() == "INDEX":
-        draft.note("renaming an index changes no data, so it is passed over.")
-    elif kind.upper() == "COLUMN" or (parts[1:] and not kind and not draft.names.find(parts)):
-        table = draft.names.table(parts[:-1])
-        columns.rename(draft, table, table.column(parts[-1]), new)
+        state.note("renaming an index changes no data, so it is passed over.")
+    elif kind.upper() == "COLUMN" or (parts[1:] and not kind and not state.names.find(parts)):
+        table = state.names.table(parts[:-1])
+        columns.rename(state, table, table.column(parts[-1]), new)
     else:
-        tables.rename(draft, draft.names.table(parts), [new])
+        tables.rename(state, state.names.table(parts), [new])
 
 
-def _is_handled_whole(action: Cursor, draft: Draft, table: TrackedTable) -> bool:
+def _is_handled_whole(action: Cursor, state: TranslationState, table: TrackedTable) -> bool:
     """Deal with an action on the table as a whole, and say whether it was one."""
     if action.at("SET OPTIONS") and any("EXPIRATION" in token.key for token in action.ahead):
         reason = f"It sets when rows of {table.relation} expire, and none were deleted."
-        draft.add_gap(
+        state.add_gap(
             BlindSpotKind.UNTRANSLATED_STATEMENT, str(table.relation), reason, Reach({table.relation})
         )
     elif action.matches(_TABLE_OPTION):
-        pass_over(action, draft)
+        pass_over(action, state)
     elif action.matches(_ROW_SECURITY):
-        access.change_row_security(draft, table)
+        access.change_row_security(state, table)
     elif action.matches(r"(ENABLE|DISABLE) (ALWAYS )?(TRIGGER|RULE)"):
-        routines.switch_trigger(action, draft, table)
+        routines.switch_trigger(action, state, table)
     elif action.at(*partitions.ACTIONS):
-        partitions.alter(action, draft, table)
+        partitions.alter(action, state, table)
     elif action.at("CONVERT TO CHARACTER SET"):
-        pass_over(action, draft)
-        if draft.models_run_here and (texts := [c.name for c in table.columns if is_text(c.type)]):
+        pass_over(action, state)
+        if state.models_run_here and (texts := [c.name for c in table.columns if is_text(c.type)]):
             reason = f"It gives the text of {table.relation} another collation, which was not used."
-            draft.add_gap(
+            state.add_gap(
                 BlindSpotKind.COLLATION, str(table.relation), reason, Reach().add(table.relation, texts)
             )
     else:
@@ -116,7 +116,7 @@ def _is_handled_whole(action: Cursor, draft: Draft, table: TrackedTable) -> bool
     return True
 
 
-def _make_room(actions: list[Cursor], draft: Draft, table: TrackedTable) -> None:
+def _make_room(actions: list[Cursor], state: TranslationState, table: TrackedTable) -> None:
     """These dialects rename a statement's columns at once, so one may take the name that another leaves."""
     renames = {}
     for action in (action.restarted() for action in actions):
@@ -126,142 +126,144 @@ def _make_room(actions: list[Cursor], draft: Draft, table: TrackedTable) -> None
             renames[old] = action.name().lower()
     for old, new in renames.items():
         if old != new and old in renames.values():
-            columns.rename(draft, table, table.column(old), old + _ASIDE)
+            columns.rename(state, table, table.column(old), old + _ASIDE)
 
 
 def _to_rename(table: TrackedTable, name: str) -> TrackedColumn:
     return table.find(name + _ASIDE) or table.column(name)
 
 
-def _act(verb: str, action: Cursor, draft: Draft, table: TrackedTable) -> None:
+def _act(verb: str, action: Cursor, state: TranslationState, table: TrackedTable) -> None:
     if verb in ("ADD", "DROP", "ALTER", "MODIFY"):
         if action.matches(r"COLUMNS \S+|COLUMN \("):
             action.take()
         optional = bool(action.at("IF EXISTS (") and action.accept("IF EXISTS"))
         for item in action.group().items() if action.at("(") else [action]:
             if verb == "ADD":
-                _add(item, draft, table)
+                _add(item, state, table)
             elif verb == "DROP":
-                _drop(item, draft, table, optional)
+                _drop(item, state, table, optional)
             else:
-                _alter_column(item, draft, table)
+                _alter_column(item, state, table)
             item.finish()
     elif verb == "CHANGE":
-        _change(action, draft, table)
+        _change(action, state, table)
     elif verb == "RENAME":
-        _rename(action, draft, table)
+        _rename(action, state, table)
     elif verb == "SET SCHEMA":
-        tables.rename(draft, table, [action.name(), table.relation.name])
+        tables.rename(state, table, [action.name(), table.relation.name])
     elif verb == "SWAP WITH":
-        tables.swap(draft, table, draft.names.table(action.dotted()))
+        tables.swap(state, table, state.names.table(action.dotted()))
     else:
         action.expect("CONSTRAINT")
-        constraints.validate(draft, table, action.name())
+        constraints.validate(state, table, action.name())
     action.finish()
 
 
-def _add(action: Cursor, draft: Draft, table: TrackedTable) -> None:
+def _add(action: Cursor, state: TranslationState, table: TrackedTable) -> None:
     if action.matches(INDEX):
-        pass_over(action, draft, "ADD INDEX")
+        pass_over(action, state, "ADD INDEX")
     elif action.matches(EXCLUSION):
-        pass_over(action, draft, "ADD EXCLUDE")
+        pass_over(action, state, "ADD EXCLUDE")
     elif action.matches(r"(CONSTRAINT \S+ )?DEFAULT"):
         action.until("DEFAULT")
         action.expect("DEFAULT")
         default = action.until("FOR").text()
         action.expect("FOR")
-        columns.set_default(draft, table, table.column(action.name()), default)
+        columns.set_default(state, table, table.column(action.name()), default)
     elif action.matches(TABLE_CONSTRAINT):
-        constraints.add(draft, table, constraint(action))
+        constraints.add(state, table, constraint(action))
     else:
         action.accept("COLUMN")
         optional = action.accept("IF NOT EXISTS")
         written = column_definition(action)
         if not (optional and table.find(written.name)):
-            columns.add(draft, table, written)
+            columns.add(state, table, written)
 
 
-def _drop(action: Cursor, draft: Draft, table: TrackedTable, optional: bool) -> None:
+def _drop(action: Cursor, state: TranslationState, table: TrackedTable, optional: bool) -> None:
     if action.accept("PRIMARY KEY"):
-        constraints.drop(draft, table, f"{table.relation.name}_pkey")
+        constraints.drop(state, table, f"{table.relation.name}_pkey")
     elif action.matches(r"(CONSTRAINT|FOREIGN KEY|CHECK|INDEX|KEY) (?!CASCADE|RESTRICT)\S+"):
         kind = action.accept("CONSTRAINT", "FOREIGN KEY", "CHECK", "INDEX", "KEY")
         action.accept("IF EXISTS")
-        constraints.drop(draft, table, action.name(), is_index=kind in ("INDEX", "KEY"))
+        constraints.drop(state, table, action.name(), is_index=kind in ("INDEX", "KEY"))
     else:
         action.accept("COLUMN")
         optional |= bool(action.accept("IF EXISTS"))
         name = action.name()
         if optional and not table.opaque and not table.find(name):
-            draft.note(f"{table.relation} has no column {name}, so IF EXISTS leaves this action out.")
+            state.note(f"{table.relation} has no column {name}, so IF EXISTS leaves this action out.")
         else:
             column = table.column(name)
             if action.at("CASCADE"):
-                views.drop_readers(draft, table.relation, column)
-            columns.drop(draft, table, column)
+                views.drop_readers(state, table.relation, column)
+            columns.drop(state, table, column)
     action.accept("CASCADE", "RESTRICT")
 
 
-def _rename(action: Cursor, draft: Draft, table: TrackedTable) -> None:
+def _rename(action: Cursor, state: TranslationState, table: TrackedTable) -> None:
     if action.accept("TO", "AS") or not action.matches(r"COLUMN|\S+ TO"):
-        tables.rename(draft, table, action.dotted())
+        tables.rename(state, table, action.dotted())
         return
     action.accept("COLUMN")
     optional, old = action.accept("IF EXISTS"), action.name()
     action.expect("TO")
     new = action.name()
     if not optional or table.find(old) or table.find(old + _ASIDE):
-        columns.rename(draft, table, _to_rename(table, old), new)
+        columns.rename(state, table, _to_rename(table, old), new)
 
 
-def _change(action: Cursor, draft: Draft, table: TrackedTable) -> None:
+def _change(action: Cursor, state: TranslationState, table: TrackedTable) -> None:
     """MySQL's `CHANGE old new TYPE`. Databricks also takes CHANGE as a synonym of ALTER."""
     if action.matches(r"(COLUMN )?\S+ (TYPE \S+|COMMENT ['\"].*|SET|DROP|FIRST$|AFTER \S+$)") and (
-        draft.family != "mysql"
+        state.family != "mysql"
     ):
-        _alter_column(action, draft, table)
+        _alter_column(action, state, table)
         return
     action.accept("COLUMN")
     column = _to_rename(table, action.name())
     written = column_definition(action)
-    columns.rename(draft, table, column, written.name)
-    _redefine(draft, table, column, written)
+    columns.rename(state, table, column, written.name)
+    _redefine(state, table, column, written)
 
 
-def _alter_column(action: Cursor, draft: Draft, table: TrackedTable) -> None:
+def _alter_column(action: Cursor, state: TranslationState, table: TrackedTable) -> None:
     action.accept("COLUMN")
     action.accept("IF EXISTS")
     column = table.column(action.name())
     if action.matches(_COLUMN_OPTION):
-        pass_over(action, draft)
+        pass_over(action, state)
     elif nullability := action.accept("SET NOT NULL", "NOT NULL", "DROP NOT NULL"):
-        columns.set_not_null(draft, table, column, nullability != "DROP NOT NULL")
+        columns.set_not_null(state, table, column, nullability != "DROP NOT NULL")
     elif default := action.accept("SET DEFAULT", "DROP DEFAULT"):
-        columns.set_default(draft, table, column, action.text() if default == "SET DEFAULT" else "")
+        columns.set_default(state, table, column, action.text() if default == "SET DEFAULT" else "")
     elif action.matches(r"ADD GENERATED .* AS IDENTITY"):
         action.until()
-        columns.make_identity(draft, table, column)
+        columns.make_identity(state, table, column)
     elif action.accept("DROP EXPRESSION IF EXISTS", "DROP EXPRESSION"):
         column.generated = None
     elif position := action.accept("FIRST", "AFTER"):
         columns.move(table, column, action.name() if position == "AFTER" else "")
     elif action.accept("SET DATA TYPE", "SET TYPE", "TYPE"):
         written = column_definition(action, column.name)
-        columns.retype(draft, table, column, written)
-        columns.complete(draft, table, written)
+        columns.retype(state, table, column, written)
+        columns.complete(state, table, written)
     elif action.at("SET", "DROP", "ADD", "UNSET"):
         raise action.unexpected("a change of type, default or nullability")
     else:
-        _redefine(draft, table, column, column_definition(action, column.name))
+        _redefine(state, table, column, column_definition(action, column.name))
 
 
-def _redefine(draft: Draft, table: TrackedTable, column: TrackedColumn, written: ColumnDefinition) -> None:
+def _redefine(
+    state: TranslationState, table: TrackedTable, column: TrackedColumn, written: ColumnDefinition
+) -> None:
     """In MySQL a definition replaces the old one whole, so what it doesn't restate is gone."""
-    columns.retype(draft, table, column, written)
-    replaces = draft.family == "mysql" and not written.identity
+    columns.retype(state, table, column, written)
+    replaces = state.family == "mysql" and not written.identity
     column.restated = replaces
     if written.not_null is False or (replaces and not written.not_null):
-        columns.set_not_null(draft, table, column, False)
+        columns.set_not_null(state, table, column, False)
     if written.default or replaces:
-        columns.set_default(draft, table, column, written.default)
-    columns.complete(draft, table, written)
+        columns.set_default(state, table, column, written.default)
+    columns.complete(state, table, written)

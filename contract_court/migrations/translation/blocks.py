@@ -7,7 +7,7 @@ from contract_court.errors import MigrationError
 from contract_court.migrations.change import OriginalStatement
 from contract_court.migrations.sections import split
 from contract_court.migrations.translation.cursor import Cursor
-from contract_court.migrations.translation.passing import OUR_LIMIT
+from contract_court.migrations.translation.passed_over import OUR_LIMIT
 
 # The handler is the usual way to write CREATE TYPE or ADD CONSTRAINT "if not exists".
 _HANDLER = re.compile(r"EXCEPTION\s+WHEN\s+duplicate_(object|table)\s+THEN\s+null", re.IGNORECASE)

@@ -6,98 +6,102 @@ from collections.abc import Collection, Iterator, Sequence
 from contract_court.blind_spots import BlindSpotKind
 from contract_court.engines.sources.schema_objects import ForeignKey
 from contract_court.migrations.translation import side_effects
+from contract_court.migrations.translation.added_constraints import AddedForeignKey
 from contract_court.migrations.translation.bodies import words_of
-from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.gaps import Reach
-from contract_court.migrations.translation.rules import Reference
+from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
 from contract_court.sql.dialects import traits
 from contract_court.sql.relations import quote
 
 
 def record_write(
-    draft: Draft, table: TrackedTable, events: Sequence[str], updated: Collection[TrackedColumn]
+    state: TranslationState, table: TrackedTable, events: Sequence[str], updated: Collection[TrackedColumn]
 ) -> None:
     """Note what a statement is about to change, and add a gap for each trigger and key that it sets off."""
-    updated = [*updated, *_generated_from(draft, table, updated)]
+    updated = [*updated, *_generated_from(state, table, updated)]
     names = {name for column in updated for name in (column.name, column.origin) if name}
     for column in updated:
         column.rewritten = True
     table.gains_or_loses_rows |= bool(events)
-    draft.changed.add(table.relation, () if events else names)
-    draft.rewritten.add(table.origin or table.relation)
+    state.changed.add(table.relation, () if events else names)
+    state.rewritten.add(table.origin or table.relation)
     for event in (*events, *["UPDATE"] * bool(updated)):
-        for name in sorted(side_effects.record_triggers(draft, table.relation, event, names)):
+        for name in sorted(side_effects.record_triggers(state, table.relation, event, names)):
             # The trigger may be what fills a required column.
             if event == "INSERT" and (filled := table.find(name)):
-                draft.alter(table, f"ALTER COLUMN {quote(filled.name)} DROP NOT NULL")
+                state.alter(table, f"ALTER COLUMN {quote(filled.name)} DROP NOT NULL")
     if updated:
-        for key in side_effects.cascading(draft, table.relation, "UPDATE", names):
-            side_effects.record_cascade(draft, key, "UPDATE")
-        for child, rule in references_to(draft, table):
-            if rule.follows_updates and not set(rule.parent_columns).isdisjoint(updated):
-                _record_own(draft, table, child)
-        _record_uncomputed(draft, table)
+        for key in side_effects.cascading(state, table.relation, "UPDATE", names):
+            side_effects.record_cascade(state, key, "UPDATE")
+        for child, added in references_to(state, table):
+            if added.follows_updates and not set(added.parent_columns).isdisjoint(updated):
+                _record_own(state, table, child)
+        _record_uncomputed(state, table)
 
 
-def references_to(draft: Draft, table: TrackedTable) -> list[tuple[TrackedTable, Reference]]:
+def references_to(state: TranslationState, table: TrackedTable) -> list[tuple[TrackedTable, AddedForeignKey]]:
     """The foreign keys that the script added, each with its child table."""
     return [
-        (child, rule)
-        for child in draft.names.tracked
-        for rule in child.rules
-        if isinstance(rule, Reference) and rule.parent is table
+        (child, added)
+        for child in state.names.tracked
+        for added in child.constraints
+        if isinstance(added, AddedForeignKey) and added.parent is table
     ]
 
 
-def followed_keys(draft: Draft, parent: TrackedTable) -> Iterator[tuple[TrackedTable, Reference]]:
+def followed_keys(
+    state: TranslationState, parent: TrackedTable
+) -> Iterator[tuple[TrackedTable, AddedForeignKey]]:
     """The keys that a DELETE can be carried along. Each of the others becomes a gap."""
-    for child, rule in references_to(draft, parent):
-        if rule.on_delete == "CASCADE" and child in draft.cascading:
-            _record_own(draft, parent, child)
-        elif rule.on_delete:
-            yield child, rule
-    for key in side_effects.cascading(draft, parent.relation, "DELETE", ()):
-        if followed := _followed(draft, parent, key):
+    for child, added in references_to(state, parent):
+        if added.on_delete == "CASCADE" and child in state.cascading:
+            _record_own(state, parent, child)
+        elif added.on_delete:
+            yield child, added
+    for key in side_effects.cascading(state, parent.relation, "DELETE", ()):
+        if followed := _followed(state, parent, key):
             yield followed
         else:
-            side_effects.record_cascade(draft, key, "DELETE")
-    if parent.origin and not draft.objects.complete and draft.dialect != "duckdb":
-        _record_likely_children(draft, parent)
+            side_effects.record_cascade(state, key, "DELETE")
+    if parent.origin and not state.objects.complete and state.dialect != "duckdb":
+        _record_likely_children(state, parent)
 
 
-def emptied_with(draft: Draft, tables: list[TrackedTable]) -> list[TrackedTable]:
+def emptied_with(state: TranslationState, tables: list[TrackedTable]) -> list[TrackedTable]:
     """The tables that TRUNCATE ... CASCADE empties. One that is not dbt's becomes a gap instead."""
     emptied = list(tables)
     for table in emptied:
-        children = [child for child, _ in references_to(draft, table)]
-        for key in side_effects.cascading(draft, table.relation, "TRUNCATE", ()):
-            if _is_at_hand(draft, key):
-                children.append(draft.names.at(key.child))
+        children = [child for child, _ in references_to(state, table)]
+        for key in side_effects.cascading(state, table.relation, "TRUNCATE", ()):
+            if _is_at_hand(state, key):
+                children.append(state.names.at(key.child))
             else:
-                side_effects.record_cascade(draft, key, "TRUNCATE")
+                side_effects.record_cascade(state, key, "TRUNCATE")
         emptied += [child for child in dict.fromkeys(children) if child not in emptied]
     return emptied
 
 
-def _is_at_hand(draft: Draft, key: ForeignKey) -> bool:
+def _is_at_hand(state: TranslationState, key: ForeignKey) -> bool:
     """Other tables may be large, or closed to the role, and no report needs their rows."""
-    return key.child in draft.names.relations and key.child in (
-        *draft.names.source.preferred,
-        *draft.names.named,
+    return key.child in state.names.relations and key.child in (
+        *state.names.source.preferred,
+        *state.names.named,
     )
 
 
-def _followed(draft: Draft, parent: TrackedTable, key: ForeignKey) -> tuple[TrackedTable, Reference] | None:
+def _followed(
+    state: TranslationState, parent: TrackedTable, key: ForeignKey
+) -> tuple[TrackedTable, AddedForeignKey] | None:
     """A key is followed by deleting the orphans, so it must have had none, and must not lead in a circle."""
-    if not (key.validated and key.parent == parent.relation and _is_at_hand(draft, key)):
+    if not (key.validated and key.parent == parent.relation and _is_at_hand(state, key)):
         return None
-    child = draft.names.at(key.child)
+    child = state.names.at(key.child)
     own, theirs = _by_origin(child, key.child_key), _by_origin(parent, key.parent_key)
-    is_circular = key.on_delete == "CASCADE" and child in (parent, *draft.cascading)
+    is_circular = key.on_delete == "CASCADE" and child in (parent, *state.cascading)
     if not own or not theirs or is_circular or key.on_delete == "SET DEFAULT":
         return None
-    return child, Reference(key.name, own, parent, theirs, key.on_delete)
+    return child, AddedForeignKey(key.name, own, parent, theirs, key.on_delete)
 
 
 def _by_origin(table: TrackedTable, names: Sequence[str]) -> tuple[TrackedColumn, ...]:
@@ -105,16 +109,16 @@ def _by_origin(table: TrackedTable, names: Sequence[str]) -> tuple[TrackedColumn
     return tuple(columns[name] for name in names) if columns.keys() >= set(names) else ()
 
 
-def _record_own(draft: Draft, parent: TrackedTable, child: TrackedTable) -> None:
+def _record_own(state: TranslationState, parent: TrackedTable, child: TrackedTable) -> None:
     reason = f"This cascades from {parent.relation} to {child.relation}, which was not followed to its end."
-    draft.add_gap(BlindSpotKind.CASCADE, str(child.relation), reason, Reach({child.relation}))
+    state.add_gap(BlindSpotKind.CASCADE, str(child.relation), reason, Reach({child.relation}))
 
 
-def _record_likely_children(draft: Draft, parent: TrackedTable) -> None:
+def _record_likely_children(state: TranslationState, parent: TrackedTable) -> None:
     """A copy of the rows shows no foreign keys. A column named after the table is taken for one."""
-    if not traits(draft.dialect).enforces_keys:
+    if not traits(state.dialect).enforces_keys:
         return
-    source, found = draft.names.source, [parent.origin or parent.relation]
+    source, found = state.names.source, [parent.origin or parent.relation]
     for relation in found:
         stem = re.sub(r"(ies|es|s|y|e)$", "", re.sub(r"[\W_]", "", relation.key[2]))
         pattern = re.compile(rf"\w*{stem}(ies|es|s|y|e)?(id|uuid|key|code|fk)")
@@ -129,13 +133,13 @@ def _record_likely_children(draft: Draft, parent: TrackedTable) -> None:
         reason = (
             f"This DELETE from {parent.relation} may cascade to {child}. The source shows no foreign keys."
         )
-        draft.add_gap(BlindSpotKind.CASCADE, str(child), reason, Reach({child}), alters_rows=False)
+        state.add_gap(BlindSpotKind.CASCADE, str(child), reason, Reach({child}), alters_rows=False)
 
 
 def _generated_from(
-    draft: Draft, table: TrackedTable, updated: Collection[TrackedColumn]
+    state: TranslationState, table: TrackedTable, updated: Collection[TrackedColumn]
 ) -> list[TrackedColumn]:
-    formulas = draft.names.source.constraints(table.origin).generated if table.origin and updated else {}
+    formulas = state.names.source.constraints(table.origin).generated if table.origin and updated else {}
     origins = {(column.origin or "").lower() for column in updated}
     return [
         column
@@ -145,10 +149,10 @@ def _generated_from(
     ]
 
 
-def _record_uncomputed(draft: Draft, table: TrackedTable) -> None:
+def _record_uncomputed(state: TranslationState, table: TrackedTable) -> None:
     """Generated columns that DuckDB can't compute keep their old values."""
-    unevaluated = draft.names.source.constraints(table.origin).unevaluated if table.origin else ()
-    generated = {name for relation, name, _ in draft.objects.generated if relation == table.relation}
+    unevaluated = state.names.source.constraints(table.origin).unevaluated if table.origin else ()
+    generated = {name for relation, name, _ in state.objects.generated if relation == table.relation}
     if stale := [name for name in unevaluated if name.lower() in generated]:
         reason = f"The generated columns of {table.relation} ({', '.join(stale)}) were not computed again."
-        draft.add_gap(BlindSpotKind.FUNCTION, str(table.relation), reason, Reach().add(table.relation, stale))
+        state.add_gap(BlindSpotKind.FUNCTION, str(table.relation), reason, Reach().add(table.relation, stale))

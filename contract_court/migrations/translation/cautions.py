@@ -7,8 +7,8 @@ from sqlglot import exp
 
 from contract_court.blind_spots import Caution, CautionKind
 from contract_court.migrations.change import FutureRisk
-from contract_court.migrations.translation.draft import Draft
-from contract_court.migrations.translation.rules import Unique
+from contract_court.migrations.translation.added_constraints import AddedUniqueKey
+from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
 from contract_court.sql import datatypes
 from contract_court.sql.relations import Relation
@@ -25,34 +25,38 @@ _DIGITS = {
 NAMES_A_UNIQUE_KEY = re.compile(r"(?<!f)key$|uniq|(^|_)(uq|uk|ux|pk)(_|$)|^primary$", re.IGNORECASE)
 
 
-def add(draft: Draft, kind: CautionKind, relation: Relation, columns: Sequence[str], message: str) -> None:
+def add(
+    state: TranslationState, kind: CautionKind, relation: Relation, columns: Sequence[str], message: str
+) -> None:
     """A caution about a table under its present name. A new table has no readers to warn."""
-    table = next((table for table in draft.names.tracked if table.relation == relation), None)
+    table = next((table for table in state.names.tracked if table.relation == relation), None)
     old = table.source if table else relation
     if old is not None:
         names = tuple((c.origin or name) if table and (c := table.find(name)) else name for name in columns)
         subject = f"{old}.{names[0]}" if len(names) == 1 else str(old)
-        draft.risks.append(FutureRisk(Caution(kind, subject, message), old, names))
+        state.risks.append(FutureRisk(Caution(kind, subject, message), old, names))
 
 
-def future_risks(draft: Draft) -> tuple[FutureRisk, ...]:
+def future_risks(state: TranslationState) -> tuple[FutureRisk, ...]:
     """They come from how the script leaves each table, so what it drops and puts back raises none."""
-    for table in draft.names.tracked:
+    for table in state.names.tracked:
         for column in table.columns if table.origin else ():
-            for kind, message in _of_column(draft, table, column):
-                add(draft, kind, table.relation, [column.name], f"{table.relation}.{column.name} {message}")
+            for kind, message in _of_column(state, table, column):
+                add(state, kind, table.relation, [column.name], f"{table.relation}.{column.name} {message}")
         for name in table.dropped_constraints:
-            _of_constraint(draft, table, name)
-    was = {(trigger.name, trigger.table): trigger.enabled for trigger in draft.names.source.objects.triggers}
-    for trigger in draft.objects.triggers:
+            _of_constraint(state, table, name)
+    was = {(trigger.name, trigger.table): trigger.enabled for trigger in state.names.source.objects.triggers}
+    for trigger in state.objects.triggers:
         if was.get((trigger.name, trigger.table), trigger.enabled) != trigger.enabled:
-            state = "enabled" if trigger.enabled else "disabled"
-            message = f"The trigger {trigger.name} on {trigger.table} is left {state}."
-            add(draft, CautionKind.TRIGGER, trigger.table, (), message)
-    return tuple(dict.fromkeys(draft.risks))
+            left = "enabled" if trigger.enabled else "disabled"
+            message = f"The trigger {trigger.name} on {trigger.table} is left {left}."
+            add(state, CautionKind.TRIGGER, trigger.table, (), message)
+    return tuple(dict.fromkeys(state.risks))
 
 
-def _of_column(draft: Draft, table: TrackedTable, column: TrackedColumn) -> Iterator[tuple[CautionKind, str]]:
+def _of_column(
+    state: TranslationState, table: TrackedTable, column: TrackedColumn
+) -> Iterator[tuple[CautionKind, str]]:
     if not (table.origin and column.origin):
         return
     if column.new_values:
@@ -63,7 +67,7 @@ def _of_column(draft: Draft, table: TrackedTable, column: TrackedColumn) -> Iter
         )
     if column.default is None and column.required is None and column.declared_type is None:
         return
-    source = draft.names.source
+    source = state.names.source
     declared = source.constraints(table.origin)
     # A copy of the rows declares nothing, so there the statement is taken at its word.
     is_known = source.objects.complete or bool(declared.not_null or declared.defaults)
@@ -82,7 +86,7 @@ def _of_column(draft: Draft, table: TrackedTable, column: TrackedColumn) -> Iter
         yield CautionKind.NULLABLE, "can now be NULL, which filters, joins and totals leave out."
     if column.declared_type is not None:
         old = next(c for c in source.columns(table.origin) if c.name == column.origin)
-        length = datatypes.length_limit(column.declared_type, draft.dialect)
+        length = datatypes.length_limit(column.declared_type, state.dialect)
         if length and length < declared.lengths.get(column.origin, length + 1):
             yield CautionKind.NARROWED_TYPE, f"now holds at most {length} characters. Today's values fit."
         elif _is_narrower(column.type, datatypes.source_type(old.type)):
@@ -93,21 +97,21 @@ def _of_column(draft: Draft, table: TrackedTable, column: TrackedColumn) -> Iter
             )
 
 
-def _of_constraint(draft: Draft, table: TrackedTable, name: str) -> None:
-    objects = draft.names.source.objects
-    if any(rule.name.lower() == name for rule in (*table.rules, *table.lifted_rules)):
+def _of_constraint(state: TranslationState, table: TrackedTable, name: str) -> None:
+    objects = state.names.source.objects
+    if any(added.name.lower() == name for added in (*table.constraints, *table.lifted_constraints)):
         return
     _, key = objects.unique_keys.get(name, (None, ()))
     if name in objects.unique_keys or (not objects.complete and NAMES_A_UNIQUE_KEY.search(name)):
-        kept = (rule for rule in table.rules if isinstance(rule, Unique) and not rule.where)
-        if not any({column.origin for column in rule.columns} <= set(key) for rule in kept):
+        kept = (added for added in table.constraints if isinstance(added, AddedUniqueKey) and not added.where)
+        if not any({column.origin for column in added.columns} <= set(key) for added in kept):
             what = f"values of ({', '.join(key)})" if key else "rows"
             message = f"{table.relation} loses the unique key {name}, so it can now hold duplicate {what}."
-            add(draft, CautionKind.UNIQUENESS, table.relation, (), message)
+            add(state, CautionKind.UNIQUENESS, table.relation, (), message)
     elif not any(column.new_values for column in table.columns):
         columns = [column.name for column in table.columns if f"_{column.name.lower()}_" in f"_{name}_"]
         message = f"{table.relation} loses the constraint {name}, so it can now hold rows that break it."
-        add(draft, CautionKind.CONSTRAINT, table.relation, columns, message)
+        add(state, CautionKind.CONSTRAINT, table.relation, columns, message)
 
 
 def _bare(default: str) -> str:

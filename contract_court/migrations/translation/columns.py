@@ -15,12 +15,12 @@ from contract_court.migrations.translation import (
     side_effects,
     views,
 )
+from contract_court.migrations.translation.added_constraints import AddedCheck, AddedForeignKey
 from contract_court.migrations.translation.bodies import words_of
 from contract_court.migrations.translation.definitions import ColumnDefinition
-from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.expressions import spell
 from contract_court.migrations.translation.gaps import Reach
-from contract_court.migrations.translation.rules import Check, Reference
+from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import Derivation, TrackedColumn, TrackedTable
 from contract_court.sql import datatypes
 from contract_court.sql.relations import quote
@@ -29,91 +29,91 @@ from contract_court.sql.translation.inference import type_of
 from contract_court.sql.translation.text import array_literal
 
 
-def declare(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> str:
+def declare(state: TranslationState, table: TrackedTable, written: ColumnDefinition) -> str:
     """Track a new column, and give its name, type and default as DuckDB spells them."""
     _require_free(table, written.name)
-    column = TrackedColumn(written.name, _resolved(written.type, draft))
+    column = TrackedColumn(written.name, _resolved(written.type, state))
     table.columns.append(column)
-    column.collated = retypes.is_collated(written, draft)
-    _limit_values(draft, table, column, written.type)
+    column.collated = retypes.is_collated(written, state)
+    _limit_values(state, table, column, written.type)
     if column.type.this == datatypes.Type.UNKNOWN:
         if not written.generated:
             raise MigrationError(f"The column {written.name} has no type", remedy="Give it one.")
-        formula = expressions.value(written.generated, draft, table)
+        formula = expressions.value(written.generated, state, table)
         column.type = type_of(formula, expressions.column_types(table))
-    declaration = f"{quote(column.name)} {spell(column.type)}{_collate(draft, written)}"
+    declaration = f"{quote(column.name)} {spell(column.type)}{_collate(state, written)}"
     if written.identity:
         column.derivation = Derivation()
-        return f"{declaration} DEFAULT {sequences.for_identity(draft, table, column)}"
+        return f"{declaration} DEFAULT {sequences.for_identity(state, table, column)}"
     if not written.default:
         return declaration
     column.default = written.default
-    default = _default(draft, column, written.default)
+    default = _default(state, column, written.default)
     if default is None:
         return declaration
     column.derivation = Derivation(expression=default)
     return f"{declaration} DEFAULT {spell(default)}"
 
 
-def complete(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> None:
+def complete(state: TranslationState, table: TrackedTable, written: ColumnDefinition) -> None:
     """Apply what DuckDB can't take in a column's declaration."""
     column = table.column(written.name)
     if written.generated:
         try:
-            column.generated = table.formula(screening.value(written.generated, draft, table))
+            column.generated = table.formula(screening.value(written.generated, state, table))
         except UntranslatableError as error:
             column.unfilled = True
-            mark_unknown(draft, table, column, f"{error.cause}, so the generated column was not filled.")
-        regenerate(draft, table, column)
+            mark_unknown(state, table, column, f"{error.cause}, so the generated column was not filled.")
+        regenerate(state, table, column)
     if written.not_null and not column.unfilled:
-        set_not_null(draft, table, column, True)
+        set_not_null(state, table, column, True)
     for constraint in written.constraints:
-        constraints.add(draft, table, constraint, column)
+        constraints.add(state, table, constraint, column)
     if written.after is not None:
         move(table, column, written.after)
 
 
-def add(draft: Draft, table: TrackedTable, written: ColumnDefinition) -> None:
-    draft.alter(table, f"ADD COLUMN {declare(draft, table, written)}")
+def add(state: TranslationState, table: TrackedTable, written: ColumnDefinition) -> None:
+    state.alter(table, f"ADD COLUMN {declare(state, table, written)}")
     column = table.columns[-1]
     if column.unfilled:
-        mark_unknown(draft, table, column, "DuckDB can't compute the default, so the column was not filled.")
-        if not draft.objects.own_functions.isdisjoint(words_of(written.default)):
+        mark_unknown(state, table, column, "DuckDB can't compute the default, so the column was not filled.")
+        if not state.objects.own_functions.isdisjoint(words_of(written.default)):
             reason = f"The default of {column.name} calls a stored function that writes, and was not run."
-            writes = side_effects.reach_of(written.default, draft)
-            draft.add_gap(BlindSpotKind.FUNCTION, f"{table.relation}.{column.name}", reason, writes)
-    if draft.family == "mysql" and written.not_null and not (written.default or written.identity):
-        _fill_as_mysql_does(draft, table, column)
-    if written.default and column.type_rule:
-        draft.require(table, column.type_rule)
-    complete(draft, table, written)
-    if draft.tool in ("prisma", "alembic") and not written.generated:
+            writes = side_effects.reach_of(written.default, state)
+            state.add_gap(BlindSpotKind.FUNCTION, f"{table.relation}.{column.name}", reason, writes)
+    if state.family == "mysql" and written.not_null and not (written.default or written.identity):
+        _fill_as_mysql_does(state, table, column)
+    if written.default and column.type_constraint:
+        state.require(table, column.type_constraint)
+    complete(state, table, written)
+    if state.tool in ("prisma", "alembic") and not written.generated:
         table.unpaired_additions.append(column)
 
 
-def rename(draft: Draft, table: TrackedTable, column: TrackedColumn, name: str) -> None:
+def rename(state: TranslationState, table: TrackedTable, column: TrackedColumn, name: str) -> None:
     if name == column.name:
         return
     if name.lower() != column.name.lower():
         _require_free(table, name)
-    draft.alter(table, f"RENAME COLUMN {quote(column.name)} TO {quote(name)}")
-    draft.changed.add(table.relation, [column.name])
-    for reach in (draft.changed, *(gap.reach for gap in draft.gaps)):
+    state.alter(table, f"RENAME COLUMN {quote(column.name)} TO {quote(name)}")
+    state.changed.add(table.relation, [column.name])
+    for reach in (state.changed, *(gap.reach for gap in state.gaps)):
         reach.copy_column(table.relation, column.name, name)
     column.name = name
 
 
-def drop(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
-    views.require_unread(draft, table, column, "drop")
-    draft.alter(table, f"DROP COLUMN {quote(column.name)}")
-    draft.changed.add(table.relation, [column.name])
+def drop(state: TranslationState, table: TrackedTable, column: TrackedColumn) -> None:
+    views.require_unread(state, table, column, "drop")
+    state.alter(table, f"DROP COLUMN {quote(column.name)}")
+    state.changed.add(table.relation, [column.name])
     table.columns.remove(column)
-    table.rules = [rule for rule in table.rules if column not in rule.columns]
-    for other in draft.names.tracked:
-        other.rules = [
-            rule
-            for rule in other.rules
-            if not (isinstance(rule, Reference) and column in rule.parent_columns)
+    table.constraints = [added for added in table.constraints if column not in added.columns]
+    for other in state.names.tracked:
+        other.constraints = [
+            added
+            for added in other.constraints
+            if not (isinstance(added, AddedForeignKey) and column in added.parent_columns)
         ]
     for dependent in table.columns:
         if dependent.generated and column in dependent.generated.columns.values():
@@ -121,44 +121,46 @@ def drop(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
                 f"The generated column {dependent.name} depends on {column.name}",
                 remedy=f"Drop the expression of {dependent.name} first.",
             )
-    if draft.tool in ("prisma", "alembic"):
+    if state.tool in ("prisma", "alembic"):
         table.unpaired_drops.append(column)
 
 
-def retype(draft: Draft, table: TrackedTable, column: TrackedColumn, written: ColumnDefinition) -> None:
-    retypes.require_allowed(draft, table, column, written)
+def retype(
+    state: TranslationState, table: TrackedTable, column: TrackedColumn, written: ColumnDefinition
+) -> None:
+    retypes.require_allowed(state, table, column, written)
     column.declared_type = written.type
-    if not retypes.record_gaps(draft, table, column, written):
+    if not retypes.record_gaps(state, table, column, written):
         return
-    target = _resolved(written.type, draft)
+    target = _resolved(written.type, state)
     if labels := datatypes.labels_of(target):
         _notice_new_labels(column, labels)
-    if _stands_for(column.type, target, draft.dialect):
+    if _stands_for(column.type, target, state.dialect):
         target = column.type
-    value = expressions.value(written.using, draft, table) if written.using else column.reference()
+    value = expressions.value(written.using, state, table) if written.using else column.reference()
     bare = value.unnest()
     while isinstance(bare, exp.Cast):
         bare = bare.this.unnest()
     column.rewritten |= not retypes.is_just(bare, column)
-    if draft.dialect == "postgres":
-        retypes.require_cast(draft, table, column, target, value)
-    value = arithmetic.narrowed(value, target, draft.dialect, expressions.column_types(table))
+    if state.dialect == "postgres":
+        retypes.require_cast(state, table, column, target, value)
+    value = arithmetic.narrowed(value, target, state.dialect, expressions.column_types(table))
     if datatypes.family_of(column.type) == "time":
-        value = arithmetic.rounded_time(value, target, datatypes.second_digits(written.type, draft.dialect))
+        value = arithmetic.rounded_time(value, target, datatypes.second_digits(written.type, state.dialect))
     if (places := datatypes.float_places(written.type)) is not None:
         value = exp.Round(this=exp.cast(value, "DOUBLE"), decimals=exp.Literal.number(places))
-    collate = _collate(draft, written)
+    collate = _collate(state, written)
     # A retype that names no collation takes away the one that the column had.
-    resets_collation = draft.dialect == "duckdb" and datatypes.is_text(target)
+    resets_collation = state.dialect == "duckdb" and datatypes.is_text(target)
     if collate or resets_collation or target != column.type or value != column.reference():
-        convert(draft, table, column, target, value, collate)
-    _limit_values(draft, table, column, written.type)
-    draft.unverified[table] = draft.line
-    draft.enforce_rules()
+        convert(state, table, column, target, value, collate)
+    _limit_values(state, table, column, written.type)
+    state.unverified[table] = state.line
+    state.check_constraints()
 
 
 def convert(
-    draft: Draft,
+    state: TranslationState,
     table: TrackedTable,
     column: TrackedColumn,
     target: exp.DataType,
@@ -166,8 +168,8 @@ def convert(
     collate: str = "",
 ) -> None:
     using = f" USING {spell(value)}" if value != column.reference() else ""
-    draft.alter(table, f"ALTER COLUMN {quote(column.name)} SET DATA TYPE {spell(target)}{collate}{using}")
-    draft.changed.add(table.relation, [column.name])
+    state.alter(table, f"ALTER COLUMN {quote(column.name)} SET DATA TYPE {spell(target)}{collate}{using}")
+    state.changed.add(table.relation, [column.name])
     column.type = target
     column.derivation = stored_as(table.derive(value), target)
 
@@ -180,22 +182,22 @@ def stored_as(derivation: Derivation, target: exp.DataType) -> Derivation:
     return replace(derivation, expression=exp.cast(value.unnest(), target.copy(), dialect="duckdb"))
 
 
-def set_not_null(draft: Draft, table: TrackedTable, column: TrackedColumn, required: bool) -> None:
+def set_not_null(state: TranslationState, table: TrackedTable, column: TrackedColumn, required: bool) -> None:
     column.required = required
-    if draft.rows_are_known or not required:
-        draft.alter(table, f"ALTER COLUMN {quote(column.name)} {'SET' if required else 'DROP'} NOT NULL")
+    if state.rows_are_known or not required:
+        state.alter(table, f"ALTER COLUMN {quote(column.name)} {'SET' if required else 'DROP'} NOT NULL")
 
 
-def set_default(draft: Draft, table: TrackedTable, column: TrackedColumn, sql: str) -> None:
+def set_default(state: TranslationState, table: TrackedTable, column: TrackedColumn, sql: str) -> None:
     column.default, column.unfilled = sql, False
-    default = _default(draft, column, sql) if sql else None
+    default = _default(state, column, sql) if sql else None
     action = f"SET DEFAULT {spell(default)}" if default else "DROP DEFAULT"
-    draft.alter(table, f"ALTER COLUMN {quote(column.name)} {action}")
+    state.alter(table, f"ALTER COLUMN {quote(column.name)} {action}")
 
 
-def make_identity(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
-    default = sequences.for_identity(draft, table, column)
-    draft.alter(table, f"ALTER COLUMN {quote(column.name)} SET DEFAULT {default}")
+def make_identity(state: TranslationState, table: TrackedTable, column: TrackedColumn) -> None:
+    default = sequences.for_identity(state, table, column)
+    state.alter(table, f"ALTER COLUMN {quote(column.name)} SET DEFAULT {default}")
 
 
 def move(table: TrackedTable, column: TrackedColumn, after: str) -> None:
@@ -206,39 +208,39 @@ def move(table: TrackedTable, column: TrackedColumn, after: str) -> None:
     table.columns = order
 
 
-def regenerate(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
+def regenerate(state: TranslationState, table: TrackedTable, column: TrackedColumn) -> None:
     """DuckDB can't add a generated column, so it is a plain one that is filled again after each write."""
     if column.generated:
-        draft.run(f"UPDATE {table.relation.sql()} SET {quote(column.name)} = {column.generated.sql()}", table)
+        state.run(f"UPDATE {table.relation.sql()} SET {quote(column.name)} = {column.generated.sql()}", table)
         column.derivation = stored_as(table.derive(column.generated.current()), column.type)
 
 
-def mark_unknown(draft: Draft, table: TrackedTable, column: TrackedColumn, reason: str) -> None:
+def mark_unknown(state: TranslationState, table: TrackedTable, column: TrackedColumn, reason: str) -> None:
     subject, reach = f"{table.relation}.{column.name}", Reach().add(table.relation, [column.name])
-    draft.add_gap(BlindSpotKind.FUNCTION, subject, f"{subject}: {reason}", reach)
+    state.add_gap(BlindSpotKind.FUNCTION, subject, f"{subject}: {reason}", reach)
 
 
-def _default(draft: Draft, column: TrackedColumn, sql: str) -> exp.Expr | None:
+def _default(state: TranslationState, column: TrackedColumn, sql: str) -> exp.Expr | None:
     """None if DuckDB can't compute it."""
     try:
-        return array_literal(screening.value(sql, draft), column.type, draft.dialect)
+        return array_literal(screening.value(sql, state), column.type, state.dialect)
     except UntranslatableError:
         column.unfilled = True
         return None
 
 
-def _resolved(written: exp.DataType, draft: Draft) -> exp.DataType:
+def _resolved(written: exp.DataType, state: TranslationState) -> exp.DataType:
     holder = exp.Tuple(expressions=[written.copy()])
-    translated: exp.DataType = expressions.translate(holder, draft).expressions[0].pop()
+    translated: exp.DataType = expressions.translate(holder, state).expressions[0].pop()
     return translated
 
 
-def _collate(draft: Draft, written: ColumnDefinition) -> str:
+def _collate(state: TranslationState, written: ColumnDefinition) -> str:
     if not written.collation:
         return ""
-    if draft.dialect == "duckdb":
+    if state.dialect == "duckdb":
         return f" COLLATE {'.'.join(map(quote, written.collation.split('.')))}"
-    draft.note(f"the collation {written.collation} is not simulated: text is compared byte by byte.")
+    state.note(f"the collation {written.collation} is not simulated: text is compared byte by byte.")
     return ""
 
 
@@ -253,12 +255,14 @@ def _stands_for(held: exp.DataType, declared: exp.DataType, dialect: str) -> boo
     return declared.this == datatypes.Type.ENUM and datatypes.is_text(held)
 
 
-def _limit_values(draft: Draft, table: TrackedTable, column: TrackedColumn, written: exp.DataType) -> None:
-    """Keep as a rule what the declared type forbids and DuckDB's would allow."""
-    column.type_name, column.type_rule = datatypes.user_type_name(written), None
-    labels = datatypes.labels_of(draft.names.types.get(column.type_name, written))
+def _limit_values(
+    state: TranslationState, table: TrackedTable, column: TrackedColumn, written: exp.DataType
+) -> None:
+    """Keep as a constraint what the declared type forbids and DuckDB's would allow."""
+    column.type_name, column.type_constraint = datatypes.user_type_name(written), None
+    labels = datatypes.labels_of(state.names.types.get(column.type_name, written))
     condition: exp.Expr
-    if length := datatypes.length_limit(written, draft.dialect):
+    if length := datatypes.length_limit(written, state.dialect):
         # Trailing spaces past the limit are cut without complaint.
         condition = exp.Length(this=exp.Trim(this=column.reference(), position="TRAILING")) <= length
         description = f"the limit of {length} characters on {column.name}"
@@ -266,7 +270,7 @@ def _limit_values(draft: Draft, table: TrackedTable, column: TrackedColumn, writ
         condition, description = column.reference().isin(*labels), f"the list of values of {column.name}"
     else:
         return
-    column.type_rule = Check("", table.formula(condition), description)
+    column.type_constraint = AddedCheck("", table.formula(condition), description)
 
 
 def _notice_new_labels(column: TrackedColumn, labels: tuple[str, ...]) -> None:
@@ -284,7 +288,7 @@ def _require_free(table: TrackedTable, name: str) -> None:
         )
 
 
-def _fill_as_mysql_does(draft: Draft, table: TrackedTable, column: TrackedColumn) -> None:
+def _fill_as_mysql_does(state: TranslationState, table: TrackedTable, column: TrackedColumn) -> None:
     """MySQL gives existing rows the type's zero where others refuse NOT NULL without a default."""
     zero: exp.Expr
     if datatypes.family_of(column.type) in ("number", "boolean"):
@@ -293,4 +297,4 @@ def _fill_as_mysql_does(draft: Draft, table: TrackedTable, column: TrackedColumn
         zero = exp.Literal.string(next(iter(datatypes.labels_of(column.type)), ""))
     else:
         return
-    draft.run(f"UPDATE {table.relation.sql()} SET {quote(column.name)} = {spell(zero)}", table)
+    state.run(f"UPDATE {table.relation.sql()} SET {quote(column.name)} = {spell(zero)}", table)

@@ -6,165 +6,178 @@ from sqlglot import exp
 
 from contract_court.errors import MigrationError, UntranslatableError
 from contract_court.migrations.translation import cautions, expressions, screening
+from contract_court.migrations.translation.added_constraints import (
+    AddedCheck,
+    AddedForeignKey,
+    AddedUniqueKey,
+)
 from contract_court.migrations.translation.cursor import Cursor
 from contract_court.migrations.translation.definitions import Constraint, index_keys
-from contract_court.migrations.translation.draft import Draft
-from contract_court.migrations.translation.rules import Check, Reference, Unique
-from contract_court.migrations.translation.tracked import Formula, Rule, TrackedColumn, TrackedTable
+from contract_court.migrations.translation.state import TranslationState
+from contract_court.migrations.translation.tracked import (
+    AddedConstraint,
+    Formula,
+    TrackedColumn,
+    TrackedTable,
+)
 from contract_court.sql.dialects import traits
 from contract_court.sql.relations import quote
 
 
-def add(draft: Draft, table: TrackedTable, written: Constraint, column: TrackedColumn | None = None) -> None:
+def add(
+    state: TranslationState, table: TrackedTable, written: Constraint, column: TrackedColumn | None = None
+) -> None:
     """`column` is the one that the constraint was written on, if any."""
-    if written.kind != "CHECK" and not traits(draft.dialect).enforces_keys:
-        draft.note(f"{draft.dialect} does not enforce a {written.kind}, so it is passed over.")
+    if written.kind != "CHECK" and not traits(state.dialect).enforces_keys:
+        state.note(f"{state.dialect} does not enforce a {written.kind}, so it is passed over.")
         return
     try:
-        rule = _rule(draft, table, written, column)
+        added = _added_constraint(state, table, written, column)
     except UntranslatableError as error:
-        draft.note(f"a {written.kind} changes no row, and this one is not checked. {error.cause}.")
+        state.note(f"a {written.kind} changes no row, and this one is not checked. {error.cause}.")
         return
-    if rule is None:
+    if added is None:
         return
-    if isinstance(rule, Check):
-        _notice_widening(draft, table, rule)
-    if isinstance(rule, Unique) and rule.primary and draft.rows_are_known:
-        for key in rule.columns:
-            draft.alter(table, f"ALTER COLUMN {quote(key.name)} SET NOT NULL")
+    if isinstance(added, AddedCheck):
+        _notice_widening(state, table, added)
+    if isinstance(added, AddedUniqueKey) and added.primary and state.rows_are_known:
+        for key in added.columns:
+            state.alter(table, f"ALTER COLUMN {quote(key.name)} SET NOT NULL")
     if written.validated:
-        table.rules.append(rule)
-        draft.require(table, rule)
+        table.constraints.append(added)
+        state.require(table, added)
     else:
-        table.lifted_rules.append(rule)
+        table.lifted_constraints.append(added)
 
 
-def validate(draft: Draft, table: TrackedTable, name: str) -> None:
-    rule = next((rule for rule in reversed(table.lifted_rules) if rule.name.lower() == name.lower()), None)
-    if rule is None:
-        draft.note(f"the constraint {name} is not defined here, so its validation is not checked.")
+def validate(state: TranslationState, table: TrackedTable, name: str) -> None:
+    added = next(
+        (added for added in reversed(table.lifted_constraints) if added.name.lower() == name.lower()), None
+    )
+    if added is None:
+        state.note(f"the constraint {name} is not defined here, so its validation is not checked.")
         return
-    table.rules.append(rule)
-    draft.require(table, rule)
+    table.constraints.append(added)
+    state.require(table, added)
 
 
-def drop(draft: Draft, table: TrackedTable, name: str, is_index: bool = False) -> None:
-    objects = draft.objects
+def drop(state: TranslationState, table: TrackedTable, name: str, is_index: bool = False) -> None:
+    objects = state.objects
     keys = (k for k in objects.foreign_keys if (k.child, k.name.lower()) != (table.relation, name.lower()))
-    draft.objects = replace(objects, foreign_keys=tuple(keys))
+    state.objects = replace(objects, foreign_keys=tuple(keys))
     if not lift(table, name):
         if not is_index or cautions.NAMES_A_UNIQUE_KEY.search(name):
             table.dropped_constraints.append(name.lower())
-        draft.alter(table, f"DROP CONSTRAINT {quote(name)}")
+        state.alter(table, f"DROP CONSTRAINT {quote(name)}")
 
 
-def drop_index(draft: Draft, name: str, table: TrackedTable | None) -> None:
+def drop_index(state: TranslationState, name: str, table: TrackedTable | None) -> None:
     """Only a unique one matters. Where the source doesn't list them, its name has to show that."""
-    if [each for each in draft.names.tracked if lift(each, name)]:
+    if [each for each in state.names.tracked if lift(each, name)]:
         return
-    relation, _ = draft.objects.unique_keys.get(name.lower(), (None, ()))
-    if relation is None and not draft.objects.complete and cautions.NAMES_A_UNIQUE_KEY.search(name):
-        named = [r for r in draft.names.relations if f"_{r.key[2]}_" in f"_{name.lower()}_"]
+    relation, _ = state.objects.unique_keys.get(name.lower(), (None, ()))
+    if relation is None and not state.objects.complete and cautions.NAMES_A_UNIQUE_KEY.search(name):
+        named = [r for r in state.names.relations if f"_{r.key[2]}_" in f"_{name.lower()}_"]
         relation = table.relation if table else max(named, key=lambda r: len(r.name), default=None)
-    if relation is not None and relation in draft.names.relations:
-        drop(draft, draft.names.at(relation), name)
+    if relation is not None and relation in state.names.relations:
+        drop(state, state.names.at(relation), name)
 
 
 def lift(table: TrackedTable, name: str) -> bool:
-    """Stop checking a rule that the script added. Says whether there was one."""
-    named = [rule for rule in table.rules if rule.name.lower() == name.lower()]
-    table.rules = [rule for rule in table.rules if rule.name.lower() != name.lower()]
-    table.lifted_rules += named
+    """Stop checking a constraint that the script added. Says whether there was one."""
+    named = [added for added in table.constraints if added.name.lower() == name.lower()]
+    table.constraints = [added for added in table.constraints if added.name.lower() != name.lower()]
+    table.lifted_constraints += named
     return bool(named)
 
 
-def create_unique_index(cursor: Cursor, draft: Draft) -> None:
+def create_unique_index(cursor: Cursor, state: TranslationState) -> None:
     cursor.accept("CONCURRENTLY")
     cursor.accept("IF NOT EXISTS")
     name = "" if cursor.at("ON") else cursor.dotted()[-1]
     cursor.expect("ON")
     cursor.accept("ONLY")
-    table = draft.names.table(cursor.dotted())
+    table = state.names.table(cursor.dotted())
     if cursor.accept("USING"):
         cursor.name()
     keys = index_keys(cursor)
     options = cursor.until("WHERE")
     options.until("NULLS NOT DISTINCT")
     condition = cursor.text() if cursor.accept("WHERE") else ""
-    add(draft, table, Constraint("UNIQUE", name, keys, condition, nulls_distinct=options.done))
+    add(state, table, Constraint("UNIQUE", name, keys, condition, nulls_distinct=options.done))
 
 
-def unique_keys(draft: Draft, table: TrackedTable) -> list[tuple[TrackedColumn, ...]]:
+def unique_keys(state: TranslationState, table: TrackedTable) -> list[tuple[TrackedColumn, ...]]:
     """The table's plain keys: the script's, with the primary one first, and then the source's."""
-    added = [rule for rule in table.rules if isinstance(rule, Unique) and not rule.where]
-    keys = [rule.columns for rule in sorted(added, key=lambda rule: not rule.primary)]
+    added = [added for added in table.constraints if isinstance(added, AddedUniqueKey) and not added.where]
+    keys = [added.columns for added in sorted(added, key=lambda added: not added.primary)]
     by_origin = {column.origin.lower(): column for column in table.columns if column.origin}
-    for names in draft.names.source.constraints(table.origin).unique if table.origin else ():
+    for names in state.names.source.constraints(table.origin).unique if table.origin else ():
         if all(name.lower() in by_origin for name in names):
             keys.append(tuple(by_origin[name.lower()] for name in names))
     return keys
 
 
-def _rule(
-    draft: Draft, table: TrackedTable, written: Constraint, column: TrackedColumn | None
-) -> Rule | None:
+def _added_constraint(
+    state: TranslationState, table: TrackedTable, written: Constraint, column: TrackedColumn | None
+) -> AddedConstraint | None:
     def formula(sql: str) -> Formula:
-        return table.formula(screening.value(sql, draft, table))
+        return table.formula(screening.value(sql, state, table))
 
     if written.kind == "CHECK":
-        check = Check(written.name, formula(written.condition))
+        check = AddedCheck(written.name, formula(written.condition))
         return replace(check, name=check.name or _default_name(table, check, "check"))
     keys = (table.formula(column.reference()),) if column else tuple(map(formula, written.keys))
     if not keys:
         return None
     primary = written.kind == "PRIMARY KEY"
     where = formula(written.condition) if written.condition else None
-    key = Unique(written.name, keys, where, primary, written.nulls_distinct)
+    key = AddedUniqueKey(written.name, keys, where, primary, written.nulls_distinct)
     if written.kind == "FOREIGN KEY":
-        return _reference(draft, written, written.name or _default_name(table, key, "fkey"), key.columns)
+        return _foreign_key(state, written, written.name or _default_name(table, key, "fkey"), key.columns)
     default = f"{table.relation.name}_pkey" if primary else _default_name(table, key, "key")
     return replace(key, name=key.name or default)
 
 
-def _reference(
-    draft: Draft, written: Constraint, name: str, columns: tuple[TrackedColumn, ...]
-) -> Reference | None:
-    parent = draft.names.table(written.parent)
-    theirs = tuple(parent.column(expressions.value(key, draft).name) for key in written.parent_keys)
-    theirs = theirs or next(iter(unique_keys(draft, parent)), ())
+def _foreign_key(
+    state: TranslationState, written: Constraint, name: str, columns: tuple[TrackedColumn, ...]
+) -> AddedForeignKey | None:
+    parent = state.names.table(written.parent)
+    theirs = tuple(parent.column(expressions.value(key, state).name) for key in written.parent_keys)
+    theirs = theirs or next(iter(unique_keys(state, parent)), ())
     if not theirs:
-        draft.note(f"the key of {parent.relation} is not known, so the reference to it is not checked.")
+        state.note(f"the key of {parent.relation} is not known, so the reference to it is not checked.")
         return None
     if len(theirs) != len(columns):
         raise MigrationError("The two sides of the foreign key differ in length", remedy="Mend it.")
-    return Reference(name, columns, parent, theirs, written.on_delete, written.follows_updates)
+    return AddedForeignKey(name, columns, parent, theirs, written.on_delete, written.follows_updates)
 
 
-def _default_name(table: TrackedTable, rule: Rule, suffix: str) -> str:
+def _default_name(table: TrackedTable, added: AddedConstraint, suffix: str) -> str:
     """What Postgres calls an unnamed constraint, which is how a later statement drops it."""
-    return "_".join((table.relation.name, *(column.name for column in rule.columns), suffix))
+    return "_".join((table.relation.name, *(column.name for column in added.columns), suffix))
 
 
-def _notice_widening(draft: Draft, table: TrackedTable, check: Check) -> None:
+def _notice_widening(state: TranslationState, table: TrackedTable, check: AddedCheck) -> None:
     admitted = _admitted(check.condition.expression)
-    if not admitted or len(check.columns) != 1 or not (table.dropped_constraints or table.lifted_rules):
+    if not admitted or len(check.columns) != 1 or not (table.dropped_constraints or table.lifted_constraints):
         return
     (column,) = check.columns
     if column.origin is None:
         return
     earlier = [
-        rule.condition.expression
-        for rule in table.lifted_rules
-        if isinstance(rule, Check) and rule.columns == check.columns
+        added.condition.expression
+        for added in table.lifted_constraints
+        if isinstance(added, AddedCheck) and added.columns == check.columns
     ]
-    old = next(filter(None, map(_admitted, [*_source_checks(draft, table, column.origin), *earlier])), ())
+    old = next(filter(None, map(_admitted, [*_source_checks(state, table, column.origin), *earlier])), ())
     column.new_values = tuple(value for value in admitted if value not in old)
     column.knows_old_values = bool(old)
 
 
-def _source_checks(draft: Draft, table: TrackedTable, column: str) -> list[exp.Expr]:
+def _source_checks(state: TranslationState, table: TrackedTable, column: str) -> list[exp.Expr]:
     checks = []
-    for text in draft.names.source.constraints(table.origin).checks if table.origin else ():
+    for text in state.names.source.constraints(table.origin).checks if table.origin else ():
         try:
             check = expressions.parse(text, "duckdb")
         except MigrationError:

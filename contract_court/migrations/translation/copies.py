@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from contract_court.migrations.translation import expressions
 from contract_court.migrations.translation.columns import stored_as
-from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import Derivation, TrackedColumn, TrackedTable
 from contract_court.sql.datatypes import source_type
 from contract_court.sql.relations import Relation
@@ -22,18 +22,18 @@ class _Output:
     opaque: bool = False
 
 
-def follow_creation(draft: Draft, table: TrackedTable, query: exp.Expr) -> None:
-    output = _output(draft, query)
+def follow_creation(state: TranslationState, table: TrackedTable, query: exp.Expr) -> None:
+    output = _output(state, query)
     table.columns, table.copy_of, table.opaque = output.columns, output.source, output.opaque
 
 
 def follow_insert(
-    draft: Draft, table: TrackedTable, targets: Sequence[TrackedColumn] | None, query: exp.Expr
+    state: TranslationState, table: TrackedTable, targets: Sequence[TrackedColumn] | None, query: exp.Expr
 ) -> None:
     """The first copy into a new table says what its columns continue. Without `targets` they go by name."""
     if table.source:
         return
-    output = _output(draft, query)
+    output = _output(state, query)
     if output.source is None or output.opaque:
         return
     table.copy_of = output.source
@@ -43,12 +43,12 @@ def follow_insert(
         target.derivation = column.derivation if same_type else stored_as(column.derivation, target.type)
 
 
-def _output(draft: Draft, query: exp.Expr, outer: Sequence[exp.CTE] = ()) -> _Output:
+def _output(state: TranslationState, query: exp.Expr, outer: Sequence[exp.CTE] = ()) -> _Output:
     query = query.unnest()
     if not isinstance(query, exp.Select):
         return _Output(opaque=True)
     first = query.args["from_"].this if query.args.get("from_") else None
-    table = expressions.tracked(first, draft) or _derived(draft, first, [*outer, *query.ctes])
+    table = expressions.tracked(first, state) or _derived(state, first, [*outer, *query.ctes])
     alias = first.alias_or_name.lower() if first else ""
     found: list[TrackedColumn] = []
     opaque = bool(table and table.opaque) or bool(query.find(exp.Columns, exp.Pivot))
@@ -63,7 +63,7 @@ def _output(draft: Draft, query: exp.Expr, outer: Sequence[exp.CTE] = ()) -> _Ou
     return _Output(found, table.source if table else None, opaque)
 
 
-def _derived(draft: Draft, node: exp.Expr | None, ctes: Sequence[exp.CTE]) -> TrackedTable | None:
+def _derived(state: TranslationState, node: exp.Expr | None, ctes: Sequence[exp.CTE]) -> TrackedTable | None:
     """A subquery or a CTE, as the table that it would make."""
     names = [cte.alias.lower() for cte in ctes]
     if isinstance(node, exp.Table) and node.name.lower() in names:
@@ -75,7 +75,7 @@ def _derived(draft: Draft, node: exp.Expr | None, ctes: Sequence[exp.CTE]) -> Tr
         return None
     if node.alias_column_names:
         return None
-    output = _output(draft, query, ctes)
+    output = _output(state, query, ctes)
     return TrackedTable(
         Relation("", "", node.alias), output.columns, copy_of=output.source, opaque=output.opaque
     )

@@ -27,9 +27,11 @@ class Cursor:
         self.dialect = dialect
 
     @classmethod
-    def over(cls, passage: OriginalStatement, dialect: str) -> Self:
-        tokens = [token for token in tokenize(passage.text, dialect, passage.line) if token.kind != "comment"]
-        return cls(passage.text, tokens, dialect)
+    def over(cls, original: OriginalStatement, dialect: str) -> Self:
+        tokens = [
+            token for token in tokenize(original.text, dialect, original.line) if token.kind != "comment"
+        ]
+        return cls(original.text, tokens, dialect)
 
     @property
     def done(self) -> bool:

@@ -12,7 +12,7 @@ from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 from contract_court.errors import MigrationError, UntranslatableError
 from contract_court.migrations.dialects import check_the_statement
 from contract_court.migrations.translation import sequences
-from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import TrackedTable
 from contract_court.sql.datatypes import (
     for_duckdb,
@@ -65,37 +65,37 @@ def parse(sql: str, dialect: str) -> exp.Expr:
     return trees[0]
 
 
-def value(sql: str, draft: Draft, table: TrackedTable | None = None) -> exp.Expr:
+def value(sql: str, state: TranslationState, table: TrackedTable | None = None) -> exp.Expr:
     """An expression over one row of `table`."""
-    select = parse(f"SELECT {sql}", draft.dialect)
+    select = parse(f"SELECT {sql}", state.dialect)
     clauses = {name for name, clause in select.args.items() if clause}
     if clauses != {"expressions"} or len(select.expressions) != 1 or select.expressions[0].alias:
         raise MigrationError(f"{sql[:80]} is not one expression", remedy="Check for a missing semicolon.")
-    translated: exp.Expr = translate(select, draft, table).expressions[0].pop()
+    translated: exp.Expr = translate(select, state, table).expressions[0].pop()
     return translated
 
 
-def query(sql: str, draft: Draft) -> exp.Expr:
-    tree = parse(sql, draft.dialect)
+def query(sql: str, state: TranslationState) -> exp.Expr:
+    tree = parse(sql, state.dialect)
     if not isinstance(tree, exp.Query | exp.Values):
         raise MigrationError(f"{sql[:80]} is not a query", remedy="Mend the statement.")
-    return translate(tree, draft)
+    return translate(tree, state)
 
 
-def translate(tree: exp.Expr, draft: Draft, table: TrackedTable | None = None) -> exp.Expr:
+def translate(tree: exp.Expr, state: TranslationState, table: TrackedTable | None = None) -> exp.Expr:
     """Rewrite a statement in place so that it means in DuckDB what it meant in its dialect."""
     nodes = list(tree.walk())
     for node in nodes[1:]:
         _refuse_if_uncontained(node)
-    tables = [found for node in nodes if isinstance(node, exp.Table) and (found := _qualify(node, draft))]
+    tables = [found for node in nodes if isinstance(node, exp.Table) and (found := _qualify(node, state))]
     types = column_types(*tables, *([table] if table else []))
     for node in reversed(nodes[1:]):
-        if (replacement := _resolved(node, draft)) is not node:
+        if (replacement := _resolved(node, state)) is not node:
             replacement.meta[TRANSLATED] = isinstance(node, exp.DataType)
             node.replace(replacement)
-    infer = partial(_infer_derived_columns, tree, draft.dialect, tables)
+    infer = partial(_infer_derived_columns, tree, state.dialect, tables)
     try:
-        Translator(draft.dialect, types=types, in_migration=True).rewrite(tree, infer)
+        Translator(state.dialect, types=types, in_migration=True).rewrite(tree, infer)
     except SqlglotError as error:
         raise _no_equivalent(error) from error
     # Nothing else writes to the sandbox, so a batch has no rows to lock or to skip.
@@ -132,29 +132,29 @@ def _no_equivalent(error: Exception) -> MigrationError:
     )
 
 
-def tracked(node: exp.Expr | None, draft: Draft) -> TrackedTable | None:
+def tracked(node: exp.Expr | None, state: TranslationState) -> TrackedTable | None:
     """The table that a translated reference names; None for a subquery, a CTE or a function."""
     if not isinstance(node, exp.Table) or not node.db:
         return None
-    return draft.names.at(Relation(node.catalog, node.db, node.name))
+    return state.names.at(Relation(node.catalog, node.db, node.name))
 
 
 def column_types(*tables: TrackedTable) -> Mapping[str, exp.DataType]:
     return {column.name.lower(): column.type for table in reversed(tables) for column in table.columns}
 
 
-def resolve_type(written: exp.DataType, draft: Draft) -> exp.DataType:
+def resolve_type(written: exp.DataType, state: TranslationState) -> exp.DataType:
     """The sandbox has none of the source's named types, so each is spelt out."""
     name = user_type_name(written)
     if not name:
-        return for_duckdb(written, draft.dialect)
-    if name in draft.names.types:
-        return draft.names.types[name].copy()
+        return for_duckdb(written, state.dialect)
+    if name in state.names.types:
+        return state.names.types[name].copy()
     if near := get_close_matches(name, _COMMON_TYPES, n=1, cutoff=0.8):
         raise MigrationError(f"There is no type {name}", remedy=f"Did you mean {near[0]}?")
-    if traits(draft.dialect).family != "postgres":
+    if traits(state.dialect).family != "postgres":
         return written
-    draft.note(f"the type {name} is not defined here, so it is taken as text.")
+    state.note(f"the type {name} is not defined here, so it is taken as text.")
     return source_type("TEXT").copy()
 
 
@@ -181,10 +181,10 @@ def _function_name(node: exp.Func) -> str:
     return (node.name if isinstance(node, exp.Anonymous) else node.sql_name()).lower()
 
 
-def _qualify(node: exp.Table, draft: Draft) -> TrackedTable | None:
+def _qualify(node: exp.Table, state: TranslationState) -> TrackedTable | None:
     if isinstance(node.this, exp.Func) or _names_a_cte(node):
         return None
-    table = draft.names.table([part.name for part in node.parts] or [node.name])
+    table = state.names.table([part.name for part in node.parts] or [node.name])
     relation = table.relation
     for key, part in (("catalog", relation.database), ("db", relation.schema), ("this", relation.name)):
         node.set(key, exp.to_identifier(part, quoted=True) if part else None)
@@ -206,25 +206,25 @@ def _names_a_cte(node: exp.Table) -> bool:
     return not node.db and any(cte.alias.lower() == node.name.lower() for cte in visible)
 
 
-def _resolved(node: exp.Expr, draft: Draft) -> exp.Expr:
+def _resolved(node: exp.Expr, state: TranslationState) -> exp.Expr:
     """The node with what only a migration can name put in its place: a row id, a sequence or a type."""
     match node:
         case exp.Column():
-            return _column(node, draft)
+            return _column(node, state)
         case exp.DataType() if user_type_name(node):
-            return resolve_type(node, draft)
+            return resolve_type(node, state)
         case exp.Anonymous() if node.name.lower() == "nextval" and (written := node.find(exp.Literal)):
-            return sequences.next_value(draft, written.name)
+            return sequences.next_value(state, written.name)
     return node
 
 
-def _column(node: exp.Column, draft: Draft) -> exp.Expr:
-    if node.db and matching([node.table], draft.names.named):
+def _column(node: exp.Column, state: TranslationState) -> exp.Expr:
+    if node.db and matching([node.table], state.names.named):
         # The table's own qualifiers may have changed. Any other long name is a path into a struct.
         node.set("db", None)
         node.set("catalog", None)
     if node.name.upper() == "DEFAULT" and not node.this.args.get("quoted") and not node.table:
         return exp.var("DEFAULT")
-    if node.name.lower() == "ctid" and draft.dialect == "postgres":
+    if node.name.lower() == "ctid" and state.dialect == "postgres":
         node.set("this", exp.to_identifier("rowid"))
     return node

@@ -6,52 +6,52 @@ from sqlglot import exp
 
 from contract_court.errors import MigrationError, UntranslatableError
 from contract_court.migrations.translation import columns, constraints, copies, expressions, rows
-from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.expressions import spell
+from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
 from contract_court.sql.datatypes import Type
 from contract_court.sql.relations import quote
 from contract_court.sql.translation import arithmetic
 
 
-def insert(tree: exp.Insert, draft: Draft) -> None:
-    expressions.translate(tree, draft)
+def insert(tree: exp.Insert, state: TranslationState) -> None:
+    expressions.translate(tree, state)
     node = tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
-    table = expressions.tracked(node, draft)
+    table = expressions.tracked(node, state)
     if table is None or node.args.get("partition") or tree.args.get("partition") or tree.args.get("where"):
         raise UntranslatableError("This form of INSERT can't be simulated")
     name = table.relation.sql()
     if tree.args.get("default"):
-        _record_unfilled(draft, table, [])
-        rows.write(draft, table, f"INSERT INTO {name} DEFAULT VALUES", "INSERT")
+        _record_unfilled(state, table, [])
+        rows.write(state, table, f"INSERT INTO {name} DEFAULT VALUES", "INSERT")
         return
     query = _query(tree)
     listed = tree.this.expressions if isinstance(tree.this, exp.Schema) else node.alias_column_names
     targets = [table.column(getattr(column, "name", column)) for column in listed]
     by_name = bool(tree.args.get("by_name"))
     if not by_name and not table.opaque:
-        targets = targets or _positional(table, query, draft)
-        _narrow(query, targets, draft)
-    _record_unfilled(draft, table, targets)
-    copies.follow_insert(draft, table, None if by_name else targets, query)
+        targets = targets or _positional(table, query, state)
+        _narrow(query, targets, state)
+    _record_unfilled(state, table, targets)
+    copies.follow_insert(state, table, None if by_name else targets, query)
     names = f" ({', '.join(quote(column.name) for column in targets)})" if targets else " BY NAME" * by_name
     if tree.args.get("overwrite"):
-        _overwrite(draft, table, names, query)
+        _overwrite(state, table, names, query)
     elif tree.args.get("conflict") or tree.args.get("ignore") or tree.args.get("alternative"):
-        sql = _upsert(tree, query, table, node.alias_or_name, targets, draft)
-        rows.write(draft, table, sql, "INSERT", updated=_updated_on_conflict(tree, table, targets))
+        sql = _upsert(tree, query, table, node.alias_or_name, targets, state)
+        rows.write(state, table, sql, "INSERT", updated=_updated_on_conflict(tree, table, targets))
     else:
-        rows.write(draft, table, f"INSERT INTO {name}{names} {spell(query)}", "INSERT")
+        rows.write(state, table, f"INSERT INTO {name}{names} {spell(query)}", "INSERT")
 
 
-def _record_unfilled(draft: Draft, table: TrackedTable, targets: Sequence[TrackedColumn]) -> None:
+def _record_unfilled(state: TranslationState, table: TrackedTable, targets: Sequence[TrackedColumn]) -> None:
     """The new rows hold NULL where production would draw on a sequence or call a function."""
-    unevaluated = draft.names.source.constraints(table.origin).unevaluated if table.origin else ()
+    unevaluated = state.names.source.constraints(table.origin).unevaluated if table.origin else ()
     for column in table.columns:
         if column not in targets and (
             column.unfilled or (column.origin in unevaluated and column.default is None)
         ):
-            columns.mark_unknown(draft, table, column, "its default was not computed for the new rows.")
+            columns.mark_unknown(state, table, column, "its default was not computed for the new rows.")
 
 
 def _query(tree: exp.Insert) -> exp.Expr:
@@ -66,37 +66,37 @@ def _query(tree: exp.Insert) -> exp.Expr:
     return query
 
 
-def _positional(table: TrackedTable, query: exp.Expr, draft: Draft) -> list[TrackedColumn]:
+def _positional(table: TrackedTable, query: exp.Expr, state: TranslationState) -> list[TrackedColumn]:
     """The columns that an INSERT without a list fills. Postgres lets it stop short of the last."""
     stored = [column for column in table.columns if not column.generated]
-    if draft.dialect == "postgres" and isinstance(query, exp.Values):
+    if state.dialect == "postgres" and isinstance(query, exp.Values):
         return stored[: len(query.expressions[0].expressions)]
     return stored
 
 
-def _narrow(query: exp.Expr, targets: Sequence[TrackedColumn], draft: Draft) -> None:
+def _narrow(query: exp.Expr, targets: Sequence[TrackedColumn], state: TranslationState) -> None:
     if not isinstance(query, exp.Select) or query.is_star:
         return
-    read = filter(None, (expressions.tracked(node, draft) for node in query.find_all(exp.Table)))
+    read = filter(None, (expressions.tracked(node, state) for node in query.find_all(exp.Table)))
     types = expressions.column_types(*read)
     for target, projection in zip(targets, list(query.expressions), strict=False):
         value = projection.unalias()
-        if (fitted := arithmetic.narrowed(value, target.type, draft.dialect, types)) is not value:
+        if (fitted := arithmetic.narrowed(value, target.type, state.dialect, types)) is not value:
             value.replace(fitted)
 
 
-def _overwrite(draft: Draft, table: TrackedTable, names: str, query: exp.Expr) -> None:
+def _overwrite(state: TranslationState, table: TrackedTable, names: str, query: exp.Expr) -> None:
     """The query may read the table that it replaces, so its rows are set aside first."""
-    aside = TrackedTable(draft.names.place([f"{table.relation.name}__overwrite"], beside=table.relation), [])
-    draft.run(f"CREATE TABLE {aside.relation.sql()} AS {spell(query)}", aside)
-    draft.run(f"DELETE FROM {table.relation.sql()}", table)
+    aside = TrackedTable(state.names.place([f"{table.relation.name}__overwrite"], beside=table.relation), [])
+    state.run(f"CREATE TABLE {aside.relation.sql()} AS {spell(query)}", aside)
+    state.run(f"DELETE FROM {table.relation.sql()}", table)
     rows.write(
-        draft,
+        state,
         table,
         f"INSERT INTO {table.relation.sql()}{names} SELECT * FROM {aside.relation.sql()}",
         "INSERT",
     )
-    draft.run(f"DROP TABLE {aside.relation.sql()}")
+    state.run(f"DROP TABLE {aside.relation.sql()}")
 
 
 def _upsert(
@@ -105,12 +105,12 @@ def _upsert(
     table: TrackedTable,
     alias: str,
     targets: list[TrackedColumn],
-    draft: Draft,
+    state: TranslationState,
 ) -> str:
     conflict = tree.args.get("conflict") or exp.OnConflict()
     stated = tuple(table.column(key.this.name) for key in conflict.args.get("conflict_keys") or ())
     keys = [
-        key for key in ([stated] if stated else constraints.unique_keys(draft, table)) if {*key} <= {*targets}
+        key for key in ([stated] if stated else constraints.unique_keys(state, table)) if {*key} <= {*targets}
     ]
     if not keys:
         raise UntranslatableError(
@@ -119,7 +119,7 @@ def _upsert(
     names = [quote(column.name) for column in targets]
     typed = ", ".join(f"{_as_stored(column)} AS {quote(column.name)}" for column in targets)
     incoming = f"SELECT {typed} FROM ({spell(query)}) AS incoming({', '.join(names)})"
-    matched = _when_matched(tree, conflict, table, alias, targets, draft)
+    matched = _when_matched(tree, conflict, table, alias, targets, state)
     if not matched:
         incoming += " QUALIFY " + " AND ".join(map(_is_first_of_its_key, keys))
     same = " OR ".join(
@@ -148,7 +148,7 @@ def _when_matched(
     table: TrackedTable,
     alias: str,
     targets: list[TrackedColumn],
-    draft: Draft,
+    state: TranslationState,
 ) -> str:
     def qualified(node: exp.Expr) -> exp.Expr:
         if isinstance(node, exp.Anonymous) and node.name.upper() == "VALUES" and node.expressions:
@@ -159,7 +159,7 @@ def _when_matched(
 
     values: rows.Assignments
     if conflict.expressions:
-        values = rows.assignments(conflict.expressions, table, draft, alias, in_turn=False)
+        values = rows.assignments(conflict.expressions, table, state, alias, in_turn=False)
     elif str(tree.args.get("alternative")).upper() == "REPLACE":
         values = {column: exp.column(column.name, "excluded", quoted=True) for column in targets}
     else:

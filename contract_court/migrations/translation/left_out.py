@@ -7,23 +7,23 @@ from contract_court.blind_spots import BlindSpotKind
 from contract_court.errors import MigrationError
 from contract_court.migrations.translation import side_effects, views
 from contract_court.migrations.translation.bodies import DDL, read_body, words_of
-from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.gaps import Gap
-from contract_court.migrations.translation.passing import OUR_LIMIT
+from contract_court.migrations.translation.passed_over import OUR_LIMIT
+from contract_court.migrations.translation.state import TranslationState
 
 
-def leave_out(sql: str, draft: Draft, cause: str) -> None:
+def leave_out(sql: str, state: TranslationState, cause: str) -> None:
     """Raises MigrationError if there is no telling what the statement may write."""
-    reach, body = side_effects.reach_of(sql, draft), read_body(sql, draft.dialect)
+    reach, body = side_effects.reach_of(sql, state), read_body(sql, state.dialect)
     if reach.everything:
         raise MigrationError(f"{cause}, and what it may write can't be told", remedy=OUR_LIMIT)
-    calls = sorted(body.calls & draft.objects.own_functions)
-    texts = (sql, *(draft.objects.functions[name] for name in calls))
-    defines = any(write.event == DDL for text in texts for write in read_body(text, draft.dialect).writes)
+    calls = sorted(body.calls & state.objects.own_functions)
+    texts = (sql, *(state.objects.functions[name] for name in calls))
+    defines = any(write.event == DDL for text in texts for write in read_body(text, state.dialect).writes)
     # A table that it would have made is known only by its name.
     for write in (write for write in body.writes if write.event == DDL):
-        reach.add(draft.names.place(write.table))
-    draft.add_gap(
+        reach.add(state.names.place(write.table))
+    state.add_gap(
         BlindSpotKind.FUNCTION if calls else BlindSpotKind.UNTRANSLATED_STATEMENT,
         ", ".join(calls or sorted(map(str, reach.relations))),
         f"{cause}, so the statement was not run.",
@@ -32,33 +32,33 @@ def leave_out(sql: str, draft: Draft, cause: str) -> None:
     )
 
 
-def gaps_read_by(sql: str, draft: Draft) -> list[Gap]:
+def gaps_read_by(sql: str, state: TranslationState) -> list[Gap]:
     """The earlier gaps that leave this statement's input in doubt."""
-    gaps = [gap for gap in draft.gaps if gap.alters_rows]
-    words = views.words_through_views(draft, words_of(sql)) if gaps else set()
+    gaps = [gap for gap in state.gaps if gap.alters_rows]
+    words = views.words_through_views(state, words_of(sql)) if gaps else set()
     return [gap for gap in gaps if gap.reach.is_named_in(words)]
 
 
-def extend(gaps: list[Gap], sql: str, draft: Draft) -> None:
+def extend(gaps: list[Gap], sql: str, state: TranslationState) -> None:
     """Leave out a statement whose input is unknown. What it may write is then unknown too."""
-    reach = side_effects.reach_of(sql, draft)
-    for write in read_body(sql, draft.dialect).writes:
+    reach = side_effects.reach_of(sql, state)
+    for write in read_body(sql, state.dialect).writes:
         if write.event == DDL:
-            reach.add(draft.names.place(write.table))
+            reach.add(state.names.place(write.table))
     for gap in gaps:
         gap.reach.update(reach)
 
 
 @contextmanager
-def spreading(gaps: list[Gap], draft: Draft) -> Iterator[None]:
+def spreading(gaps: list[Gap], state: TranslationState) -> Iterator[None]:
     """Run a definition whose input is in doubt, without its checks. What it computes is in doubt too."""
-    before = {column: column.derivation for table in draft.names.tracked for column in table.columns if gaps}
-    tables = set(draft.names.tracked) if gaps else set()
-    draft.rows_are_known = not gaps and not any(
-        gap.reach.everything and gap.alters_rows for gap in draft.gaps
+    before = {column: column.derivation for table in state.names.tracked for column in table.columns if gaps}
+    tables = set(state.names.tracked) if gaps else set()
+    state.rows_are_known = not gaps and not any(
+        gap.reach.everything and gap.alters_rows for gap in state.gaps
     )
     yield
-    for table in draft.names.tracked if gaps else ():
+    for table in state.names.tracked if gaps else ():
         computed = [
             column.name
             for column in table.columns

@@ -18,7 +18,7 @@ DEFAULT_SCHEMAS = frozenset({"public", "dbo"})
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceSchema:
     """What is known of the database that a migration is translated for.
 
     Attributes:
@@ -48,7 +48,7 @@ class Source:
 class Namespace:
     """`types` and `sequences` are keyed by their bare names in lower case."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceSchema) -> None:
         self.source = source
         self.named: set[Relation] = set()
         self.types: dict[str, exp.DataType] = {

@@ -8,9 +8,9 @@ from sqlglot import exp
 from contract_court.errors import MigrationError
 from contract_court.migrations.translation import cascades, columns, expressions
 from contract_court.migrations.translation.cursor import Cursor
-from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.expressions import spell
-from contract_court.migrations.translation.passing import OUR_LIMIT
+from contract_court.migrations.translation.passed_over import OUR_LIMIT
+from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import (
     Derivation,
     TrackedColumn,
@@ -36,17 +36,17 @@ class _Target:
     joined: exp.Expr | None = None
 
 
-def update(tree: exp.Update, draft: Draft) -> None:
+def update(tree: exp.Update, state: TranslationState) -> None:
     others = tree.args["from_"].this if tree.args.get("from_") else None
-    if draft.family == "tsql" and others and _named(others, tree.this.name):
+    if state.family == "tsql" and others and _named(others, tree.this.name):
         # T-SQL names the target a second time, in FROM.
         name = tree.this.name
         tree.set("this", others)
         tree.set("from_", None)
     else:
         name = next((pair.this.text("table") for pair in tree.expressions if isinstance(pair, exp.EQ)), "")
-    target = _target(expressions.translate(tree, draft), name, draft)
-    values = assignments(tree.expressions, target.table, draft, target.alias, in_turn=not target.joined)
+    target = _target(expressions.translate(tree, state), name, state)
+    values = assignments(tree.expressions, target.table, state, target.alias, in_turn=not target.joined)
     _follow_update(target, values, tree)
     if target.joined:
         chosen = [exp.alias_(value, column.name, quoted=True) for column, value in values.items()]
@@ -58,52 +58,52 @@ def update(tree: exp.Update, draft: Draft) -> None:
     else:
         tree.set("expressions", [assignment(column, value) for column, value in values.items()])
         sql = spell(tree)
-    write(draft, target.table, sql, updated=values)
+    write(state, target.table, sql, updated=values)
 
 
-def delete(tree: exp.Delete, draft: Draft) -> None:
+def delete(tree: exp.Delete, state: TranslationState) -> None:
     listed = tree.args.get("tables") or []
     if len(listed) > 1:
         raise MigrationError("This DELETE has several targets", remedy="Write one for each table.")
     name = listed[0].name if listed else ""
     tree.set("this", tree.this or next(iter(listed), None))
     tree.set("tables", None)
-    target = _target(expressions.translate(tree, draft), name, draft)
+    target = _target(expressions.translate(tree, state), name, state)
     if target.joined:
         sql = f"DELETE FROM {target.table.relation.sql()} WHERE rowid IN ({_chosen_rows(tree, target, [])})"
     else:
         sql = spell(tree)
-    write(draft, target.table, sql, "DELETE")
+    write(state, target.table, sql, "DELETE")
 
 
-def truncate(cursor: Cursor, draft: Draft) -> None:
+def truncate(cursor: Cursor, state: TranslationState) -> None:
     cursor.accept("TABLE")
     cursor.accept("IF EXISTS")
     emptied, follows_keys = [], False
     for item in cursor.items():
         item.accept("ONLY")
-        emptied.append(draft.names.table(item.dotted()))
+        emptied.append(state.names.table(item.dotted()))
         item.accept("RESTART IDENTITY", "CONTINUE IDENTITY")
         follows_keys = item.accept("CASCADE", "RESTRICT") == "CASCADE"
         item.finish()
-    if follows_keys and not draft.objects.complete:
+    if follows_keys and not state.objects.complete:
         raise MigrationError(
             "TRUNCATE ... CASCADE empties other tables by foreign keys that the source doesn't show",
             remedy=OUR_LIMIT,
         )
-    for table in cascades.emptied_with(draft, emptied) if follows_keys else emptied:
-        write(draft, table, f"DELETE FROM {table.relation.sql()}", "TRUNCATE")
+    for table in cascades.emptied_with(state, emptied) if follows_keys else emptied:
+        write(state, table, f"DELETE FROM {table.relation.sql()}", "TRUNCATE")
 
 
-def merge(tree: exp.Merge, draft: Draft) -> None:
-    target = _target(expressions.translate(tree, draft), "", draft)
+def merge(tree: exp.Merge, state: TranslationState) -> None:
+    target = _target(expressions.translate(tree, state), "", state)
     updated: list[TrackedColumn] = []
     for action in tree.find_all(exp.Update):
         if any(pair.is_star for pair in action.expressions) or isinstance(action.expressions, exp.Star):
             action.set("expressions", None)
             updated += target.table.columns
         elif action.expressions:
-            values = assignments(action.expressions, target.table, draft, target.alias, in_turn=False)
+            values = assignments(action.expressions, target.table, state, target.alias, in_turn=False)
             action.set("expressions", [assignment(column, value) for column, value in values.items()])
             for column, value in values.items():
                 inputs = target.table.derive(value, target.alias).inputs
@@ -114,26 +114,30 @@ def merge(tree: exp.Merge, draft: Draft) -> None:
     actions = [when.args["then"] for when in tree.find_all(exp.When)]
     events = ["INSERT"] * any(isinstance(action, exp.Insert) for action in actions)
     events += ["DELETE"] * any(action.name.upper() == "DELETE" for action in actions)
-    write(draft, target.table, spell(tree), *events, updated=updated)
+    write(state, target.table, spell(tree), *events, updated=updated)
 
 
 def write(
-    draft: Draft, table: TrackedTable, sql: str, *events: str, updated: Collection[TrackedColumn] = ()
+    state: TranslationState,
+    table: TrackedTable,
+    sql: str,
+    *events: str,
+    updated: Collection[TrackedColumn] = (),
 ) -> None:
     """Run a statement that changes rows. `events` are any of INSERT, DELETE and TRUNCATE."""
-    cascades.record_write(draft, table, events, updated)
-    draft.run(sql, table)
+    cascades.record_write(state, table, events, updated)
+    state.run(sql, table)
     for column in table.columns:
-        columns.regenerate(draft, table, column)
-    draft.unverified.setdefault(table, draft.line)
-    for child, _ in cascades.references_to(draft, table):
-        draft.unverified.setdefault(child, draft.line)
+        columns.regenerate(state, table, column)
+    state.unverified.setdefault(table, state.line)
+    for child, _ in cascades.references_to(state, table):
+        state.unverified.setdefault(child, state.line)
     if "DELETE" in events:
-        _cascade(draft, table)
+        _cascade(state, table)
 
 
 def assignments(
-    pairs: list[exp.Expr], table: TrackedTable, draft: Draft, alias: str, in_turn: bool
+    pairs: list[exp.Expr], table: TrackedTable, state: TranslationState, alias: str, in_turn: bool
 ) -> Assignments:
     """The new value of each column, over the old row. With `in_turn` MySQL's later ones see the earlier."""
     values: Assignments = {}
@@ -142,12 +146,12 @@ def assignments(
         if name.text("table").lower() not in ("", alias.lower(), table.relation.name.lower()):
             raise MigrationError("This UPDATE has several targets", remedy="Write one for each table.")
         column = table.column(name.name)
-        if column in values and draft.family != "mysql":
+        if column in values and state.family != "mysql":
             raise MigrationError(f"{column.name} is assigned twice", remedy="Keep one assignment.")
-        if in_turn and draft.family == "mysql":
+        if in_turn and state.family == "mysql":
             value = _after(values, value, table)
-        value = array_literal(value, column.type, draft.dialect)
-        values[column] = arithmetic.narrowed(value, column.type, draft.dialect, types)
+        value = array_literal(value, column.type, state.dialect)
+        values[column] = arithmetic.narrowed(value, column.type, state.dialect, types)
     if not values:
         raise MigrationError("This UPDATE sets nothing", remedy="Mend the statement.")
     return values
@@ -187,11 +191,11 @@ def _after(earlier: Assignments, value: exp.Expr, table: TrackedTable) -> exp.Ex
     return value
 
 
-def _target(tree: exp.Expr, name: str, draft: Draft) -> _Target:
+def _target(tree: exp.Expr, name: str, state: TranslationState) -> _Target:
     tree.set("returning", None)
     first = tree.this
     node = (_named(first, name) if first and name else None) or first
-    table = expressions.tracked(node, draft)
+    table = expressions.tracked(node, state)
     if table is None:
         raise MigrationError("The statement's target is not a table", remedy="Mend the statement.")
     plain = not first.args.get("joins") and not tree.args.get("limit") and not tree.args.get("order")
@@ -238,14 +242,14 @@ def _is_backfill_guard(condition: exp.Expr, column: TrackedColumn) -> bool:
     return spell(condition) in ("TRUE", "1 = 1")
 
 
-def _cascade(draft: Draft, parent: TrackedTable) -> None:
+def _cascade(state: TranslationState, parent: TrackedTable) -> None:
     """Carry a DELETE along the foreign keys."""
-    for child, key in cascades.followed_keys(draft, parent):
+    for child, key in cascades.followed_keys(state, parent):
         name = f"{child.relation.sql()} AS child"
         if key.on_delete == "SET NULL":
             pairs = ", ".join(f"{quote(column.name)} = NULL" for column in key.columns)
-            write(draft, child, f"UPDATE {name} SET {pairs} WHERE {key.orphans()}", updated=key.columns)
+            write(state, child, f"UPDATE {name} SET {pairs} WHERE {key.orphans()}", updated=key.columns)
         else:
-            draft.cascading.append(parent)
-            write(draft, child, f"DELETE FROM {name} WHERE {key.orphans()}", "DELETE")
-            draft.cascading.pop()
+            state.cascading.append(parent)
+            write(state, child, f"DELETE FROM {name} WHERE {key.orphans()}", "DELETE")
+            state.cascading.pop()

@@ -9,7 +9,7 @@ from contract_court.blind_spots import BlindSpotKind
 from contract_court.errors import UntranslatableError
 from contract_court.migrations.translation import expressions, functions
 from contract_court.migrations.translation.bodies import read_body, words_of
-from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
 from contract_court.sql import datatypes
 
@@ -23,92 +23,94 @@ _ZONED_WORDS = frozenset({"timestamptz", "zone", "now", "current_date", "current
 _UTC = re.compile(r"(etc/)?(utc|uct|gmt|universal|zulu|greenwich)([+-]?0+)?", re.IGNORECASE)
 
 
-def require_translatable(sql: str, tree: exp.Expr, draft: Draft, table: TrackedTable | None = None) -> None:
+def require_translatable(
+    sql: str, tree: exp.Expr, state: TranslationState, table: TrackedTable | None = None
+) -> None:
     """Raises UntranslatableError for SQL that is valid in its dialect and that DuckDB can't run."""
-    stored = words_of(sql) & draft.objects.own_functions
-    for name in sorted(stored and stored & read_body(sql, draft.dialect).calls):
+    stored = words_of(sql) & state.objects.own_functions
+    for name in sorted(stored and stored & read_body(sql, state.dialect).calls):
         raise UntranslatableError(f"It calls the stored function {name}()")
     if any(node is not tree and not isinstance(node.parent, exp.When) for node in tree.find_all(exp.DML)):
         raise UntranslatableError("It writes from inside another statement")
-    if draft.dialect == "duckdb":
+    if state.dialect == "duckdb":
         return
     for path in tree.find_all(exp.Dot):
         if isinstance(path.expression, exp.Func) and isinstance(path.this, exp.Identifier):
             raise UntranslatableError(f"It calls a function of the schema {path.this.name}")
-    if draft.dialect == "postgres" and _uses_json_operator(tree, _columns(sql, tree, draft, table)):
+    if state.dialect == "postgres" and _uses_json_operator(tree, _columns(sql, tree, state, table)):
         raise UntranslatableError("It uses a jsonb operator that DuckDB lacks")
     if any(not isinstance(node, exp.Cast | exp.Connector) for node in tree.find_all(exp.Func)):
-        for name in sorted(_missing_functions(tree, draft, table)):
+        for name in sorted(_missing_functions(tree, state, table)):
             raise UntranslatableError(f"It calls {name}(), which DuckDB lacks")
 
 
-def value(sql: str, draft: Draft, table: TrackedTable | None = None) -> exp.Expr:
+def value(sql: str, state: TranslationState, table: TrackedTable | None = None) -> exp.Expr:
     """`expressions.value`, once it is known that DuckDB can compute it."""
-    require_translatable(sql, expressions.parse(f"SELECT {sql}", draft.dialect), draft, table)
-    return expressions.value(sql, draft, table)
+    require_translatable(sql, expressions.parse(f"SELECT {sql}", state.dialect), state, table)
+    return expressions.value(sql, state, table)
 
 
 def approximations(
-    sql: str, tree: exp.Expr, draft: Draft, table: TrackedTable | None = None
+    sql: str, tree: exp.Expr, state: TranslationState, table: TrackedTable | None = None
 ) -> Iterator[tuple[BlindSpotKind, str]]:
     """Why the sandbox may compute other values than production, though it can run the SQL."""
-    if draft.dialect == "duckdb":
+    if state.dialect == "duckdb":
         return
     for node in tree.find_all(exp.DataType):
-        if (name := unknown_type(node, draft)) and draft.dialect == "postgres":
+        if (name := unknown_type(node, state)) and state.dialect == "postgres":
             yield BlindSpotKind.TYPE, f"It casts to the type {name}, which was taken as plain text."
-    if "nextval" in (words := words_of(sql)) and not words.isdisjoint(draft.guessed_sequences):
+    if "nextval" in (words := words_of(sql)) and not words.isdisjoint(state.guessed_sequences):
         yield BlindSpotKind.FUNCTION, "It draws on a sequence of the source, which counted from 1 instead."
-    named = _columns(sql, tree, draft, table)
+    named = _columns(sql, tree, state, table)
     read = {node.name.lower() for node in tree.find_all(exp.Column) if not _is_assigned(node)}
     for owner, column in named:
-        if column.name.lower() in read and is_collated(draft, owner, column):
+        if column.name.lower() in read and is_collated(state, owner, column):
             yield (
                 BlindSpotKind.COLLATION,
                 f"It reads {owner.relation}.{column.name}, whose text was compared byte by byte.",
             )
     texts = {column.name.lower() for _, column in named if datatypes.is_text(column.type)}
-    if not draft.objects.sorts_by_bytes and any(
+    if not state.objects.sorts_by_bytes and any(
         isinstance(side := node.this.unnest(), exp.Column) and side.name.lower() in texts
         for node in tree.find_all(*_ORDERS)
     ):
         yield BlindSpotKind.COLLATION, "It orders text, which was done by bytes, not by the database's rules."
     zoned = any(is_zoned(column.type) for _, column in named) or not _ZONED_WORDS.isdisjoint(words)
-    if zoned and (zone := local_time_zone(draft)):
+    if zoned and (zone := local_time_zone(state)):
         yield (
             BlindSpotKind.TIME_ZONE,
             f"It works with times, and the database's time zone {zone} was not used.",
         )
 
 
-def unknown_type(written: exp.DataType, draft: Draft) -> str:
+def unknown_type(written: exp.DataType, state: TranslationState) -> str:
     """The name of a type that neither the dialect, the source's enums nor the script defines."""
     name = datatypes.user_type_name(written)
-    return name if name not in draft.names.types else ""
+    return name if name not in state.names.types else ""
 
 
-def local_time_zone(draft: Draft) -> str:
+def local_time_zone(state: TranslationState) -> str:
     """The database's time zone, unless it is UTC."""
-    return "" if _UTC.fullmatch(draft.objects.time_zone) else draft.objects.time_zone
+    return "" if _UTC.fullmatch(state.objects.time_zone) else state.objects.time_zone
 
 
 def is_zoned(datatype: exp.DataType) -> bool:
     return datatype.this in (_Type.TIMESTAMPTZ, _Type.TIMESTAMPLTZ, _Type.TIMETZ)
 
 
-def is_collated(draft: Draft, table: TrackedTable, column: TrackedColumn) -> bool:
+def is_collated(state: TranslationState, table: TrackedTable, column: TrackedColumn) -> bool:
     if column.collated is not None:
         return column.collated
-    return (table.relation, (column.origin or "").lower()) in draft.objects.collated
+    return (table.relation, (column.origin or "").lower()) in state.objects.collated
 
 
 def _columns(
-    sql: str, tree: exp.Expr, draft: Draft, table: TrackedTable | None
+    sql: str, tree: exp.Expr, state: TranslationState, table: TrackedTable | None
 ) -> list[tuple[TrackedTable, TrackedColumn]]:
     """The columns that the SQL could be naming."""
     words, ctes = words_of(sql), {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
     named = [node for node in tree.find_all(exp.Table) if node.name and node.name.lower() not in ctes]
-    tables = filter(None, [table, *(draft.names.find([part.name for part in node.parts]) for node in named)])
+    tables = filter(None, [table, *(state.names.find([part.name for part in node.parts]) for node in named)])
     return [(owner, column) for owner in tables for column in owner.columns if column.name.lower() in words]
 
 
@@ -139,8 +141,8 @@ def _uses_json_operator(tree: exp.Expr, columns: list[tuple[TrackedTable, Tracke
     ) or any(node.key.startswith(("jsonbcontains", "jsonbdelete", "jsonbpath")) for node in tree.walk())
 
 
-def _missing_functions(tree: exp.Expr, draft: Draft, table: TrackedTable | None) -> set[str]:
-    translated = expressions.translate(tree.copy(), draft, table)
+def _missing_functions(tree: exp.Expr, state: TranslationState, table: TrackedTable | None) -> set[str]:
+    translated = expressions.translate(tree.copy(), state, table)
     calls = [node for node in translated.walk(prune=_is_call) if _is_call(node)]
     sql = _STRINGS.sub("", " ".join(map(expressions.spell, calls))).lower()
     # An alias may list its columns in brackets, and MySQL's upsert has VALUES(column).

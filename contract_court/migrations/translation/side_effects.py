@@ -7,33 +7,35 @@ from contract_court.blind_spots import BlindSpotKind
 from contract_court.engines.sources.schema_objects import ForeignKey, Trigger
 from contract_court.migrations.translation import functions, views
 from contract_court.migrations.translation.bodies import DDL, Body, read_body
-from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.gaps import Reach
+from contract_court.migrations.translation.state import TranslationState
 from contract_court.sql.relations import Relation, matching
 
 
-def reach_of(sql: str, draft: Draft) -> Reach:
+def reach_of(sql: str, state: TranslationState) -> Reach:
     """All that this SQL may write, by itself or through what it calls and fires."""
-    spread = _Spread(draft)
-    spread.run(read_body(sql, draft.dialect))
+    spread = _Spread(state)
+    spread.run(read_body(sql, state.dialect))
     return spread.reach
 
 
-def reach_of_trigger(draft: Draft, trigger: Trigger) -> Reach:
-    spread = _Spread(draft)
+def reach_of_trigger(state: TranslationState, trigger: Trigger) -> Reach:
+    spread = _Spread(state)
     for event in trigger.events:
         spread.fire(trigger, trigger.table, event)
     return spread.reach
 
 
-def record_triggers(draft: Draft, relation: Relation, event: str, columns: Collection[str]) -> set[str]:
+def record_triggers(
+    state: TranslationState, relation: Relation, event: str, columns: Collection[str]
+) -> set[str]:
     """Add a gap for each trigger that the write fires. Gives the columns of the row that they set."""
     assigned: set[str] = set()
-    for trigger in _fired(draft, relation, event, columns):
-        spread = _Spread(draft)
+    for trigger in _fired(state, relation, event, columns):
+        spread = _Spread(state)
         spread.fire(trigger, relation, event)
         assigned |= {name for table, name in spread.reach.columns if table == relation}
-        draft.add_gap(
+        state.add_gap(
             BlindSpotKind.TRIGGER,
             str(relation),
             f"This {event} fires the trigger {trigger.name} on {relation}, which was not run.",
@@ -42,10 +44,10 @@ def record_triggers(draft: Draft, relation: Relation, event: str, columns: Colle
     return assigned
 
 
-def record_cascade(draft: Draft, key: ForeignKey, event: str) -> None:
-    spread = _Spread(draft)
+def record_cascade(state: TranslationState, key: ForeignKey, event: str) -> None:
+    spread = _Spread(state)
     spread.cascade(key, event)
-    draft.add_gap(
+    state.add_gap(
         BlindSpotKind.CASCADE,
         str(key.child),
         f"This {event} of {key.parent} cascades to {key.child} by the foreign key {key.name}, "
@@ -54,12 +56,14 @@ def record_cascade(draft: Draft, key: ForeignKey, event: str) -> None:
     )
 
 
-def cascading(draft: Draft, relation: Relation, event: str, columns: Collection[str]) -> list[ForeignKey]:
+def cascading(
+    state: TranslationState, relation: Relation, event: str, columns: Collection[str]
+) -> list[ForeignKey]:
     """The source's foreign keys by which this write changes other rows. TRUNCATE CASCADE follows all."""
-    related = family(draft, relation)
+    related = family(state, relation)
     return [
         key
-        for key in draft.objects.foreign_keys
+        for key in state.objects.foreign_keys
         if key.parent in related
         and (
             event == "TRUNCATE"
@@ -69,10 +73,10 @@ def cascading(draft: Draft, relation: Relation, event: str, columns: Collection[
     ]
 
 
-def family(draft: Draft, relation: Relation) -> set[Relation]:
+def family(state: TranslationState, relation: Relation) -> set[Relation]:
     """The table with its partitions or heirs, and the tables that it is part of. Siblings share no rows."""
     related = {relation}
-    for pairs in (draft.objects.parents, [(parent, child) for child, parent in draft.objects.parents]):
+    for pairs in (state.objects.parents, [(parent, child) for child, parent in state.objects.parents]):
         line = {relation}
         while more := {far for near, far in pairs if near in line} - line:
             line |= more
@@ -80,11 +84,13 @@ def family(draft: Draft, relation: Relation) -> set[Relation]:
     return related
 
 
-def _fired(draft: Draft, relation: Relation, event: str, columns: Collection[str]) -> list[Trigger]:
-    related = family(draft, relation)
+def _fired(
+    state: TranslationState, relation: Relation, event: str, columns: Collection[str]
+) -> list[Trigger]:
+    related = family(state, relation)
     return [
         trigger
-        for trigger in draft.objects.triggers
+        for trigger in state.objects.triggers
         if trigger.enabled
         and trigger.table in related
         and event in trigger.events
@@ -99,7 +105,7 @@ def _overlap(some: Collection[str], others: Collection[str]) -> bool:
 
 @dataclass
 class _Spread:
-    draft: Draft
+    state: TranslationState
     reach: Reach = field(default_factory=Reach)
     _seen: set[object] = field(default_factory=set)
 
@@ -113,15 +119,15 @@ class _Spread:
             self.call(name, body)
 
     def call(self, name: str, caller: Body) -> None:
-        objects = self.draft.objects
+        objects = self.state.objects
         if name in objects.functions:
             if self._is_new(name):
                 self.reach.everything |= name in objects.foreign_code
-                self.run(read_body(objects.functions[name], self.draft.dialect))
+                self.run(read_body(objects.functions[name], self.state.dialect))
         elif name in caller.procedures and not objects.complete:
             self.reach.everything = True
-        elif not objects.complete and not matching([name], self.draft.names.relations):
-            self.reach.everything |= functions.may_write(name, self.draft.dialect)
+        elif not objects.complete and not matching([name], self.state.names.relations):
+            self.reach.everything |= functions.may_write(name, self.state.dialect)
 
     def write(self, relation: Relation, event: str, columns: frozenset[str] = frozenset()) -> None:
         if not self._is_new((relation, event, columns)):
@@ -129,11 +135,11 @@ class _Spread:
         self.reach.add(relation, columns)
         if event == DDL:
             return
-        for table in views.tables_under(self.draft, relation):
+        for table in views.tables_under(self.state, relation):
             self.write(table, event)
-        for trigger in _fired(self.draft, relation, event, columns):
+        for trigger in _fired(self.state, relation, event, columns):
             self.fire(trigger, relation, event)
-        for key in cascading(self.draft, relation, event, columns):
+        for key in cascading(self.state, relation, event, columns):
             self.cascade(key, event)
 
     def cascade(self, key: ForeignKey, event: str) -> None:
@@ -143,7 +149,7 @@ class _Spread:
             self.write(key.child, "UPDATE", frozenset(map(str.lower, key.child_key)))
 
     def fire(self, trigger: Trigger, relation: Relation, event: str) -> None:
-        objects = self.draft.objects
+        objects = self.state.objects
         text = trigger.body or objects.functions.get(trigger.function)
         if text is None and not objects.complete:
             self.reach.everything = True
@@ -151,7 +157,7 @@ class _Spread:
             # A compiled function, such as moddatetime, sets columns of the row that fires it.
             self.reach.add(relation)
         else:
-            body = read_body(text, self.draft.dialect)
+            body = read_body(text, self.state.dialect)
             self.reach.everything |= trigger.function in objects.foreign_code
             self.run(body)
             # Before a DELETE, returning OLD is what lets it go ahead.
@@ -164,8 +170,8 @@ class _Spread:
 
     def _named(self, parts: tuple[str, ...]) -> Iterable[Relation]:
         """A body has no one search path, so a bare name stands for every table that has it."""
-        source = self.draft.names.source
-        relations = {*self.draft.names.relations, *source.unloaded}
+        source = self.state.names.source
+        relations = {*self.state.names.relations, *source.unloaded}
         return matching(parts[-2:], relations) or matching(parts[-1:], relations)
 
     def _is_new(self, step: object) -> bool:

@@ -19,7 +19,7 @@ from contract_court.migrations.translation import (
     expressions,
     inserts,
     left_out,
-    passing,
+    passed_over,
     routines,
     rows,
     screening,
@@ -30,9 +30,9 @@ from contract_court.migrations.translation import (
 )
 from contract_court.migrations.translation.bodies import words_of
 from contract_court.migrations.translation.cursor import Cursor
-from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.gaps import Gap
 from contract_court.migrations.translation.namespace import DEFAULT_SCHEMAS
+from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import TrackedTable
 
 _BEFORE_A_TABLE = frozenset({"TABLE", "FROM", "INTO", "UPDATE", "ONLY", "EXISTS", "LIKE", "JOIN"})
@@ -41,124 +41,128 @@ _OVERRIDING = re.compile(r"^(INSERT\s[^']*?)\bOVERRIDING\s+SYSTEM\s+VALUE\b", re
 _TEMPORARY = ("TEMPORARY", "TEMP", "LOCAL TEMPORARY", "GLOBAL TEMPORARY")
 
 
-def bind_statement(passage: OriginalStatement, draft: Draft) -> None:
-    cursor = Cursor.over(passage, draft.dialect)
+def translate_statement(original: OriginalStatement, state: TranslationState) -> None:
+    cursor = Cursor.over(original, state.dialect)
     # A run of INSERTs is checked once, at its end.
     if not cursor.at("INSERT"):
-        draft.enforce_rules()
-    if cursor.done or passing.passes(cursor, draft):
+        state.check_constraints()
+    if cursor.done or passed_over.is_passed_over(cursor, state):
         return
-    doubts = left_out.gaps_read_by(passage.text, draft)
+    doubts = left_out.gaps_read_by(original.text, state)
     try:
-        with left_out.spreading(doubts, draft):
-            _translate(passage, cursor, draft, doubts)
+        with left_out.spreading(doubts, state):
+            _translate(original, cursor, state, doubts)
     except UntranslatableError as error:
-        left_out.leave_out(passage.text, draft, error.cause)
+        left_out.leave_out(original.text, state, error.cause)
     except MigrationError:
         # It may name a column or a table that a statement which was left out would have made.
         if not any(gap.alters_schema for gap in doubts):
             raise
-        left_out.extend(doubts, passage.text, draft)
+        left_out.extend(doubts, original.text, state)
 
 
-def _translate(passage: OriginalStatement, cursor: Cursor, draft: Draft, doubts: list[Gap]) -> None:
+def _translate(
+    original: OriginalStatement, cursor: Cursor, state: TranslationState, doubts: list[Gap]
+) -> None:
     if cursor.at("DO"):
-        _run_block(cursor, draft)
+        _run_block(cursor, state)
     elif cursor.matches(r"CALL \S+( \. \S+)* \(.*"):
         raise UntranslatableError("CALL runs procedural code")
     elif cursor.at(*_ROW_STATEMENTS):
-        _bind_rows(passage.text, draft, doubts)
+        _translate_rows(original.text, state, doubts)
     elif handler := _HANDLERS.get(cursor.accept(*_HANDLERS)):
-        passing.require_one_statement(cursor.restarted())
-        handler(cursor, draft)
+        passed_over.require_one_statement(cursor.restarted())
+        handler(cursor, state)
     else:
-        raise passing.refusal(cursor)
+        raise passed_over.refusal(cursor)
 
 
-def _run_block(cursor: Cursor, draft: Draft) -> None:
+def _run_block(cursor: Cursor, state: TranslationState) -> None:
     for step in blocks.steps(cursor):
-        draft.line = step.statement.line
+        state.line = step.statement.line
         if step.certain:
-            bind_statement(step.statement, draft)
+            translate_statement(step.statement, state)
         elif step.only_adds:
             # If it fails, that is what its condition guards against: what it adds is there already.
             with suppress(MigrationError):
-                bind_statement(step.statement, draft)
+                translate_statement(step.statement, state)
         else:
-            left_out.leave_out(step.statement.text, draft, "DO runs procedural code")
+            left_out.leave_out(step.statement.text, state, "DO runs procedural code")
 
 
-def unqualified_names(passages: Sequence[OriginalStatement], dialect: str) -> Iterator[str]:
+def unqualified_names(originals: Sequence[OriginalStatement], dialect: str) -> Iterator[str]:
     """The words that stand where a table would, without a schema."""
-    for passage in passages:
-        tokens = [token for token in tokenize(passage.text, dialect, passage.line) if token.kind != "comment"]
+    for original in originals:
+        tokens = [
+            token for token in tokenize(original.text, dialect, original.line) if token.kind != "comment"
+        ]
         for index, token in enumerate(tokens[1:], 1):
             qualified = index + 1 < len(tokens) and tokens[index + 1].text == "."
             if tokens[index - 1].key in _BEFORE_A_TABLE and token.content and not qualified:
                 yield token.content
 
 
-def _bind_rows(sql: str, draft: Draft, doubts: list[Gap]) -> None:
+def _translate_rows(sql: str, state: TranslationState, doubts: list[Gap]) -> None:
     sql = _OVERRIDING.sub(r"\1", re.sub(r"(?i)^REPLACE\b", "INSERT OR REPLACE", sql))
-    tree = expressions.parse(sql, draft.dialect)
+    tree = expressions.parse(sql, state.dialect)
     if doubts and not tree.args.get("into"):
-        left_out.extend(doubts, sql, draft)
+        left_out.extend(doubts, sql, state)
         return
-    screening.require_translatable(sql, tree, draft)
-    approximations = list(screening.approximations(sql, tree, draft))
-    with views.reading_fresh_views(draft, words_of(sql)):
-        _change_rows(tree, draft)
+    screening.require_translatable(sql, tree, state)
+    approximations = list(screening.approximations(sql, tree, state))
+    with views.reading_fresh_views(state, words_of(sql)):
+        _change_rows(tree, state)
     for kind, reason in dict.fromkeys(approximations):
-        reach = side_effects.reach_of(sql, draft)
-        draft.add_gap(kind, ", ".join(sorted(map(str, reach.relations))), reason, reach)
+        reach = side_effects.reach_of(sql, state)
+        state.add_gap(kind, ", ".join(sorted(map(str, reach.relations))), reason, reach)
 
 
-def _change_rows(tree: exp.Expr, draft: Draft) -> None:
+def _change_rows(tree: exp.Expr, state: TranslationState) -> None:
     if isinstance(tree, exp.Insert):
-        inserts.insert(tree, draft)
+        inserts.insert(tree, state)
     elif isinstance(tree, exp.Update):
-        rows.update(tree, draft)
+        rows.update(tree, state)
     elif isinstance(tree, exp.Delete):
-        rows.delete(tree, draft)
+        rows.delete(tree, state)
     elif isinstance(tree, exp.Merge):
-        rows.merge(tree, draft)
+        rows.merge(tree, state)
     elif (into := tree.args.get("into")) and isinstance(into.this, exp.Table):
-        table = TrackedTable(draft.names.place([part.name for part in into.pop().this.parts]), [])
-        tables.create_as(draft, table, expressions.translate(tree, draft))
+        table = TrackedTable(state.names.place([part.name for part in into.pop().this.parts]), [])
+        tables.create_as(state, table, expressions.translate(tree, state))
     elif isinstance(tree, exp.Query):
         # It changes nothing, but must still work.
-        draft.run(f"SELECT count(*) FROM ({expressions.spell(expressions.translate(tree, draft))})")
+        state.run(f"SELECT count(*) FROM ({expressions.spell(expressions.translate(tree, state))})")
     else:
         raise MigrationError("The statement cannot be parsed", remedy="Mend it.")
 
 
-def _create(cursor: Cursor, draft: Draft) -> None:
+def _create(cursor: Cursor, state: TranslationState) -> None:
     replace = bool(cursor.accept("OR REPLACE", "OR ALTER"))
     temporary = bool(cursor.accept(*_TEMPORARY))
     cursor.accept("UNLOGGED", "TRANSIENT", "SECURE", "CONSTRAINT", "SNAPSHOT")
     if cursor.at("ALGORITHM", "DEFINER", "SQL SECURITY"):
         cursor.until("VIEW", "TRIGGER", "FUNCTION", "PROCEDURE", "EVENT")
     if replace and cursor.at("SCHEMA"):
-        tables.replace_schema(cursor, draft)
+        tables.replace_schema(cursor, state)
         return
     if kind := cursor.accept("TABLE", "VIEW", "MATERIALIZED VIEW"):
-        tables.create(cursor, draft, replace=replace, temporary=temporary, is_view=kind == "VIEW")
+        tables.create(cursor, state, replace=replace, temporary=temporary, is_view=kind == "VIEW")
     elif phrase := cursor.accept(*_CREATORS):
-        _CREATORS[phrase](cursor, draft)
+        _CREATORS[phrase](cursor, state)
     else:
-        raise passing.refusal(cursor.restarted())
+        raise passed_over.refusal(cursor.restarted())
 
 
-def _drop_index(cursor: Cursor, draft: Draft) -> None:
+def _drop_index(cursor: Cursor, state: TranslationState) -> None:
     cursor.accept("CONCURRENTLY")
     cursor.accept("IF EXISTS")
     name = cursor.dotted()[-1]
-    table = draft.names.find(cursor.dotted()) if cursor.accept("ON") else None
-    passing.pass_over(cursor, draft, "DROP INDEX")
-    constraints.drop_index(draft, name, table)
+    table = state.names.find(cursor.dotted()) if cursor.accept("ON") else None
+    passed_over.pass_over(cursor, state, "DROP INDEX")
+    constraints.drop_index(state, name, table)
 
 
-def _use(cursor: Cursor, draft: Draft, names_schemas: bool) -> None:
+def _use(cursor: Cursor, state: TranslationState, names_schemas: bool) -> None:
     """USE and SET search_path. A plain USE may name a database that only production has."""
     cursor.accept("TO", "=")
     path = []
@@ -167,19 +171,19 @@ def _use(cursor: Cursor, draft: Draft, names_schemas: bool) -> None:
         names = item.string().split(",") if quoted else item.dotted()[-1:]
         item.finish()
         path += [name.strip(' "') for name in names]
-    if draft.names.use(path):
+    if state.names.use(path):
         return
     if names_schemas and not {name.lower() for name in path} & {"default", *DEFAULT_SCHEMAS}:
         raise MigrationError(f"The source has no schema {path[0]}", remedy="Check that --source is right.")
-    draft.note(f"{path[0]} is no schema of the source, so tables are found by their names.")
+    state.note(f"{path[0]} is no schema of the source, so tables are found by their names.")
 
 
-def _create_schema(cursor: Cursor, draft: Draft) -> None:
+def _create_schema(cursor: Cursor, state: TranslationState) -> None:
     cursor.accept("IF NOT EXISTS")
-    draft.names.new_schemas.add(cursor.dotted()[-1].lower())
+    state.names.new_schemas.add(cursor.dotted()[-1].lower())
 
 
-Handler = Callable[[Cursor, Draft], None]
+Handler = Callable[[Cursor, TranslationState], None]
 
 _CREATORS: Mapping[str, Handler] = {
     **dict.fromkeys(

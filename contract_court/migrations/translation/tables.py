@@ -14,6 +14,7 @@ from contract_court.migrations.translation import (
     screening,
     views,
 )
+from contract_court.migrations.translation.added_constraints import AddedForeignKey
 from contract_court.migrations.translation.bodies import words_of
 from contract_court.migrations.translation.cursor import Cursor
 from contract_court.migrations.translation.definitions import (
@@ -23,188 +24,196 @@ from contract_court.migrations.translation.definitions import (
     column_definition,
     constraint,
 )
-from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.gaps import Reach
 from contract_court.migrations.translation.namespace import DEFAULT_SCHEMAS, TEMPORARY_SCHEMA
-from contract_court.migrations.translation.passing import OUR_LIMIT
-from contract_court.migrations.translation.rules import Reference
+from contract_court.migrations.translation.passed_over import OUR_LIMIT
+from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import EMPTY, TrackedColumn, TrackedTable
 from contract_court.sql.relations import Relation, quote
 
 _CLONES = ("CLONE", "DEEP CLONE", "SHALLOW CLONE", "COPY")
 
 
-def create(cursor: Cursor, draft: Draft, *, replace: bool, temporary: bool, is_view: bool) -> None:
+def create(cursor: Cursor, state: TranslationState, *, replace: bool, temporary: bool, is_view: bool) -> None:
     optional, name = cursor.accept("IF NOT EXISTS"), cursor.dotted()
-    relation = draft.names.place([TEMPORARY_SCHEMA, name[-1]] if temporary else name)
-    existing = draft.names.if_exists(name, draft.line) if (optional or replace) and not temporary else None
-    if optional and (existing or relation in draft.names.relations):
+    relation = state.names.place([TEMPORARY_SCHEMA, name[-1]] if temporary else name)
+    existing = state.names.if_exists(name, state.line) if (optional or replace) and not temporary else None
+    if optional and (existing or relation in state.names.relations):
         return
     table = TrackedTable(existing.relation if existing else relation, [], is_view=is_view)
     cursor.accept("COPY GRANTS")
     if cursor.accept("PARTITION OF"):
-        parent = draft.names.table(cursor.dotted())
-        _create_like(draft, table, parent, replace, with_rows=False)
-        partitions.link(draft, table, parent)
+        parent = state.names.table(cursor.dotted())
+        _create_like(state, table, parent, replace, with_rows=False)
+        partitions.link(state, table, parent)
         return
     if kind := cursor.accept("LIKE", "( LIKE", *_CLONES):
-        _create_like(draft, table, draft.names.table(cursor.dotted()), replace, with_rows=kind in _CLONES)
+        _create_like(state, table, state.names.table(cursor.dotted()), replace, with_rows=kind in _CLONES)
         cursor.until(",", "AT", "BEFORE", "VERSION", "TIMESTAMP", "FOR", ")")
         cursor.accept(")")
         cursor.finish()
         return
     listed = cursor.group().items() if cursor.at("(") and not cursor.at("( SELECT") else []
-    parents = _parents(cursor.until("AS", "SELECT", "( SELECT"), draft)
+    parents = _parents(cursor.until("AS", "SELECT", "( SELECT"), state)
     if parents:
-        _create_like(draft, table, parents[0], replace, with_rows=False)
+        _create_like(state, table, parents[0], replace, with_rows=False)
         for parent in parents:
-            partitions.link(draft, table, parent)
+            partitions.link(state, table, parent)
         for item in (item for item in listed if not item.done and not item.matches(TABLE_CONSTRAINT)):
             if not table.find((written := column_definition(item)).name):
-                columns.add(draft, table, written)
+                columns.add(state, table, written)
     elif cursor.done:
-        _create_empty(draft, table, listed, replace)
+        _create_empty(state, table, listed, replace)
     else:
         cursor.accept("AS")
         sql = cursor.until("WITH NO DATA", "WITH DATA", "WITH NO SCHEMA").text()
-        tree = expressions.parse(sql, draft.dialect)
-        screening.require_translatable(sql, tree, draft)
-        for blind_spot_kind, reason in dict.fromkeys(screening.approximations(sql, tree, draft)):
-            draft.add_gap(blind_spot_kind, str(table.relation), reason, Reach({table.relation}))
-        with views.reading_fresh_views(draft, set() if is_view else words_of(sql)):
-            _create_from_query(cursor, draft, table, expressions.query(sql, draft), listed, replace)
+        tree = expressions.parse(sql, state.dialect)
+        screening.require_translatable(sql, tree, state)
+        for blind_spot_kind, reason in dict.fromkeys(screening.approximations(sql, tree, state)):
+            state.add_gap(blind_spot_kind, str(table.relation), reason, Reach({table.relation}))
+        with views.reading_fresh_views(state, set() if is_view else words_of(sql)):
+            _create_from_query(cursor, state, table, expressions.query(sql, state), listed, replace)
         if is_view:
-            draft.names.views[table.relation] = sql
-            views.record_stale_reads(draft, table.relation, words_of(sql))
+            state.names.views[table.relation] = sql
+            views.record_stale_reads(state, table.relation, words_of(sql))
 
 
 def _create_from_query(
-    cursor: Cursor, draft: Draft, table: TrackedTable, query: exp.Expr, listed: list[Cursor], replace: bool
+    cursor: Cursor,
+    state: TranslationState,
+    table: TrackedTable,
+    query: exp.Expr,
+    listed: list[Cursor],
+    replace: bool,
 ) -> None:
     table.from_query = True
     if cursor.accept("WITH NO DATA", "WITH DATA", "WITH NO SCHEMA BINDING") == "WITH NO DATA":
         query = expressions.all_of(query, "empty").limit(0)
     cursor.finish()
     if listed and len(listed[0].ahead) > 1 and not table.is_view:
-        _create_empty(draft, table, listed, replace)
-        copies.follow_insert(draft, table, table.columns, query)
-        draft.run(f"INSERT INTO {table.relation.sql()} {expressions.spell(query)}", table)
-        draft.unverified[table] = draft.line
+        _create_empty(state, table, listed, replace)
+        copies.follow_insert(state, table, table.columns, query)
+        state.run(f"INSERT INTO {table.relation.sql()} {expressions.spell(query)}", table)
+        state.unverified[table] = state.line
     else:
-        create_as(draft, table, query, replace, [item.name() for item in listed])
+        create_as(state, table, query, replace, [item.name() for item in listed])
 
 
 def create_as(
-    draft: Draft, table: TrackedTable, query: exp.Expr, replace: bool = False, names: Sequence[str] = ()
+    state: TranslationState,
+    table: TrackedTable,
+    query: exp.Expr,
+    replace: bool = False,
+    names: Sequence[str] = (),
 ) -> None:
     table.from_query = True
-    copies.follow_creation(draft, table, query)
+    copies.follow_creation(state, table, query)
     for column, name in zip(table.columns, names, strict=False):
         column.name = name
     listed = f" ({', '.join(map(quote, names))})" if names else ""
-    draft.run(f"{_register(draft, table, replace)}{listed} AS {expressions.spell(query)}", table)
+    state.run(f"{_register(state, table, replace)}{listed} AS {expressions.spell(query)}", table)
 
 
-def drop_listed(cursor: Cursor, draft: Draft, is_view: bool) -> None:
+def drop_listed(cursor: Cursor, state: TranslationState, is_view: bool) -> None:
     optional = cursor.accept("IF EXISTS")
     cascades, dropped = False, []
     for item in cursor.items():
         name = item.dotted()
         cascades = item.accept("CASCADE", "RESTRICT", "PURGE") == "CASCADE"
         item.finish()
-        if table := draft.names.if_exists(name, draft.line) if optional else draft.names.table(name):
+        if table := state.names.if_exists(name, state.line) if optional else state.names.table(name):
             table.is_view |= is_view
             dropped.append(table)
         else:
-            draft.note(f"the source has no {'.'.join(name)}, so IF EXISTS leaves it out.")
+            state.note(f"the source has no {'.'.join(name)}, so IF EXISTS leaves it out.")
     for table in dropped:
-        draft.forget(table.relation)
+        state.forget(table.relation)
     for table in dict.fromkeys(dropped):
         if cascades:
-            views.drop_readers(draft, table.relation)
-        views.require_unread(draft, table, None, "drop")
-        if is_view and table.relation in draft.names.source.built_by_dbt:
-            draft.note(
+            views.drop_readers(state, table.relation)
+        views.require_unread(state, table, None, "drop")
+        if is_view and table.relation in state.names.source.built_by_dbt:
+            state.note(
                 f"dbt's next run makes the view {table.relation} again, so dropping it is passed over."
             )
         else:
-            drop(draft, table)
+            drop(state, table)
 
 
-def drop(draft: Draft, table: TrackedTable) -> None:
-    draft.run(f"DROP {table.kind} {table.relation.sql()}", table)
-    draft.forget(table.relation)
-    _forget(draft, table)
+def drop(state: TranslationState, table: TrackedTable) -> None:
+    state.run(f"DROP {table.kind} {table.relation.sql()}", table)
+    state.forget(table.relation)
+    _forget(state, table)
 
 
-def drop_temporary(draft: Draft) -> None:
-    for table in draft.names.tracked:
+def drop_temporary(state: TranslationState) -> None:
+    for table in state.names.tracked:
         if table.relation.schema == TEMPORARY_SCHEMA:
-            drop(draft, table)
+            drop(state, table)
 
 
-def rename_listed(cursor: Cursor, draft: Draft) -> None:
+def rename_listed(cursor: Cursor, state: TranslationState) -> None:
     """MySQL's `RENAME TABLE a TO b, c TO a`."""
     for item in cursor.items():
-        table = draft.names.table(item.dotted())
+        table = state.names.table(item.dotted())
         item.expect("TO")
-        rename(draft, table, item.dotted())
+        rename(state, table, item.dotted())
         item.finish()
 
 
-def rename(draft: Draft, table: TrackedTable, name: Sequence[str]) -> None:
-    _move(draft, table, draft.names.place(name, beside=table.relation))
+def rename(state: TranslationState, table: TrackedTable, name: Sequence[str]) -> None:
+    _move(state, table, state.names.place(name, beside=table.relation))
 
 
-def swap(draft: Draft, one: TrackedTable, other: TrackedTable) -> None:
+def swap(state: TranslationState, one: TrackedTable, other: TrackedTable) -> None:
     first, second = one.relation, other.relation
-    _move(draft, one, Relation(first.database, first.schema, f"{first.name}__swapped"))
-    _move(draft, other, first)
-    _move(draft, one, second)
+    _move(state, one, Relation(first.database, first.schema, f"{first.name}__swapped"))
+    _move(state, other, first)
+    _move(state, one, second)
 
 
-def drop_schema(cursor: Cursor, draft: Draft) -> None:
+def drop_schema(cursor: Cursor, state: TranslationState) -> None:
     optional = cursor.accept("IF EXISTS")
     name = cursor.dotted()
-    cascades = cursor.accept("CASCADE", "RESTRICT") == "CASCADE" or draft.family in ("mysql", "snowflake")
+    cascades = cursor.accept("CASCADE", "RESTRICT") == "CASCADE" or state.family in ("mysql", "snowflake")
     cursor.finish()
-    for table in _tables_in(draft, name, required=cascades and not optional):
+    for table in _tables_in(state, name, required=cascades and not optional):
         if not cascades:
             raise MigrationError(
                 f"The schema {name[-1]} still holds {table.relation}", remedy="Drop it first."
             )
-        drop(draft, table)
+        drop(state, table)
 
 
-def replace_schema(cursor: Cursor, draft: Draft) -> None:
+def replace_schema(cursor: Cursor, state: TranslationState) -> None:
     """CREATE OR REPLACE SCHEMA drops all that the old one held."""
     cursor.expect("SCHEMA")
     name = cursor.dotted()
     cursor.finish()
-    for table in _tables_in(draft, name, required=False):
-        drop(draft, table)
-    draft.names.new_schemas.add(name[-1].lower())
+    for table in _tables_in(state, name, required=False):
+        drop(state, table)
+    state.names.new_schemas.add(name[-1].lower())
 
 
-def rename_schema(cursor: Cursor, draft: Draft) -> None:
+def rename_schema(cursor: Cursor, state: TranslationState) -> None:
     optional = cursor.accept("IF EXISTS")
     old = cursor.dotted()
     cursor.expect("RENAME TO")
     name = cursor.dotted()[-1]
     cursor.finish()
-    for table in _tables_in(draft, old, required=not optional):
-        rename(draft, table, [name, table.relation.name])
+    for table in _tables_in(state, old, required=not optional):
+        rename(state, table, [name, table.relation.name])
 
 
-def restore_column_order(draft: Draft) -> None:
+def restore_column_order(state: TranslationState) -> None:
     """Honour FIRST and AFTER. It comes last because copying a table sheds its defaults."""
-    for table in draft.names.tracked:
+    for table in state.names.tracked:
         if table.reordered and not table.opaque:
             name, order = table.relation.sql(), ", ".join(quote(column.name) for column in table.columns)
-            draft.run(f"CREATE OR REPLACE TABLE {name} AS SELECT {order} FROM {name}", table)
+            state.run(f"CREATE OR REPLACE TABLE {name} AS SELECT {order} FROM {name}", table)
 
 
-def _create_empty(draft: Draft, table: TrackedTable, items: list[Cursor], replace: bool) -> None:
+def _create_empty(state: TranslationState, table: TrackedTable, items: list[Cursor], replace: bool) -> None:
     written, keys = [], []
     for item in items:
         if item.matches(EXCLUSION):
@@ -216,16 +225,16 @@ def _create_empty(draft: Draft, table: TrackedTable, items: list[Cursor], replac
             written.append(column_definition(item))
     if not written:
         raise MigrationError(f"{table.relation} has no columns", remedy="List them, or add AS and a query.")
-    declarations = [columns.declare(draft, table, column) for column in written]
-    draft.run(f"{_register(draft, table, replace)} ({', '.join(declarations)})", table)
+    declarations = [columns.declare(state, table, column) for column in written]
+    state.run(f"{_register(state, table, replace)} ({', '.join(declarations)})", table)
     for column in written:
-        columns.complete(draft, table, column)
+        columns.complete(state, table, column)
     for key in keys:
-        constraints.add(draft, table, key)
+        constraints.add(state, table, key)
 
 
 def _create_like(
-    draft: Draft, table: TrackedTable, model: TrackedTable, replace: bool, with_rows: bool
+    state: TranslationState, table: TrackedTable, model: TrackedTable, replace: bool, with_rows: bool
 ) -> None:
     table.from_query = with_rows
     table.opaque, table.copy_of = model.opaque, model.source if with_rows else None
@@ -235,18 +244,18 @@ def _create_like(
     ]
     order = "*" if model.opaque else ", ".join(quote(column.name) for column in model.columns)
     rows = f"SELECT {order} FROM {model.relation.sql()}{'' if with_rows else ' WHERE FALSE'}"
-    draft.run(f"{_register(draft, table, replace)} AS {rows}", table)
+    state.run(f"{_register(state, table, replace)} AS {rows}", table)
 
 
-def _register(draft: Draft, table: TrackedTable, replace: bool) -> str:
+def _register(state: TranslationState, table: TrackedTable, replace: bool) -> str:
     """Track a new table, and give the opening words of the statement that creates it."""
-    if replace and table.relation in draft.names.relations:
-        _forget(draft, draft.names.at(table.relation))
-    draft.names.add(table)
+    if replace and table.relation in state.names.relations:
+        _forget(state, state.names.at(table.relation))
+    state.names.add(table)
     return f"CREATE {'OR REPLACE ' * replace}{table.kind} {table.relation.sql()}"
 
 
-def _parents(options: Cursor, draft: Draft) -> list[TrackedTable]:
+def _parents(options: Cursor, state: TranslationState) -> list[TrackedTable]:
     """The tables that a new one inherits from. Storage options change no values, but a location does."""
     options.until("INHERITS", "LOCATION")
     if options.at("LOCATION"):
@@ -254,43 +263,45 @@ def _parents(options: Cursor, draft: Draft) -> list[TrackedTable]:
             "A table with LOCATION holds rows from elsewhere, which can't be simulated", remedy=OUR_LIMIT
         )
     listed = options.group().items() if options.accept("INHERITS") else []
-    return [draft.names.table(item.dotted()) for item in listed]
+    return [state.names.table(item.dotted()) for item in listed]
 
 
-def _move(draft: Draft, table: TrackedTable, target: Relation) -> None:
+def _move(state: TranslationState, table: TrackedTable, target: Relation) -> None:
     old = table.relation
     if old.parts == target.parts:
         raise MigrationError(f"{old} would keep its name", remedy="Check that the source has the new schema.")
-    draft.writes.add(old)
-    draft.names.remove(table)
+    state.writes.add(old)
+    state.names.remove(table)
     table.relation = target
-    draft.names.add(table)
-    draft.objects = draft.objects.renamed({old: target})
-    for reach in (draft.changed, *(gap.reach for gap in draft.gaps)):
+    state.names.add(table)
+    state.objects = state.objects.renamed({old: target})
+    for reach in (state.changed, *(gap.reach for gap in state.gaps)):
         reach.copy_table(old, target)
-    draft.moved.add(old)
+    state.moved.add(old)
     if old.key[:2] == target.key[:2]:
-        draft.run(f"ALTER {table.kind} {old.sql()} RENAME TO {quote(target.name)}", table)
+        state.run(f"ALTER {table.kind} {old.sql()} RENAME TO {quote(target.name)}", table)
     else:
         # DuckDB can't move a table between schemas.
-        draft.run(f"CREATE TABLE {target.sql()} AS SELECT * FROM {old.sql()}", table)
-        draft.run(f"DROP {table.kind} {old.sql()}")
+        state.run(f"CREATE TABLE {target.sql()} AS SELECT * FROM {old.sql()}", table)
+        state.run(f"DROP {table.kind} {old.sql()}")
         table.is_view = False
 
 
-def _forget(draft: Draft, table: TrackedTable) -> None:
-    draft.names.remove(table)
+def _forget(state: TranslationState, table: TrackedTable) -> None:
+    state.names.remove(table)
     if table.origin or table.gains_or_loses_rows:
-        draft.changed.add(table.relation)
-    for other in draft.names.tracked:
-        other.rules = [
-            rule for rule in other.rules if not (isinstance(rule, Reference) and rule.parent is table)
+        state.changed.add(table.relation)
+    for other in state.names.tracked:
+        other.constraints = [
+            added
+            for added in other.constraints
+            if not (isinstance(added, AddedForeignKey) and added.parent is table)
         ]
 
 
-def _tables_in(draft: Draft, name: Sequence[str], required: bool) -> list[TrackedTable]:
+def _tables_in(state: TranslationState, name: Sequence[str], required: bool) -> list[TrackedTable]:
     """A schema that the source lacks may be production's name for one that it has."""
-    names, schema = draft.names, name[-1].lower()
+    names, schema = state.names, name[-1].lower()
     if schema not in names.new_schemas and all(
         relation.key[1] != schema for relation in names.source.catalog
     ):
@@ -298,7 +309,7 @@ def _tables_in(draft: Draft, name: Sequence[str], required: bool) -> list[Tracke
             raise MigrationError(
                 f"The source has no schema {name[-1]}", remedy="Check that --source is right."
             )
-        draft.note(f"the source has no tables in a schema {name[-1]}.")
+        state.note(f"the source has no tables in a schema {name[-1]}.")
     inside = [relation for relation in names.relations if relation.key[1] == schema]
     database = names.place([*name, "_"]).key[0]
     return [names.at(relation) for relation in [r for r in inside if r.key[0] == database] or inside]

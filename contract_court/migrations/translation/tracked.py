@@ -42,7 +42,7 @@ class Formula:
         return self.current().sql("duckdb")
 
 
-class Rule(Protocol):
+class AddedConstraint(Protocol):
     """A constraint that the script adds. It is checked by query: a real one would block later ALTERs."""
 
     @property
@@ -51,8 +51,8 @@ class Rule(Protocol):
     @property
     def columns(self) -> tuple["TrackedColumn", ...]: ...
 
-    def breach(self, table: "TrackedTable") -> tuple[str, str]:
-        """A query for the rows that break the rule, and the message if it finds one."""
+    def violations(self, table: "TrackedTable") -> tuple[str, str]:
+        """A query for the rows that break the constraint, and the message if it finds one."""
 
 
 @dataclass(eq=False)
@@ -71,7 +71,7 @@ class TrackedColumn:
     origin: str | None = None
     derivation: Derivation = EMPTY
     type_name: str = ""
-    type_rule: Rule | None = None
+    type_constraint: AddedConstraint | None = None
     generated: Formula | None = None
     new_values: tuple[str, ...] = ()
     knows_old_values: bool = True
@@ -92,7 +92,7 @@ class TrackedTable:
     """`origin` is the source table that this is, and `copy_of` the one that its rows were copied from.
 
     A table is `opaque` when it came from a query whose columns could not all be worked out.
-    `lifted_rules` are dropped or not yet validated. The `unpaired` columns come from tools that write a
+    `lifted_constraints` are dropped or not yet validated. The `unpaired` columns come from tools that write a
     rename as an addition and a drop.
     """
 
@@ -103,8 +103,8 @@ class TrackedTable:
     opaque: bool = False
     is_view: bool = False
     reordered: bool = False
-    rules: list[Rule] = field(default_factory=list)
-    lifted_rules: list[Rule] = field(default_factory=list)
+    constraints: list[AddedConstraint] = field(default_factory=list)
+    lifted_constraints: list[AddedConstraint] = field(default_factory=list)
     dropped_constraints: list[str] = field(default_factory=list)
     from_query: bool = False
     gains_or_loses_rows: bool = False

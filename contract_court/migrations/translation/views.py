@@ -9,101 +9,105 @@ from contract_court.errors import MigrationError, UntranslatableError
 from contract_court.migrations.translation import expressions
 from contract_court.migrations.translation.bodies import words_of
 from contract_court.migrations.translation.cursor import Cursor
-from contract_court.migrations.translation.draft import Draft
 from contract_court.migrations.translation.gaps import Reach
+from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
 from contract_court.sql.relations import Relation
 
 _FRESH_SCHEMA = "court_views"
 
 
-def words_through_views(draft: Draft, words: set[str]) -> set[str]:
+def words_through_views(state: TranslationState, words: set[str]) -> set[str]:
     """The words, with those of every view that they name."""
-    found, unread = set(words), dict(draft.names.views)
+    found, unread = set(words), dict(state.names.views)
     while named := [view for view in unread if view.key[2] in found]:
         for view in named:
             found |= words_of(unread.pop(view))
     return found
 
 
-def tables_under(draft: Draft, view: Relation) -> list[Relation]:
+def tables_under(state: TranslationState, view: Relation) -> list[Relation]:
     """The tables and views that a view's query could be naming. A table has none."""
-    words = words_of(draft.names.views.get(view, ""))
+    words = words_of(state.names.views.get(view, ""))
     return (
-        [other for other in draft.names.relations if other != view and other.key[2] in words] if words else []
+        [other for other in state.names.relations if other != view and other.key[2] in words] if words else []
     )
 
 
 @contextmanager
-def reading_fresh_views(draft: Draft, words: set[str]) -> Iterator[None]:
+def reading_fresh_views(state: TranslationState, words: set[str]) -> Iterator[None]:
     """The sandbox holds a source view as the rows that it had, so one whose tables changed is run again."""
     fresh: dict[Relation, Relation] = {}
-    for view in [view for view in draft.names.views if view.key[2] in words]:
-        _refresh(draft, view, fresh, set())
-    start = len(draft.statements)
+    for view in [view for view in state.names.views if view.key[2] in words]:
+        _refresh(state, view, fresh, set())
+    start = len(state.statements)
     yield
-    _redirect(draft, start, fresh)
+    _redirect(state, start, fresh)
     for copy in fresh.values():
-        draft.run(f"DROP TABLE {copy.sql()}")
+        state.run(f"DROP TABLE {copy.sql()}")
 
 
-def record_stale_reads(draft: Draft, view: Relation, words: set[str]) -> None:
+def record_stale_reads(state: TranslationState, view: Relation, words: set[str]) -> None:
     """A view that the script makes over one of the source's sees that one's rows from before the script."""
-    for inner in draft.names.source.views:
-        if inner.key[2] in words and inner != view and _is_stale(draft, inner):
+    for inner in state.names.source.views:
+        if inner.key[2] in words and inner != view and _is_stale(state, inner):
             reason = f"{view} reads the view {inner}, which was not run again after its tables changed."
-            draft.add_gap(BlindSpotKind.UNTRANSLATED_STATEMENT, str(view), reason, Reach({view}))
+            state.add_gap(BlindSpotKind.UNTRANSLATED_STATEMENT, str(view), reason, Reach({view}))
 
 
-def _is_stale(draft: Draft, view: Relation) -> bool:
-    source = draft.names.source
-    if view in draft.writes or view not in source.views:
+def _is_stale(state: TranslationState, view: Relation) -> bool:
+    source = state.names.source
+    if view in state.writes or view not in source.views:
         return False
-    words = words_through_views(draft, words_of(source.views[view]))
-    return any(relation.key[2] in words for relation in (*draft.writes, *source.written_earlier))
+    words = words_through_views(state, words_of(source.views[view]))
+    return any(relation.key[2] in words for relation in (*state.writes, *source.written_earlier))
 
 
-def _refresh(draft: Draft, view: Relation, fresh: dict[Relation, Relation], seen: set[Relation]) -> None:
-    source = draft.names.source
-    if view in seen or view in fresh or not _is_stale(draft, view):
+def _refresh(
+    state: TranslationState, view: Relation, fresh: dict[Relation, Relation], seen: set[Relation]
+) -> None:
+    source = state.names.source
+    if view in seen or view in fresh or not _is_stale(state, view):
         return
     seen.add(view)
-    for inner in tables_under(draft, view):
-        _refresh(draft, inner, fresh, seen)
-    dialect, draft.dialect = draft.dialect, source.models_dialect or draft.dialect
+    for inner in tables_under(state, view):
+        _refresh(state, inner, fresh, seen)
+    dialect, state.dialect = state.dialect, source.models_dialect or state.dialect
     try:
-        query = expressions.spell(expressions.query(source.views[view], draft))
+        query = expressions.spell(expressions.query(source.views[view], state))
     except MigrationError as error:
         raise UntranslatableError(
             f"The view {view} reads a table that the migration has changed, and could not be run again"
         ) from error
     finally:
-        draft.dialect = dialect
+        state.dialect = dialect
     copy = Relation(view.database, f"{_FRESH_SCHEMA}_{view.schema}", view.name)
-    draft.run(f"CREATE OR REPLACE TABLE {copy.sql()} AS {query}", TrackedTable(copy, []))
-    _redirect(draft, len(draft.statements) - 1, fresh)
+    state.run(f"CREATE OR REPLACE TABLE {copy.sql()} AS {query}", TrackedTable(copy, []))
+    _redirect(state, len(state.statements) - 1, fresh)
     fresh[view] = copy
 
 
-def _redirect(draft: Draft, start: int, fresh: dict[Relation, Relation]) -> None:
+def _redirect(state: TranslationState, start: int, fresh: dict[Relation, Relation]) -> None:
     for view, copy in fresh.items():
-        if view not in draft.writes:
-            draft.statements[start:] = [
+        if view not in state.writes:
+            state.statements[start:] = [
                 replace(statement, sql=statement.sql.replace(view.sql(), copy.sql()))
-                for statement in draft.statements[start:]
+                for statement in state.statements[start:]
             ]
 
 
-def refresh_materialized(cursor: Cursor, draft: Draft) -> None:
+def refresh_materialized(cursor: Cursor, state: TranslationState) -> None:
     cursor.accept("CONCURRENTLY")
-    view = draft.names.table(cursor.dotted()).relation
+    view = state.names.table(cursor.dotted()).relation
     reason = f"It refreshes the materialized view {view}, which kept the rows that it had."
-    draft.add_gap(BlindSpotKind.MATERIALIZED_VIEW, str(view), reason, Reach({view}))
+    state.add_gap(BlindSpotKind.MATERIALIZED_VIEW, str(view), reason, Reach({view}))
 
 
-def require_unread(draft: Draft, table: TrackedTable, column: TrackedColumn | None, verb: str) -> None:
+def require_unread(
+    state: TranslationState, table: TrackedTable, column: TrackedColumn | None, verb: str
+) -> None:
     """Postgres refuses to retype or drop what a view depends on. Without `column` it is the table."""
-    if readers := _readers(draft, table.relation, column):
+    if readers := _readers(state, table.relation, column):
         subject = f"{table.relation}.{column.name}" if column else table.relation
         cascade = ", or add CASCADE" if verb == "drop" else ""
         raise MigrationError(
@@ -113,13 +117,13 @@ def require_unread(draft: Draft, table: TrackedTable, column: TrackedColumn | No
         )
 
 
-def drop_readers(draft: Draft, relation: Relation, column: TrackedColumn | None = None) -> None:
+def drop_readers(state: TranslationState, relation: Relation, column: TrackedColumn | None = None) -> None:
     """CASCADE drops the views too. dbt makes its own again, but nothing brings back the source's."""
-    for view in _readers(draft, relation, column):
-        draft.forget(view)
-        drop_readers(draft, view)
-        if view not in draft.names.source.built_by_dbt:
-            draft.add_gap(
+    for view in _readers(state, relation, column):
+        state.forget(view)
+        drop_readers(state, view)
+        if view not in state.names.source.built_by_dbt:
+            state.add_gap(
                 BlindSpotKind.CASCADE,
                 str(view),
                 f"CASCADE drops the view {view}, which depends on {relation}.",
@@ -127,9 +131,9 @@ def drop_readers(draft: Draft, relation: Relation, column: TrackedColumn | None 
             )
 
 
-def _readers(draft: Draft, relation: Relation, column: TrackedColumn | None) -> list[Relation]:
-    if draft.dialect != "postgres" or (column and not column.origin):
+def _readers(state: TranslationState, relation: Relation, column: TrackedColumn | None) -> list[Relation]:
+    if state.dialect != "postgres" or (column and not column.origin):
         return []
     name = (column.origin or "").lower() if column else None
-    reads = draft.objects.view_reads
+    reads = state.objects.view_reads
     return list(dict.fromkeys(r.view for r in reads if r.table == relation and name in (None, r.column)))

@@ -4,8 +4,8 @@ import pytest
 
 from contract_court.errors import MigrationError
 from contract_court.migrations.read import change_from_sql
-from contract_court.migrations.translation.bind import bind
-from contract_court.migrations.translation.namespace import Source
+from contract_court.migrations.translation.namespace import SourceSchema
+from contract_court.migrations.translation.script import translate_changes
 from tests.support.migrations import HOME, PAYMENTS, migrate
 
 TRIGGER = """
@@ -15,9 +15,9 @@ CREATE TRIGGER keep BEFORE INSERT OR UPDATE ON payments FOR EACH ROW EXECUTE FUN
 """
 
 
-def bound(sql):
-    """Nothing is executed here, so a refusal is the binder's own."""
-    return bind([change_from_sql("change", sql)], Source([PAYMENTS], lambda _: [], HOME))
+def translated(sql):
+    """Nothing is executed here, so a refusal is the translation's own."""
+    return translate_changes([change_from_sql("change", sql)], SourceSchema([PAYMENTS], lambda _: [], HOME))
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def bound(sql):
     ],
 )
 def test_what_cannot_change_data_is_noted_and_passed_over(sql):
-    script = bound(f"START TRANSACTION; {sql}; COMMIT")
+    script = translated(f"START TRANSACTION; {sql}; COMMIT")
     assert (script.statements, len(script.notes)) == ((), 1)
 
 
@@ -85,7 +85,7 @@ def test_what_cannot_change_data_is_noted_and_passed_over(sql):
 )  # fmt: skip
 def test_anything_else_is_refused_with_its_file_and_line(sql, message):
     with pytest.raises(MigrationError, match=rf"change\.sql:3: .*({message})"):
-        bound(f"BEGIN;\n\n{sql};")
+        translated(f"BEGIN;\n\n{sql};")
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_a_sequence_feeds_a_default():
 
 def test_a_statement_that_would_make_the_parser_backtrack_for_ever_is_refused():
     with pytest.raises(MigrationError, match="cannot be parsed"):
-        bound("DELETE FROM payments WHERE " + "array[" * 40 + "1" + "]" * 40)
+        translated("DELETE FROM payments WHERE " + "array[" * 40 + "1" + "]" * 40)
 
 
 @pytest.mark.parametrize(

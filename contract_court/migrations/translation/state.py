@@ -1,4 +1,4 @@
-"""The script in the making, and the place in the file that it has reached."""
+"""The state of a translation: the script so far, and the place in the file that it has reached."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,14 +9,14 @@ from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.migrations.change import Change, FutureRisk
 from contract_court.migrations.translation.gaps import Gap, Reach
 from contract_court.migrations.translation.namespace import Namespace
-from contract_court.migrations.translation.tracked import Rule, TrackedTable
+from contract_court.migrations.translation.tracked import AddedConstraint, TrackedTable
 from contract_court.sql.dialects import traits
 from contract_court.sql.relations import Relation
 
 
 @dataclass
-class Draft:
-    """The state of a translation.
+class TranslationState:
+    """What every handler of a statement reads and adds to.
 
     Attributes:
         objects: The source's triggers, functions and the like, as the statements so far have left them.
@@ -80,16 +80,19 @@ class Draft:
         if self.rows_are_known:
             self.statements.append(Statement(f"{query} LIMIT 1", str(self.path), line or self.line, message))
 
-    def require(self, table: TrackedTable, rule: Rule) -> None:
-        self.forbid(*rule.breach(table))
+    def require(self, table: TrackedTable, added: AddedConstraint) -> None:
+        self.forbid(*added.violations(table))
 
-    def enforce_rules(self) -> None:
+    def check_constraints(self) -> None:
         """Check the script's own constraints again, on the tables whose rows have changed."""
         for table, line in self.unverified.items():
-            for rule in (*table.rules, *(column.type_rule for column in table.columns if column.type_rule)):
+            for added in (
+                *table.constraints,
+                *(column.type_constraint for column in table.columns if column.type_constraint),
+            ):
                 unknown = (gap.reach for gap in self.gaps if gap.alters_rows)
-                if not any(reach.holds(table.relation, c.name) for reach in unknown for c in rule.columns):
-                    self.forbid(*rule.breach(table), line)
+                if not any(reach.holds(table.relation, c.name) for reach in unknown for c in added.columns):
+                    self.forbid(*added.violations(table), line)
         self.unverified.clear()
 
     def note(self, text: str) -> None:

@@ -3,7 +3,7 @@
 from contract_court.errors import MigrationError
 from contract_court.migrations.history import HISTORY_TABLES
 from contract_court.migrations.translation.cursor import Cursor
-from contract_court.migrations.translation.draft import Draft
+from contract_court.migrations.translation.state import TranslationState
 
 OUR_LIMIT = (
     "If the file is valid, this is a limit of the translation to DuckDB: "
@@ -81,23 +81,23 @@ _REFUSALS = {
 }
 
 
-def passes(cursor: Cursor, draft: Draft) -> bool:
+def is_passed_over(cursor: Cursor, state: TranslationState) -> bool:
     """Pass over the statement if it can't change data, and say whether it was."""
     if cursor.matches(_TRANSACTION):
         return True
     if cursor.matches(_BOOKKEEPING):
         require_one_statement(cursor.restarted())
-        draft.notes.append(f"{draft.path.name}: the migration tool's own bookkeeping is passed over.")
+        state.notes.append(f"{state.path.name}: the migration tool's own bookkeeping is passed over.")
         return True
     if cursor.matches(_HARMLESS):
         require_one_statement(cursor.restarted())
-        pass_over(cursor, draft)
+        pass_over(cursor, state)
         return True
     return False
 
 
-def pass_over(cursor: Cursor, draft: Draft, title: str = "") -> None:
-    draft.note(f"{title or _title(cursor)} changes no data, so it is passed over.")
+def pass_over(cursor: Cursor, state: TranslationState, title: str = "") -> None:
+    state.note(f"{title or _title(cursor)} changes no data, so it is passed over.")
     cursor.until()
 
 

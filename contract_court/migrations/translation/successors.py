@@ -17,7 +17,7 @@ _SIMILAR_NAMES = 0.5
 def successors(names: Namespace) -> tuple[Successor, ...]:
     """At most one for each old column, and none for a column that the script leaves alone."""
     found = []
-    for relation, table in _heirs(names).items():
+    for relation, table in _successor_tables(names).items():
         old_names = [column.name for column in names.source.columns(relation)]
         for old, column in _continuations(table, old_names):
             expression = column.derivation.expression
@@ -26,7 +26,7 @@ def successors(names: Namespace) -> tuple[Successor, ...]:
 
 
 def table_renames(names: Namespace) -> dict[Relation, Relation]:
-    return {old: table.relation for old, table in _heirs(names).items() if old != table.relation}
+    return {old: table.relation for old, table in _successor_tables(names).items() if old != table.relation}
 
 
 def widenings(names: Namespace) -> tuple[Widening, ...]:
@@ -41,7 +41,7 @@ def widenings(names: Namespace) -> tuple[Widening, ...]:
 def value_writes(names: Namespace) -> frozenset[tuple[Relation, str]]:
     """The old columns whose values a statement could set, or that another column replaces."""
     found = set()
-    for relation, table in _heirs(names).items():
+    for relation, table in _successor_tables(names).items():
         old_names = [column.name for column in names.source.columns(relation)]
         continued = dict(_continuations(table, old_names))
         for old in old_names:
@@ -71,7 +71,7 @@ def _is_copy(column: TrackedColumn, old: str) -> bool:
     return isinstance(value, exp.Column) and value.name == old
 
 
-def _heirs(names: Namespace) -> dict[Relation, TrackedTable]:
+def _successor_tables(names: Namespace) -> dict[Relation, TrackedTable]:
     """For each source table, the table that carries it on.
 
     Models go on reading the old name, so a table under that name wins. Then comes the table itself under

@@ -9,7 +9,7 @@ _REMEDY = "Production would refuse this statement. Mend those rows earlier in th
 
 
 @dataclass(frozen=True)
-class Check:
+class AddedCheck:
     name: str
     condition: Formula
     description: str = ""
@@ -18,7 +18,7 @@ class Check:
     def columns(self) -> tuple[TrackedColumn, ...]:
         return tuple(self.condition.columns.values())
 
-    def breach(self, table: TrackedTable) -> tuple[str, str]:
+    def violations(self, table: TrackedTable) -> tuple[str, str]:
         condition = self.condition.sql()
         return (
             f"SELECT 1 FROM {table.relation.sql()} WHERE NOT ({condition})",
@@ -27,7 +27,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Unique:
+class AddedUniqueKey:
     name: str
     keys: tuple[Formula, ...]
     where: Formula | None = None
@@ -39,7 +39,7 @@ class Unique:
         formulas = (*self.keys, self.where) if self.where else self.keys
         return tuple(column for formula in formulas for column in formula.columns.values())
 
-    def breach(self, table: TrackedTable) -> tuple[str, str]:
+    def violations(self, table: TrackedTable) -> tuple[str, str]:
         keys = [key.sql() for key in self.keys]
         filters = [f"({key}) IS NOT NULL" for key in keys if self.nulls_distinct]
         filters += [f"({self.where.sql()})"] if self.where else []
@@ -51,7 +51,7 @@ class Unique:
 
 
 @dataclass(frozen=True)
-class Reference:
+class AddedForeignKey:
     """A foreign key. `on_delete` is CASCADE, SET NULL or empty."""
 
     name: str
@@ -71,7 +71,7 @@ class Reference:
             f"{present} AND NOT EXISTS (SELECT 1 FROM {self.parent.relation.sql()} AS parent WHERE {match})"
         )
 
-    def breach(self, table: TrackedTable) -> tuple[str, str]:
+    def violations(self, table: TrackedTable) -> tuple[str, str]:
         names = ", ".join(column.name for column in self.columns)
         return (
             f"SELECT 1 FROM {table.relation.sql()} AS child WHERE {self.orphans()}",
