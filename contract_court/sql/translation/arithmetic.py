@@ -82,7 +82,7 @@ def to_integer(value: exp.Expr, dialect: str) -> str:
 
 
 def round_exactly(node: exp.Expr, types: Types, keep_plain: bool) -> None:
-    """Make the quotient in ROUND, FLOOR, CEIL or TRUNC a decimal: as a double, 19.99 / 0.01 is under 1999.
+    """Make the quotient that is being rounded a decimal. As a double, 19.99 / 0.01 is just under 1999.
 
     With `keep_plain`, leave alone a quotient that can't be off by enough to matter, as in `cents / 100`.
     """

@@ -5,7 +5,7 @@ from sqlglot.errors import UnsupportedError
 
 from contract_court.sql.datatypes import Type, is_integer
 from contract_court.sql.dialects import traits
-from contract_court.sql.translation.arithmetic import EXACT, filled, is_interval, to_integer
+from contract_court.sql.translation.arithmetic import EXACT, filled, is_interval, round_exactly, to_integer
 
 _STAND_INS = {
     **dict.fromkeys((Type.INT128, Type.UBIGINT), "DECIMAL(38, 0)"),
@@ -77,6 +77,8 @@ def _round_before_cast(node: exp.Cast, read: str) -> None:
     if value.is_type(*_INTEGERS, Type.BOOLEAN) or isinstance(value, exp.Null):
         return
     rounding = "half-even" if read == "duckdb" else to_integer(value, read)
-    if rounding != "truncate" and (read == "duckdb" or not is_no_number):
+    if rounding == "truncate":
+        round_exactly(node, {}, keep_plain=True)
+    elif read == "duckdb" or not is_no_number:
         exact = type(node)(this=value.copy(), to=exp.DataType.build(EXACT))
         value.replace(filled(_TO_INTEGER[rounding], "databricks", x=exact, value=value))
