@@ -98,8 +98,9 @@ def voice_mark(turn: Turn) -> str:
     return "language model" if turn.voice == "model" else ""
 
 
-def talks_notes(talks: Talks) -> list[str]:
-    said = list(talks.notes)
+def talks_notes(talks: Talks, measurement: Measurement | None = None) -> list[str]:
+    """Beside a `measurement`, which shows its blind spots itself, the notes on those are left out."""
+    said = [note for note in talks.notes if not (measurement and _is_on_open_blind_spot(note, measurement))]
     if talks.model:
         spoken = sum(turn.voice == "model" for turn in talks.turns)
         fallen = sum(turn.voice == "fallback" for turn in talks.turns)
@@ -110,6 +111,10 @@ def talks_notes(talks: Talks) -> list[str]:
     if talks.replayed:
         said.append(f"These are the saved talks of {talks.held_on}; nothing has changed since")
     return [sentence(note) for note in said]
+
+
+def _is_on_open_blind_spot(note: str, measurement: Measurement) -> bool:
+    return "--waive" in note and any(spot.reason in note for spot in measurement.blind_spots)
 
 
 def escalation_words(talks: Talks) -> list[str]:
@@ -150,7 +155,9 @@ def signature_rows(contract: Contract) -> list[tuple[str, str, str]]:
 def case_steps(case: Case) -> list[Advice]:
     if case.talks.escalation and case.talks.escalation.inconclusive:
         return measuring_advice(case.measurement)
-    return list(settlement_steps(case.settlement, case.measurement.file))
+    is_open = any(_is_on_open_blind_spot(note, case.measurement) for note in case.talks.notes)
+    measuring = measuring_advice(case.measurement) if is_open else []
+    return [*measuring, *settlement_steps(case.settlement, case.measurement.file)]
 
 
 def settlement_steps(settlement: Settlement, migration: str = "") -> Iterator[Advice]:

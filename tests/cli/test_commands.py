@@ -148,3 +148,16 @@ def test_a_waiver_takes_an_unreadable_file_from_unchecked_to_allowed_until_it_is
 
     file.write_text("call tidy_up(1)")
     assert run("check", file).exit_code == 2
+
+
+@pytest.mark.parametrize("command", ["simulate", "negotiate", "check"])
+def test_a_real_blind_spot_is_told_once_with_the_way_to_waive_it(tmp_path, command):
+    models = {name: "select sum(cents) as cents from {{ source('raw', 'refunds') }}" for name in "abc"}
+    root = make_project(tmp_path / "empty", "create table raw.refunds (cents integer)", models)
+    file = write_migration(root, "alter table raw.refunds alter cents type double using cents / 100.0")
+
+    done = run(command, file, "--project-dir", root)
+
+    said = " ".join(done.stdout.split())
+    assert (done.exit_code, said.count("has no rows"), said.count("--waive")) == (2, 1, 1)
+    assert "Measured raw.refunds on duckdb" in said

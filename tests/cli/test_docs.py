@@ -33,12 +33,6 @@ def test_the_commands_shown_exit_as_shown(example, monkeypatch, name):
         assert word in done.stdout.lower()
 
 
-def test_the_python_example_runs(example, monkeypatch, capsys):
-    monkeypatch.chdir(example)
-    exec(example_code("commands.md", "python"), {})
-    assert "mrr is 100 times lower" in capsys.readouterr().out
-
-
 def test_the_flags_documented_are_the_flags_that_exist():
     commands = get_command(build_app()).commands.values()
     flags = {

@@ -90,7 +90,8 @@ def _type(path, type_, seen):
         return
     hints = typing.get_type_hints(type_) if dataclasses.is_dataclass(type_) else {}
     yield from _callable(path, type_)
-    for name, member in vars(type_).items():
+    members = {name: member for base in reversed(type_.__mro__) for name, member in vars(base).items()}
+    for name, member in members.items():
         if not name.startswith("_") and name not in hints:
             yield f"{path}.{name}"
             if inspect.isfunction(member) or isinstance(member, classmethod):

@@ -19,7 +19,7 @@ def case_document(case: Case) -> list[Block]:
         *measured.impact(measurement),
         *_bargaining(case.talks),
         *_contract(case.settlement),
-        *measured.notes(measurement, answers.talks_notes(case.talks)),
+        *measured.notes(measurement, answers.talks_notes(case.talks, measurement)),
         *folded("The measurement in full", measured.details(measurement), essential=False),
         *measured.remedy(measurement),
         *section("Next", measured.steps(answers.case_steps(case))),
