@@ -137,7 +137,7 @@ def test_a_person_signs_and_accepts_the_numbers(shop):
 def test_a_waiver_takes_an_unreadable_file_from_unchecked_to_allowed_until_it_is_edited(shop):
     file = write_migration(shop, "call tidy_up()", "3")
     blocked = run("check", file)
-    (advised,) = (line.strip() for line in blocked.stdout.splitlines() if "--waive" in line)
+    (advised,) = (line.strip() for line in blocked.stdout.splitlines() if "--waive --by" in line)
     assert blocked.exit_code == 2
 
     waived = run(*shlex.split(advised)[1:])

@@ -8,7 +8,7 @@ from contract_court.reporting import answers, wording
 from contract_court.reporting.blocks import Block, Bullets, Heading, Table, Text, Tone, folded, section
 from contract_court.reporting.documents import measurement as measured
 
-_BEFORE_WAIVER = re.compile(r" (?=contract-court rule )")
+_BEFORE_WAIVER = re.compile(r" (?=contract-court rule (?!--))")
 
 
 def gate_document(result: GateResult) -> list[Block]:
