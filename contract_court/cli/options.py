@@ -12,8 +12,10 @@ from typer import Argument, BadParameter, Option
 
 from contract_court.cli import console
 from contract_court.court import Court
+from contract_court.errors import MigrationError
 from contract_court.files.atomic import write_atomic
 from contract_court.reporting.render import Format, Result, render
+from contract_court.reporting.wording import waiver_advice
 from contract_court.settings.load import load_settings
 
 Migration = Annotated[Path, Argument(metavar="MIGRATION", help="The migration file.", show_default=False)]
@@ -127,6 +129,16 @@ class ViewOptions:
             width=console.width(),
         )
         deliver(text, self.output, utf8=self.form is not Format.TEXT)
+
+
+@contextmanager
+def naming_the_waiver(migration: Path) -> Iterator[None]:
+    """A file that can't be read or applied is no dead end, so its error says how to waive it."""
+    try:
+        yield
+    except MigrationError as error:
+        error.remedy = f"{error.remedy}\n{waiver_advice(str(migration))}".strip()
+        raise
 
 
 def deliver(text: str, file: Path | None, *, utf8: bool = True) -> None:

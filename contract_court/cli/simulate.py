@@ -7,7 +7,7 @@ from typer import Option
 
 from contract_court.cli import console
 from contract_court.cli.boundary import ExitStatus
-from contract_court.cli.options import Migration, ProjectOptions, ViewOptions, deliver
+from contract_court.cli.options import Migration, ProjectOptions, ViewOptions, deliver, naming_the_waiver
 from contract_court.simulation.results import Verdict
 
 VERDICT_STATUSES = {
@@ -27,7 +27,7 @@ def simulate(
     ] = None,
 ) -> int:
     """Measure what a migration would do to every model."""
-    with project.court() as court:
+    with project.court() as court, naming_the_waiver(migration):
         measurement = court.simulate(migration)
     view.show(measurement)
     if write_remedy and measurement.remedy and measurement.remedy.diff:

@@ -52,14 +52,17 @@ class Advice:
         return f"{self.text} {self.command}".strip()
 
 
+def waiver_advice(file: str) -> Advice:
+    command = f"contract-court rule {shlex.quote(file)} --waive --by NAME --reason TEXT"
+    return Advice("Or a person takes the risk, on the record:", command)
+
+
 def measuring_advice(measurement: Measurement) -> list[Advice]:
     """What to do about unmeasured reports. Edits to the models have no file that could be waived."""
     if not any(report.has(Status.UNMEASURED) for report in measurement.reports):
         return []
     measure = Advice("Do what 'Not measured' says, and run this again.")
-    command = f"contract-court rule {shlex.quote(measurement.file)} --waive --by NAME --reason TEXT"
-    waive = Advice("Or a person takes the risk, on the record:", command)
-    return [measure, waive] if measurement.file else [measure]
+    return [measure, waiver_advice(measurement.file)] if measurement.file else [measure]
 
 
 def title(measurement: Measurement) -> str:

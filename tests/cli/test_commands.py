@@ -139,6 +139,7 @@ def test_a_waiver_takes_an_unreadable_file_from_unchecked_to_allowed_until_it_is
     blocked = run("check", file)
     (advised,) = (line.strip() for line in blocked.stdout.splitlines() if "--waive --by" in line)
     assert blocked.exit_code == 2
+    assert advised in run("simulate", "migrations/3.sql").stderr
 
     waived = run(*shlex.split(advised)[1:])
     assert (waived.exit_code, waived.stdout.split()[:3]) == (0, ["WAIVED:", "NAME", "waived"])
@@ -152,7 +153,7 @@ def test_a_waiver_takes_an_unreadable_file_from_unchecked_to_allowed_until_it_is
 
 @pytest.mark.parametrize("command", ["simulate", "negotiate", "check"])
 def test_a_real_blind_spot_is_told_once_with_the_way_to_waive_it(tmp_path, command):
-    models = {name: "select sum(cents) as cents from {{ source('raw', 'refunds') }}" for name in "abc"}
+    models = dict.fromkeys("abc", "select sum(cents) as cents from {{ source('raw', 'refunds') }}")
     root = make_project(tmp_path / "empty", "create table raw.refunds (cents integer)", models)
     file = write_migration(root, "alter table raw.refunds alter cents type double using cents / 100.0")
 
