@@ -60,7 +60,7 @@ class Speller:
 
     def variant(self, type_: Construct, arguments: list[object]) -> object:
         """The type that `with_variant` gives in this dialect."""
-        own = {"postgres": "postgresql", "tsql": "mssql"}.get(self._dialect, self._dialect)
+        own = {"postgres": "postgresql", "tsql": "mssql", "fabric": "mssql"}.get(self._dialect, self._dialect)
         return arguments[0] if own in arguments[1:] else type_
 
     def value(self, value: object) -> str:
