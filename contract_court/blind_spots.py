@@ -31,6 +31,7 @@ class BlindSpotKind(StrEnum):
     UNRECORDED_READ = "unrecorded-read"
     FROZEN_SQL = "frozen-sql"
     UNRUNNABLE_MODEL = "unrunnable-model"
+    UNRUN_TEST = "unrun-test"
     FAILING_BASELINE = "failing-baseline"
     RESOURCE_LIMIT = "resource-limit"
     ROW_ORDER = "row-order"

@@ -1,6 +1,6 @@
 """How a relation in a pass differs from the baseline, and whether that can reach a reader."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from contract_court.blind_spots import BlindSpot
@@ -36,6 +36,11 @@ class Delta:
 
     def __bool__(self) -> bool:
         return bool(self.causes)
+
+    def causes_named(self, words: Collection[str]) -> Causes:
+        """The causes of the columns that have one of these lower-case names."""
+        parts = (self.values, self.types, self.shape)
+        return Causes().union(*(why for part in parts for name, why in part.items() if name in words))
 
     def reaching(self, relation: Relation, reads: Reads) -> Causes:
         read = reads.columns.get(relation, frozenset())

@@ -1,50 +1,74 @@
 """The models that `dbt build` would skip, because a test above them now fails."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from contract_court.blind_spots import BlindSpot, BlindSpotKind
-from contract_court.project.graph import DataTest, Model
+from contract_court.project.graph import EVERY_COLUMN, DataTest, Model, UnrunTest
 from contract_court.simulation.blind_models import unmeasured
-from contract_court.simulation.data_tests import TestResult, result_of
-from contract_court.simulation.deltas import Causes
+from contract_court.simulation.data_tests import result_of
+from contract_court.simulation.deltas import Causes, Delta
 from contract_court.simulation.model_lineage import ModelLineage
 from contract_court.simulation.passes import Pass
 from contract_court.simulation.results import Outcome, Status
 from contract_court.sql.relations import Relation
 
 
+@dataclass(frozen=True)
+class _Obstacle:
+    """A test that now fails, or that reads what changes and can't run here."""
+
+    name: str
+    inputs: tuple[Relation, ...]
+    causes: Causes
+    fails: bool
+
+
 def with_skipped(done: Pass) -> dict[str, Outcome]:
     """The pass's outcomes by model name, with each skipped model `broken`."""
     outcomes = {model.name: done.outcomes[model.name] for model in done.selection.reached}
-    results = [
-        (test, result_of(test, done), why) for test in done.selection.tests if (why := _causes(test, done))
-    ]
-    results = [each for each in results if each[1] in ("failed", "unrunnable")]
+    tests = list(_obstacles(done))
     above: dict[Relation, set[Relation]] = {}
-    for model in done.selection.project.models.values() if results else ():
+    for model in done.selection.project.models.values() if tests else ():
         above[model.relation] = set(model.inputs).union(*(above.get(r, ()) for r in model.inputs))
         # dbt makes a model wait for a test only if all that the test reads lies above the model.
-        awaited = [each for each in results if above[model.relation] >= {*each[0].inputs}]
-        if awaited and model.name in outcomes:
+        awaited = [test for test in tests if above[model.relation] >= {*test.inputs}]
+        if awaited and model.name in outcomes and not model.is_outside_reader:
             outcomes[model.name] = _after_tests(outcomes[model.name], awaited)
     return outcomes
 
 
-def _after_tests(outcome: Outcome, tests: Sequence[tuple[DataTest, TestResult, Causes]]) -> Outcome:
-    causes = tuple(sorted(Causes().union(*(why for _, _, why in tests))))
-    failed = tuple(test.name for test, result, _ in tests if result == "failed")
+def _obstacles(done: Pass) -> Iterator[_Obstacle]:
+    for test in done.selection.tests:
+        if (causes := _causes(test, done)) and (result := result_of(test, done)) in ("failed", "unrunnable"):
+            yield _Obstacle(test.name, test.inputs, causes, result == "failed")
+    for unrun in done.selection.project.unrun_tests:
+        if causes := Causes().union(*(_named(unrun, done.state(r).delta) for r in unrun.inputs)):
+            yield _Obstacle(unrun.name, unrun.inputs, causes, fails=False)
+
+
+def _after_tests(outcome: Outcome, tests: Sequence[_Obstacle]) -> Outcome:
+    causes = tuple(sorted(Causes().union(*(test.causes for test in tests))))
+    failed = tuple(test.name for test in tests if test.fails)
     if failed and outcome.status is not Status.BROKEN:
         reason = f"dbt build would skip it, because a test above it now fails: {', '.join(failed)}."
         return Outcome(Status.BROKEN, reason=reason, causes=causes, skipped_by=failed)
     if outcome.status is Status.UNCHANGED:
-        return replace(unmeasured(*(_unrunnable(test) for test, _, _ in tests)), causes=causes)
+        return replace(unmeasured(*(_unrun(test.name) for test in tests)), causes=causes)
     return outcome
 
 
-def _unrunnable(test: DataTest) -> BlindSpot:
-    reason = f"The dbt test {test.name} reads what changes and can't run here. dbt skips models if it fails."
-    return BlindSpot(BlindSpotKind.UNRUNNABLE_MODEL, test.name, reason, "Check that it still passes.")
+def _unrun(test: str) -> BlindSpot:
+    reason = f"The dbt test {test} reads what changes, and can't run here. If it fails, dbt skips models."
+    remedy = "Run `dbt compile` if dbt's last command left tests out, or else check that it still passes."
+    return BlindSpot(BlindSpotKind.UNRUN_TEST, test, reason, remedy)
+
+
+def _named(test: UnrunTest, delta: Delta) -> Causes:
+    """The effects that a test may see, going by the words in it."""
+    if test.named_columns is None or EVERY_COLUMN in test.named_columns:
+        return delta.causes
+    return delta.rows | delta.causes_named(test.named_columns)
 
 
 def _causes(test: DataTest, done: Pass) -> Causes:

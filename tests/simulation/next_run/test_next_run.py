@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 
@@ -166,3 +167,14 @@ def test_the_sweep_takes_the_next_run(sales):
     )
     trials = {(trial.column, trial.kind): trial for trial in sweep(simulator_for(root)).trials}
     assert trials["note", "drop"].broken == ("revenue",)
+
+
+def test_a_test_that_was_not_compiled_is_a_blind_spot_where_it_names_the_column(sales):
+    tests = {"has_note": f"select id from {SALES} where note is null"}
+    root, _ = sales(f"select id, amount from {SALES}", {"materialized": "view"}, "", tests=tests)
+    manifest = json.loads((root / "target" / "manifest.json").read_text())
+    del manifest["nodes"]["test.shop.has_note"]["compiled_code"]
+    (root / "target" / "manifest.json").write_text(json.dumps(manifest))
+    (spot,) = simulate(root, "UPDATE raw.sales SET note = NULL").blind_spots
+    assert (spot.kind, spot.subject, spot.reports) == ("unrun-test", "has_note", ("revenue",))
+    assert simulate(root, "UPDATE raw.sales SET updated_at = now()").verdict == "safe"
