@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from contract_court.errors import CourtError
 from contract_court.files.validation import suggestion, validated
 from contract_court.negotiation.terms import Limits, Need, days, listed
-from contract_court.project.graph import Exposure, Model, Project
+from contract_court.project.graph import SQL_FILE, Exposure, Model, Project
 from contract_court.settings.schema import Settings
 from contract_court.settings.talks import MOST_DAYS, NeedSettings, OwnerSettings
 from contract_court.simulation.results import Measurement
@@ -54,10 +54,21 @@ def limits_for(
     )
 
 
+def declared_name(party: Model | Exposure) -> str:
+    """The name that users know a party by. An outside reader is one report for each table or query."""
+    if isinstance(party, Exposure) or not party.is_outside_reader:
+        return party.name
+    if party.materialized == SQL_FILE:
+        return party.path
+    suffixes = (f".{table}" for table in party.inputs)
+    return party.name.removesuffix(next(filter(party.name.endswith, suffixes), ""))
+
+
 def party_names(project: Project) -> dict[str, set[str]]:
     """The names that the settings `teams` and `needs` can refer to."""
     parties: list[Model | Exposure] = [*project.models.values(), *project.exposures]
-    return {"teams": {party.team for party in parties if party.team}, "needs": {p.name for p in parties}}
+    names = {name for party in parties for name in (party.name, declared_name(party))}
+    return {"teams": {party.team for party in parties if party.team}, "needs": names}
 
 
 def unused_settings(project: Project, settings: Settings) -> list[str]:
@@ -87,7 +98,7 @@ def _report_need(report: Model, depth: int, settings: Settings) -> Need:
     origin = _formula_origin(cycle, depth)
     notice, overlap = _formula(cycle, depth)
     need = Need(report.name, report.team, notice, overlap, notice_origin=origin, overlap_origin=origin)
-    return _with_overrides(need, report.meta, settings)
+    return _with_stated(need, report, settings)
 
 
 def _exposure_need(exposure: Exposure, read: Sequence[Need], settings: Settings) -> Need:
@@ -101,7 +112,7 @@ def _exposure_need(exposure: Exposure, read: Sequence[Need], settings: Settings)
         origin = _formula_origin(cycle, 0)
     team = exposure.team or settings.default_team
     need = Need(exposure.name, team, notice, overlap, "exposure", notice_origin=origin, overlap_origin=origin)
-    return _with_overrides(need, exposure.meta, settings)
+    return _with_stated(need, exposure, settings)
 
 
 def _formula(cycle: float, depth: int) -> tuple[int, int]:
@@ -132,12 +143,13 @@ def _refresh_days(name: str, meta: Mapping[str, Any]) -> float:
     return cycle
 
 
-def _with_overrides(need: Need, meta: Mapping[str, Any], settings: Settings) -> Need:
+def _with_stated(need: Need, party: Model | Exposure, settings: Settings) -> Need:
     """A later level replaces the days and the approval of an earlier one. Freezes add up."""
+    names = dict.fromkeys((declared_name(party), need.name))
     levels = [
-        (f"meta of {need.name}", _from_meta(NeedSettings, NEED_KEYS[1:], need.name, meta)),
+        (f"meta of {need.name}", _from_meta(NeedSettings, NEED_KEYS[1:], need.name, party.meta)),
         *((f"setting teams.{key}", level) for key, level in _named(settings.teams, need.team)),
-        *((f"setting needs.{key}", level) for key, level in _named(settings.needs, need.name)),
+        *((f"setting needs.{key}", level) for name in names for key, level in _named(settings.needs, name)),
     ]
     for origin, level in levels:
         if level.notice_days is not None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from contract_court import limits
 from contract_court.contracts.base.git import GitRef
-from contract_court.contracts.base.needs import needs_out_of_sight, project_on
+from contract_court.contracts.base.needs import needs_out_of_sight, project_on, readers_with_new_owner
 from contract_court.contracts.base.settings import SettingsEdits
 from contract_court.contracts.format.document import Contract
 from contract_court.contracts.format.signatures import signed_on
@@ -118,6 +118,8 @@ class BaseBranch:
             yield f"{edited[0].name} may state other needs than on {ref}, which only --state can tell"
         teams = {party.name: party.team for party in contract.reports if party.team in by_agents}
         reports = [party.name for party in contract.reports if party.kind == "report"]
+        for file in readers_with_new_owner(self._ref, project, reports):
+            yield f"{file} names another owner than on {ref}"
         then: Sequence[Project] = [project_on(self._ref, project), *filter(None, [deployed])]
         for need in dict.fromkeys(
             need for each in then for need in needs_of(reports, each, self._settings.base)

@@ -1,7 +1,7 @@
 """The dbt project with its needs as the base branch states them."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,11 +11,12 @@ from contract_court.contracts.base.git import GitRef
 from contract_court.errors import CourtError
 from contract_court.files.text import read_text
 from contract_court.files.yaml import parse_yaml
-from contract_court.negotiation.needs import NEED_KEYS
-from contract_court.project.graph import Exposure, Model, Project
+from contract_court.negotiation.needs import NEED_KEYS, declared_name
+from contract_court.project.graph import SQL_FILE, Exposure, Model, Project
 
 # A report that changes hands takes on the needs of another team.
 _TEAM = r"""owner["' ]*:|(owner|group) *= *["']|\+group *:"""
+_OWNER_COMMENT = "--[[:blank:]]*[Oo][Ww][Nn][Ee][Rr][[:blank:]]*:"
 
 Metas = dict[str, dict[str, Any]]
 PartyT = TypeVar("PartyT", Model, Exposure)
@@ -26,7 +27,7 @@ def project_on(base: GitRef, project: Project) -> Project:
     if base.files(project.manifest):
         then = _from_manifest(base, project.manifest)
         parties: list[Model | Exposure] = [*project.models.values(), *project.exposures]
-        now = {party.name: dict(party.meta) for party in parties if party.name in then}
+        now = {declared_name(party): dict(party.meta) for party in parties if declared_name(party) in then}
     else:
         then, now = _from_properties(base, project.root)
     return replace(
@@ -47,11 +48,19 @@ def needs_out_of_sight(base: GitRef, project: Project) -> list[Path]:
     return [path for path in edited if path in jinja and base.files(path)]
 
 
+def readers_with_new_owner(base: GitRef, project: Project, reports: Collection[str]) -> list[str]:
+    """The `readers` files among these reports whose owner comment was edited. No manifest records it."""
+    files = {m.path for m in project.models.values() if m.materialized == SQL_FILE and m.name in reports}
+    paths = {file: project.root / file for file in sorted(files)}
+    return [file for file, path in paths.items() if base.files(path) and base.edited(path, _OWNER_COMMENT)]
+
+
 def _restored(party: PartyT, then: Metas, now: Metas) -> PartyT:
-    if party.name not in then and party.name not in now:
+    name = declared_name(party)
+    if name not in then and name not in now:
         return party
-    earlier = then.get(party.name, {})
-    meta = {key: value for key, value in party.meta.items() if key not in now.get(party.name, {})} | earlier
+    earlier = then.get(name, {})
+    meta = {key: value for key, value in party.meta.items() if key not in now.get(name, {})} | earlier
     owner = earlier.get("owner")
     return replace(party, meta=meta, team=owner if isinstance(owner, str) else party.team)
 
