@@ -10,6 +10,7 @@ from contract_court.contracts.plan.spelling import Spelling, cast
 from contract_court.migrations.change import Change
 from contract_court.negotiation.sql_words import assigned, statements
 from contract_court.simulation.results import Effect, EffectKind, Measurement
+from contract_court.sql.dialects import traits
 from contract_court.sql.relations import quote
 
 _BEHIND_VIEW = "_next"
@@ -81,7 +82,7 @@ def script(step: Sequence[str], tool: str, id_: str, remarks: Sequence[str]) -> 
 
 def _add(spelling: Spelling, promise: Promise, suffix: str = "") -> list[str]:
     table, successor = spelling.table(promise.table, suffix), spelling.name(promise.successor)
-    every_row = " WHERE TRUE" if spelling.dialect == "bigquery" else ""
+    every_row = " WHERE TRUE" if traits(spelling.dialect).update_needs_where else ""
     return [
         f"ALTER TABLE {table} ADD COLUMN {successor} {spelling.type(promise.type)}",
         f"UPDATE {table} SET {successor} = {_value(spelling, promise)}{every_row}",
@@ -124,8 +125,8 @@ def _with_view(
 
 
 def _rename(spelling: Spelling, table: str, full_name: str, bare_name: str) -> str:
-    """These dialects would move a table with a bare new name into the session's schema."""
-    needs_schema = spelling.dialect in ("mysql", "snowflake", "databricks", "spark")
+    """Some dialects would move a table with a bare new name into the session's schema."""
+    needs_schema = traits(spelling.dialect).rename_needs_schema
     return f"ALTER TABLE {table} RENAME TO {full_name if needs_schema else spelling.name(bare_name)}"
 
 
