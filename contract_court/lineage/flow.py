@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from contract_court.sql.relations import Column, Relation, matching
@@ -36,6 +35,9 @@ def flow(
     marked: Mapping[Relation, Collection[str]],
 ) -> Flow:
     """Follow the `marked` columns of the inputs, named in lower case, through the query."""
+    # It is slow to load, and a run with no blind spot never gets here.
+    from sqlglot.optimizer.qualify import qualify
+
     stand_ins = {relation: f"input {number}" for number, relation in enumerate(schemas)}
     schema = {stand_ins[r]: {c.name.lower(): "UNKNOWN" for c in columns} for r, columns in schemas.items()}
     try:

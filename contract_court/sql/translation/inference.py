@@ -1,6 +1,6 @@
 """The types of expressions, from the columns of their tables.
 
-sqlglot's optimizer is imported where it is used. It is slow to load, and DuckDB's SQL seldom needs it.
+sqlglot's `annotate_types` and `qualify` are imported where they are used, as DuckDB's SQL seldom needs them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.schema import MappingSchema
 
 from contract_court.sql.relations import Column, Relation, matching
@@ -68,8 +69,6 @@ def expand_stars(query: exp.Query, schemas: Schemas) -> exp.Query:
 
 def named_tables(query: exp.Expr) -> list[exp.Table]:
     """The references to stored tables, as opposed to the query's own CTEs and to table functions."""
-    from sqlglot.optimizer.scope import traverse_scope
-
     own = {
         id(table)
         for scope in traverse_scope(query)
