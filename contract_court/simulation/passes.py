@@ -20,10 +20,12 @@ from contract_court.simulation.next_run.stored_tables import StoredTables
 from contract_court.simulation.no_rows import hidden_by_missing_rows
 from contract_court.simulation.patching import Built, build_patched, renames_shown
 from contract_court.simulation.query_runner import QueryRunner
+from contract_court.simulation.requirements import unmet_requirements
 from contract_court.simulation.results import Outcome, Status
 from contract_court.simulation.selection import Selection, calls
 from contract_court.simulation.source_views import SOURCE_VIEW
 from contract_court.simulation.ties import only_ties_moved
+from contract_court.simulation.visible_inputs import seen_by_macros, visible_inputs
 from contract_court.sql.dialects import traits
 from contract_court.sql.relations import Column, Relation, Table, split_collation
 
@@ -75,7 +77,7 @@ class Pass:
         return self.runner.renamed(state.table, {new: old for old, new in state.renames.items()})
 
     def visit(self, model: Model) -> None:
-        inputs = {relation: self.state(relation) for relation in model.inputs}
+        inputs = visible_inputs(model, {r: self.state(r) for r in model.inputs}, self.baseline)
         self.outcomes[model.name], self.states[model.relation] = self._measure(model, inputs)
 
     def _measure(self, model: Model, inputs: Inputs) -> tuple[Outcome, TableState]:
@@ -110,6 +112,11 @@ class Pass:
             return _stopped(diff, blamed)
         blind += hidden_by_missing_rows(self.runner, lineage, inputs, self.baseline, built.result)
         delta = delta_of(diff, before, built.result, lambda _: causes)
+        tables = {**inputs, model.relation: TableState(built.result, delta, built.renames)}
+        for unmet in unmet_requirements(self.runner, model, self.baseline.tables, tables, self.patched):
+            if isinstance(unmet, Outcome):
+                return _stopped(unmet, blamed)
+            blind.append(unmet)
         status = Status.CHANGED if diff.changed else Status.UNCHANGED
         outcome = Outcome(status, built.result.rows, diff, causes=tuple(sorted(blamed)))
         # Equal rows in another order could tip a tie further down, so readers get the baseline's own table.
@@ -135,8 +142,8 @@ class Pass:
             lineage = replace(lineage, schemas=None)  # It may read hidden columns under their new names.
         return [
             *blind_models.inherited(lineage, inputs, self.selection.project.producers),
-            *blind_models.of_frozen_sql(model, deltas),
             *(of_translation(lineage, inputs, self.runner.sandbox.dialect) if causes else ()),
+            *blind_models.of_frozen_sql(model, seen_by_macros(model, inputs, self.baseline)),
             *(
                 BlindReach(spot, Delta(rows=frozenset({name})))
                 for name, spot in self.migrated.functions.items()

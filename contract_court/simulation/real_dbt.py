@@ -64,7 +64,8 @@ def handed_to_dbt(project: Project, state: Project | None, engine: str) -> tuple
 
 
 def _needs_dbt(model: Model) -> bool:
-    return bool(model.obstacle or model.introspects != "none") and not model.is_entangled
+    is_unsettled = bool(model.obstacle or model.introspects != "none")
+    return is_unsettled and not (model.is_entangled or model.is_outside_reader)
 
 
 def _code(model: Model) -> object:

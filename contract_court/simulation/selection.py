@@ -52,6 +52,8 @@ def select_models(
 
     It may also matter to the readers of `suspects`, and to the models that call one of `functions`.
     """
+    project = project.with_unrecorded_inputs({*writes, *suspects})
+    state = state.with_unrecorded_inputs({*writes, *suspects}) if state else None
     project = with_source_views(project, catalog, writes, suspects)
     deployed = with_source_views(state, catalog, writes, suspects) if state else project
     edited = frozenset(

@@ -1,0 +1,1 @@
+select {{ function('doubled') }}(cents) * (select max(rate) from {{ source('raw', 'rates') }})

@@ -1,0 +1,1 @@
+select id, shop, cents, sold_on from {{ source('raw', 'sales') }}

@@ -1,0 +1,1 @@
+select shop, region from {{ source('raw', 'shops') }}

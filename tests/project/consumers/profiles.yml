@@ -1,0 +1,4 @@
+consumers:
+  target: dev
+  outputs:
+    dev: {type: duckdb, path: consumers.duckdb}
