@@ -137,7 +137,7 @@ class Pass:
 
     def _blind(self, lineage: ModelLineage, inputs: Inputs, causes: Causes) -> list[BlindReach]:
         """The blind spots that are known before the model is built."""
-        model, deltas = lineage.model, [state.delta for state in inputs.values()]
+        model = lineage.model
         if model.id in self.selection.edited and any(state.renames for state in inputs.values()):
             lineage = replace(lineage, schemas=None)  # It may read hidden columns under their new names.
         return [
@@ -255,12 +255,7 @@ def _named_by_step(model: Model, inputs: Inputs) -> Causes:
     else:
         text = model.raw_sql if step and not step.sql else ""
     words = set(re.findall(r"\w+", text.lower()))
-    parts = (
-        part
-        for state in inputs.values()
-        for part in (state.delta.values, state.delta.types, state.delta.shape)
-    )
-    return Causes().union(*(why for part in parts for name, why in part.items() if name in words))
+    return Causes().union(*(state.delta.causes_named(words) for state in inputs.values()))
 
 
 def _failed(model: Model, failure: Failure, blind: Sequence[BlindReach]) -> Outcome:
