@@ -1,11 +1,11 @@
 """Whether a manifest holds SQL worth measuring."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from contract_court.errors import CourtError
-from contract_court.project.graph import Model
+from contract_court.project.graph import Model, Project
 from contract_court.project.manifest import COMPILE, Manifest
 from contract_court.project.names import code_only
 from contract_court.project.nodes import Node
@@ -95,15 +95,36 @@ def with_placeholders_marked(
         model.id: f"compiled to a placeholder, because {model.macro} found no table" for model in empty
     }
     doubted = {
-        key: replace(models[key], introspects="values", notes=(*models[key].notes, note))
+        key: replace(
+            models[key], introspects="values", asks_only_for_tables=False, notes=(*models[key].notes, note)
+        )
         for key, note in doubts.items()
     }
     if not has_run and ("compiled" in stages or manifest.invocation.command == "compile"):
         for model in looking:
             if model.id not in doubts and (tables := _unproven(model, manifest, is_same_warehouse)):
-                note = f"{_UNPROVEN} {tables[0]} may not have existed"
-                doubted[model.id] = replace(model, introspects="values", notes=(*model.notes, note))
+                doubted[model.id] = replace(
+                    model,
+                    introspects="values",
+                    notes=(*model.notes, f"{_UNPROVEN} {tables[0]} may not have existed"),
+                    unproven_tables=tuple(tables)
+                    if is_same_warehouse and model.introspects == "columns"
+                    else (),
+                )
     return {**models, **doubted}
+
+
+def with_found_tables(project: Project, stored: Collection[Relation]) -> Project:
+    """Settle `unproven_tables` by the warehouse, which is taken to have what it had when dbt compiled."""
+
+    def settled(model: Model) -> Model:
+        if not all(table in stored for table in model.unproven_tables):
+            return replace(model, frozen_sql="")
+        notes = tuple(note for note in model.notes if not note.startswith(_UNPROVEN))
+        return replace(model, introspects="none" if model.by_dbt else "columns", notes=notes)
+
+    found = {model.id: settled(model) for model in project.models.values() if model.unproven_tables}
+    return replace(project, models={**project.models, **found}) if found else project
 
 
 def _may_be_partial(model: Model, manifest: Manifest, is_same_warehouse: bool) -> str:

@@ -84,6 +84,7 @@ class Model:
     column, unless `EVERY_COLUMN` is among them. `shape_inputs` are inputs whose rows it can't see.
     `hook_sql` holds the statements of its hooks whose effect can't be told.
     `asks_only_for_tables` means that its macros look at which tables exist, and at none of their columns.
+    `unproven_tables` are models and seeds that its macros looked at, and that may not have been built then.
     """
 
     id: str
@@ -117,6 +118,7 @@ class Model:
     asks_only_for_tables: bool = False
     step: Step | None = None
     refreshable: bool = False
+    unproven_tables: tuple[Relation, ...] = ()
 
     @property
     def is_outside_reader(self) -> bool:

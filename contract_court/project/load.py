@@ -8,6 +8,7 @@ from pathlib import Path
 from contract_court.engines.protocol import ExternalTable
 from contract_court.errors import CourtError
 from contract_court.project.completeness import check_compiled, with_placeholders_marked
+from contract_court.project.edited_seeds import with_edited_seeds_marked
 from contract_court.project.graph import SQL_FILE, Model, Project, SourceTable
 from contract_court.project.layout import PROJECT_FILE, Layout, read_layout
 from contract_court.project.manifest import Manifest, collector_paused, read_manifest
@@ -30,7 +31,11 @@ def load_project(settings: Settings, manifest: Path | None = None) -> Project:
         document = read_manifest(manifest_path(settings, manifest))
         check_compiled(document)
         check_current(document, layout)
-        return _project(document, layout, read_profile(layout, settings), settings)
+        project = _project(document, layout, read_profile(layout, settings), settings)
+        if project.seeds and settings.state and (state := _manifest_in(settings.state)).is_file():
+            models = with_edited_seeds_marked(project.models, document, read_manifest(state), layout)
+            return replace(project, models=models)
+        return project
 
 
 def load_state(settings: Settings, current: Project) -> Project | None:
@@ -144,7 +149,9 @@ def _project(
         ),
     ]
     is_same_warehouse = settings.source is None or settings.source == profile.source
-    models = with_placeholders_marked(builder.models(reports, readers), manifest, is_same_warehouse)
+    models = with_placeholders_marked(
+        builder.models(reports, readers), manifest, is_same_warehouse, settings.with_dbt
+    )
     tests, unrun_tests = builder.tests()
     unmatched = [pattern for pattern, found in paths.items() if not found]
     project = Project(

@@ -19,9 +19,8 @@ from contract_court.project.nodes import Node, ShapeError, entries, get, items, 
 from contract_court.sql.dialects import ADAPTERS
 from contract_court.sql.relations import Relation
 
-COMPILE = "Run: dbt compile --full-refresh"
+COMPILE = "Run: dbt compile"
 COMPILE_IN_FULL = "Run: dbt compile --full-refresh"
-BUILD = "Run: dbt build --full-refresh"
 
 # Schema 7 (dbt 1.3) is the first with `compiled_code`.
 _OLDEST_SCHEMA = 7

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from contract_court.project.macros import Macros
-from contract_court.project.manifest import COMPILE, Manifest
+from contract_court.project.manifest import COMPILE, COMPILE_IN_FULL, Manifest
 from contract_court.project.nodes import Node
 
 REBUILT = "incremental, rebuilt in full"
@@ -77,7 +77,7 @@ def _incremental(node: Node, sql: str, manifest: Manifest, macros: Macros) -> Qu
     texts = [node.raw, *(text for definitions in own_macros.values() for text in definitions)]
     if node.written not in sql and all(_would_read_itself(text) for text in texts if _GATE.search(text)):
         return Query(sql, note=REBUILT)
-    remedy = COMPILE if forced is None else "Use --with-dbt."
+    remedy = COMPILE_IN_FULL if forced is None else "Use --with-dbt."
     return Query(
         sql, obstacle=f"Its SQL may be that of an incremental run, which adds only new rows. {remedy}"
     )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from contract_court.project.completeness import with_found_tables
 from contract_court.project.graph import DataTest, Model, Project
 from contract_court.simulation.source_views import SOURCE_VIEW, with_source_views
 from contract_court.sql.relations import Relation
@@ -54,6 +55,7 @@ def select_models(
     """
     project = project.with_unrecorded_inputs({*writes, *suspects})
     state = state.with_unrecorded_inputs({*writes, *suspects}) if state else None
+    project, state = with_found_tables(project, catalog), state and with_found_tables(state, catalog)
     project = with_source_views(project, catalog, writes, suspects)
     deployed = with_source_views(state, catalog, writes, suspects) if state else project
     edited = frozenset(

@@ -86,6 +86,7 @@ class Simulator:
             seeds={**state.seeds, **project.seeds},
             memory_limit=self.settings.memory_limit,
             query_seconds=self.settings.query_seconds,
+            search_path=project.search_path,
             databases=tuple(sorted({relation.database for relation in read if relation.database})),
         )
 
