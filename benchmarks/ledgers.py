@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import duckdb
@@ -110,6 +110,18 @@ def migrated(root: Path, name: str, patched: bool) -> Path:
         staging = copy / "models" / "staging" / "stg_f0.sql"
         staging.write_text(staging.read_text().replace("amount_cents", "amount"))
     return copy
+
+
+def two_dbt_runs(root: Path) -> Callable[[], None]:
+    """Before the clock starts, the migration is applied and dbt's parse cache is warm."""
+    broken, patched = migrated(root, "broken", False), migrated(root, "patched", True)
+
+    def work() -> None:
+        run(BIN / "dbt", "run", "-s", "source:raw.t0+", cwd=broken, expect=[1])
+        run(BIN / "dbt", "run", "-s", "source:raw.t0+", cwd=patched)
+
+    work()
+    return work
 
 
 def simulate_cold(root: Path) -> None:

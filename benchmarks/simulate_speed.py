@@ -1,23 +1,9 @@
 """A cold `simulate` beside the two dbt runs that make the same passes, and on ten times the models."""
 
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import ledgers
-from timing import BIN, parser, run, side_by_side
-
-
-def two_dbt_runs(root: Path) -> Callable[[], None]:
-    """Before the clock starts, the migration is applied and dbt's parse cache is warm."""
-    broken, patched = ledgers.migrated(root, "broken", False), ledgers.migrated(root, "patched", True)
-
-    def work() -> None:
-        run(BIN / "dbt", "run", "-s", "source:raw.t0+", cwd=broken, expect=[1])
-        run(BIN / "dbt", "run", "-s", "source:raw.t0+", cwd=patched)
-
-    work()
-    return work
+from timing import parser, side_by_side
 
 
 def main() -> None:
@@ -27,9 +13,9 @@ def main() -> None:
     ours_small, dbt_small, ours_large, dbt_large, ours_wide = side_by_side(
         {
             "simulate, 300 models, 100,000 rows": partial(ledgers.simulate_cold, small),
-            "two dbt runs, 300 models, 100,000 rows": two_dbt_runs(small),
+            "two dbt runs, 300 models, 100,000 rows": ledgers.two_dbt_runs(small),
             "simulate, 300 models, 1,000,000 rows": partial(ledgers.simulate_cold, large),
-            "two dbt runs, 300 models, 1,000,000 rows": two_dbt_runs(large),
+            "two dbt runs, 300 models, 1,000,000 rows": ledgers.two_dbt_runs(large),
             "simulate, 3,000 models, 100,000 rows": partial(ledgers.simulate_cold, wide),
         },
         options.runs,
