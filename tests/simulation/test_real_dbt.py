@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -10,10 +11,11 @@ from contract_court.engines.duck.sandbox import DuckSandbox
 from contract_court.errors import CourtError
 from contract_court.migrations.read import change_from_sql
 from contract_court.settings.schema import Settings
+from contract_court.simulation import cache
 from contract_court.simulation.real_dbt import handed_to_dbt
 from contract_court.simulation.selection import select_models
 from contract_court.simulation.simulator import Simulator
-from tests.support.features import built_features
+from tests.support.features import built_features, dbt
 from tests.support.manifests import load, manifest, model, named
 from tests.support.projects import finding, make_project, simulate
 
@@ -198,3 +200,51 @@ def test_inputs_that_cannot_be_written_leave_the_model_unmeasured(tmp_path, monk
 )
 def test_only_the_models_own_error_counts_as_broken(message, kind):
     assert failure_of(message).kind == kind
+
+
+CHANCE = """import random, uuid
+def model(dbt, session):
+    return dbt.source('raw', 't').project({!r}.format({}))
+"""
+LISTED = (
+    "select {% for c in adapter.get_columns_in_relation(source('raw', 't'))[:1] %}{{ c.name }}{% endfor %}, "
+    "'EXTRA' as extra from {{ source('raw', 't') }}"
+)
+
+
+@pytest.fixture(scope="module")
+def twice(tmp_path_factory):
+    """An unread column added, measured with an empty cache and again; and what dbt built each time."""
+    root = make_project(tmp_path_factory.mktemp("shop"), "CREATE TABLE raw.t AS SELECT 1 AS n", {})
+    (root / "models").mkdir()
+    for name, text in {
+        "sources.yml": "sources: [{name: raw, tables: [{name: t}]}]",
+        "seeded.py": CHANCE.format("n, {} as draw", "random.random()"),
+        "unseeded.py": CHANCE.format("n, '{}' as draw", "uuid.uuid4()"),
+        "listed.sql": LISTED,
+        "stamped.sql": LISTED.replace("EXTRA", "{{ run_started_at }}"),
+    }.items():
+        (root / "models" / name).write_text(text)
+    (root / "dbt_project.yml").write_text("name: shop\nprofile: shop\nmodels: {+materialized: table}")
+    dbt(root, "compile")
+    build, orders, found = DbtProcess.build, [], []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cache, "LEAST_SECONDS", 0)
+        patch.setattr(DbtProcess, "build", lambda self, order: orders.append(order) or build(self, order))
+        for _ in range(2):
+            measurement = simulate(root, "ALTER TABLE raw.t ADD COLUMN note TEXT", with_dbt=True)
+            found.append((measurement, Counter(order.model_id.rpartition(".")[2] for order in orders)))
+            orders.clear()
+    return found
+
+
+def test_chance_in_a_python_model_is_not_taken_for_a_change(twice):
+    (measurement, _), _ = twice
+    assert statuses(finding(measurement, "seeded")) == ("unchanged", "unchanged")
+    assert statuses(finding(measurement, "unseeded")) == ("unmeasured", "unmeasured")
+
+
+def test_only_the_baseline_of_a_plain_query_that_reads_no_clock_is_cached(twice):
+    (first, cold), (second, warm) = twice
+    assert cold - warm == {"listed": 1}
+    assert statuses(finding(first, "listed")) == statuses(finding(second, "listed")) == ("unchanged",) * 2
