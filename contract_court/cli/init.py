@@ -15,6 +15,7 @@ from contract_court.errors import CourtError
 from contract_court.files.atomic import write_atomic
 from contract_court.migrations.folder import change_name, detect_tool, discover, find_folder, search_folders
 from contract_court.migrations.forms import unread_tool
+from contract_court.project.graph import Project
 from contract_court.project.load import load_project, manifest_path
 from contract_court.reporting.blocks import Banner, Block, Code, Table, Text, Tone, section
 from contract_court.reporting.paths import shown_path
@@ -29,6 +30,9 @@ TEMPLATE = """\
 {migrations}
 # Without a history table, `check` takes every file as pending. Name the last one that has shipped.
 # applied_through: {last}
+
+# Let your dbt build the models that their compiled SQL can't stand for. This runs the project's code.
+# with_dbt: true
 
 # Who speaks for reports that have no meta.owner, dbt group or exposure.
 # default_team: analytics
@@ -138,5 +142,17 @@ def _reports_and_next(settings: Settings, files: list[Path]) -> list[Block]:
         ),
         *section("Reports with no owner", [Table(["", ""], unowned), Text(advice)] if unowned else []),
         *section("Source", [Text("" if settings.source else str(project.source_problem or ""))]),
+        *section("Models that only dbt can build", [] if settings.with_dbt else _with_dbt(project)),
         *section("Next", [simulate]),
     ]
+
+
+def _with_dbt(project: Project) -> list[Block]:
+    names = sorted(m.name for m in project.models.values() if m.needs_dbt and not m.asks_only_for_tables)
+    if not names or project.dialect != "duckdb":
+        return []
+    offer = (
+        f"A change that reaches {count(len(names), 'model')}, such as {names[0]}, can be inconclusive unless "
+        "your dbt builds them in the sandbox. That runs the project's code. To allow it, put in court.yml:"
+    )
+    return [Text(offer), Code("with_dbt: true")]

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from contract_court.blind_spots import BlindSpotKind
 from contract_court.engines.protocol import ExternalTable
 from contract_court.errors import CourtError
-from contract_court.project.steps import Step
+from contract_court.project.steps import Step, UnknownStep
 from contract_court.sql.relations import Relation
 
 Introspection = Literal["none", "columns", "values"]
@@ -124,6 +124,12 @@ class Model:
     def is_outside_reader(self) -> bool:
         """Whether it stands for something that dbt doesn't build as a table."""
         return self.materialized in (EXPOSURE, FUNCTION, PROJECT_HOOK, SQL_FILE)
+
+    @property
+    def needs_dbt(self) -> bool:
+        """Whether its compiled SQL may not stand for it, and dbt could settle that by building it."""
+        in_doubt = self.obstacle or self.introspects != "none" or isinstance(self.step, UnknownStep)
+        return bool(in_doubt) and not (self.is_entangled or self.is_outside_reader)
 
     @property
     def build(self) -> Build:

@@ -28,6 +28,7 @@ from contract_court.project.macros import Macros
 from contract_court.project.manifest import Manifest, read_invocation, read_manifest
 from contract_court.project.nodes import Node
 from contract_court.project.parse_record import read_parse_record
+from contract_court.project.steps import UnknownStep
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.sql.relations import Column, Relation, Table
 
@@ -52,7 +53,7 @@ def handed_to_dbt(project: Project, state: Project | None, engine: str) -> tuple
             file=project.root,
             remedy="Pass --project-dir.",
         )
-    handed = {model.id: _by_dbt(model) for model in project.models.values() if _needs_dbt(model)}
+    handed = {model.id: _by_dbt(model) for model in project.models.values() if model.needs_dbt}
     if state is not None:
         same = {
             key: _by_dbt(model)
@@ -63,21 +64,17 @@ def handed_to_dbt(project: Project, state: Project | None, engine: str) -> tuple
     return replace(project, models={**project.models, **handed}), state
 
 
-def _needs_dbt(model: Model) -> bool:
-    is_unsettled = bool(model.obstacle or model.introspects != "none")
-    return is_unsettled and not (model.is_entangled or model.is_outside_reader)
-
-
 def _code(model: Model) -> object:
-    return model.sql, model.raw_sql, model.obstacle
+    return model.sql, model.raw_sql, model.obstacle, model.step
 
 
 def _by_dbt(model: Model) -> Model:
+    is_whole = not (model.obstacle or isinstance(model.step, UnknownStep) or found_nothing(model))
     return replace(
         model,
         sql="",
         by_dbt=True,
-        frozen_sql="" if model.obstacle or found_nothing(model) else model.sql,
+        frozen_sql=model.sql if is_whole else "",
         obstacle="",
         introspects="none",
         notes=(*model.notes, "built by dbt"),
@@ -99,6 +96,7 @@ class DbtQueryRunner(QueryRunner):
         self._builder = _DbtBuilder(sandbox, project, session, dbt)
 
     def build_model(self, model: Model, inputs: Mapping[Relation, Table]) -> Table | Failure:
+        """If `inputs` has the model's own table, dbt takes its ordinary step on that."""
         if model.build is not Build.DBT:
             return super().build_model(model, inputs)
         key = (Build.DBT, model.id, frozenset((relation, table.handle) for relation, table in inputs.items()))
@@ -216,13 +214,14 @@ def _setup(project: Project, session: Session, sandbox: Sandbox, dbt: str | None
     for relation in sandbox.catalog().keys() - project.producers.keys():
         with suppress(CourtError):  # A view that no longer binds is as good as absent.
             shells[relation] = sandbox.columns(relation)
+    built = {model.id: model.relation for model in project.models.values() if not model.is_outside_reader}
     return Setup(
         root=project.root,
         target=project.target or "dev",
         database=project.database,
         schema=project.schema,
         instant=session.instant,
-        relations={**project.table_ids, **{model.id: model.relation for model in project.models.values()}},
+        relations={**project.table_ids, **built},
         shells=shells,
         settings=meaningful_settings(session),
         preamble=session.preamble,

@@ -77,3 +77,12 @@ def test_several_folders_are_offered_and_none_is_picked(shop):
     assert 'migrations: "billing/migrations"' in shown
     assert 'migrations: "web/db/migrations"' in shown
     assert load_settings(shop).migrations is None
+
+
+def test_init_offers_with_dbt_only_where_a_model_needs_it(shop):
+    assert "with_dbt" not in run("init").stdout
+    manifest = shop / "target/manifest.json"
+    manifest.write_text(
+        manifest.read_text().replace('"name": "revenue"', '"name": "revenue", "language": "python"')
+    )
+    assert "with_dbt: true" in run("init").stdout

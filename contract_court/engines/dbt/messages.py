@@ -45,7 +45,8 @@ class Setup:
 class Order:
     """Build one model into `file`. That and the `inputs` are DuckDB files, each with one table named RESULT.
 
-    `absent` are inputs that don't exist in this pass.
+    `absent` are inputs that don't exist in this pass. If the model's own table is among the inputs, that is
+    what dbt has stored, and dbt takes its ordinary step on it in place of a full build.
     """
 
     model_id: str

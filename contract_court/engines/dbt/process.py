@@ -32,7 +32,7 @@ _STEERING = (
     *("WARN_ERROR", "WARN_ERROR_OPTIONS", "INTROSPECT", "UPLOAD_TO_ARTIFACTS_INGEST_API"),
 )
 _SWITCHES = (
-    *("--full-refresh", "--no-defer", "--no-empty"),
+    *("--no-defer", "--no-empty"),
     *("--no-send-anonymous-usage-stats", "--no-write-json", "--no-partial-parse"),
 )
 _PROFILE = "contract_court"

@@ -59,6 +59,7 @@ def order_sql(setup: Setup, order: Order) -> dict[str, object]:
     return {
         "prepare_sql": f"{''.join(steps)}{_schema_of(built)} ATTACH {literal(order.file)} AS {_OUTPUT}",
         "built": built.sql(),
+        "is_stored": built in order.inputs,
         "result": f"{_OUTPUT}.main.{RESULT}",
         "finish_sql": f"CHECKPOINT {_OUTPUT}",
     }

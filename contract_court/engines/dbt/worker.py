@@ -11,6 +11,7 @@ import json
 import random
 import re
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from multiprocessing.connection import Connection
@@ -26,8 +27,10 @@ from dbt.adapters.factory import get_adapter
 from dbt.artifacts.resources.types import RunHookType
 from dbt.cli.main import dbtRunner
 from dbt.contracts.graph.manifest import Manifest
+from dbt.flags import get_flags
 from dbt.parser.manifest import extended_mashumuro_decoder
 from dbt.selected_resources import set_selected_resources
+from dbt.task import run
 from dbt.task.run import ModelRunner, RunTask
 from dbt.task.snapshot import SnapshotRunner
 from dbt.version import __version__ as dbt_version
@@ -78,6 +81,8 @@ class Builder:
         self._adapter.cache.clear()
         try:
             node = self._as_a_table(nodes[order["model_id"]], order)
+            if _is_microbatch(node) and not hasattr(run, "MicrobatchBatchRunner"):
+                return {"unsupported": f"dbt {dbt_version} is too old to run its batches here."}
             try:
                 self._prepare(connection, order, node.language == "sql")
             except duckdb.Error as error:
@@ -104,6 +109,7 @@ class Builder:
 
     def _run(self, node: Any, environment: Any, order: dict[str, Any]) -> dict[str, str]:
         set_selected_resources({node.unique_id})
+        object.__setattr__(get_flags(), "FULL_REFRESH", not order["is_stored"])  # type: ignore[no-untyped-call]
         _seed_randomness(node.language == "python")
         if self._start_hooks:
             with self._adapter.connection_named("master"):
@@ -112,14 +118,34 @@ class Builder:
             with self._adapter.connection_named(node.unique_id, node):
                 query = self._task.compiler.compile_node(node, self._manifest, {}, write=False).compiled_code
         else:
-            runner = SnapshotRunner if node.resource_type == "snapshot" else ModelRunner
-            result = runner(self._task.config, self._adapter, node, 1, 1).safe_run(self._manifest)
-            if result.status != "success":
-                return {"error": str(result.message)}
+            for runner in self._runners(node):
+                result = runner.safe_run(self._manifest)
+                if result.status != "success":
+                    return {"error": str(result.message)}
             query = f"FROM {order['built']}"
         environment.handle().cursor().execute(f"CREATE TABLE {order['result']} AS (\n{query}\n)")
         environment.conn.execute(order["finish_sql"])
         return {}
+
+    def _runners(self, node: Any) -> Iterator[Any]:
+        """dbt's own, for the whole model or for each batch of its next run."""
+        config, adapter = self._task.config, self._adapter
+        if not _is_microbatch(node):
+            kind = SnapshotRunner if node.resource_type == "snapshot" else ModelRunner
+            yield kind(config, adapter, node, 1, 1)
+            return
+        from dbt.materializations.incremental.microbatch import MicrobatchBuilder
+
+        periods: Any = MicrobatchBuilder(
+            node, True, None, None, datetime.fromisoformat(self._setup["instant"])
+        )
+        end = periods.build_end_time()
+        batches = dict(enumerate(periods.build_batches(periods.build_start_time(end), end)))
+        for index in batches:
+            batch = copy.deepcopy(node)
+            batch.config.pre_hook = batch.config.pre_hook if index == 0 else []
+            batch.config.post_hook = batch.config.post_hook if index == len(batches) - 1 else []
+            yield run.MicrobatchBatchRunner(config, adapter, batch, 1, 1, index, batches, True, True)
 
     def _inlined(self, key: str) -> set[str]:
         """The node, and the ephemeral models that dbt writes into its SQL."""
@@ -144,13 +170,18 @@ class Builder:
     def _as_a_table(self, node: Any, order: dict[str, Any]) -> Any:
         """The model, unable to put the sandbox's rows where the real ones go."""
         node.database, node.schema, node.alias = self._setup["relations"][node.unique_id]
-        if node.config.materialized in _AS_A_TABLE:
+        if node.config.materialized in _AS_A_TABLE and not order["is_stored"]:
             node.config.materialized = "table"
         for hooks in (node.config.pre_hook, node.config.post_hook):
             hooks[:] = [
                 hook for hook in hooks if order["with_hooks"] and not _WRITES_FILES.fullmatch(hook.sql)
             ]
         return node
+
+
+def _is_microbatch(node: Any) -> bool:
+    config = node.config
+    return bool(config.materialized == "incremental" and config.incremental_strategy == "microbatch")
 
 
 def _is_just_its_query(node: Any) -> bool:
