@@ -150,3 +150,10 @@ def test_a_sandbox_that_is_used_again_draws_the_same_numbers(project):
     with simulator.reusing_sandbox():
         rows = [simulator.probe("raw.log", lambda name: f"FROM {name}", [change]) for _ in range(2)]
     assert rows == [[(0, 1), (1, 2)]] * 2
+
+
+def test_a_changed_default_is_safe_and_names_its_readers(project):
+    measured = simulate(project, "ALTER TABLE payments ALTER status SET DEFAULT 'void'")
+    (caution,) = measured.cautions
+    assert (measured.verdict, caution.kind, caution.reports) == ("safe", "default", ("revenue",))
+    assert "'void'" in caution.message

@@ -33,8 +33,7 @@ def _explained(error: duckdb.Error, cause: str, statement: Statement) -> Migrati
     else:
         remedy = (
             "Check the statement, and that the source is in the state that it expects. If both are right, "
-            "this is a limit of running it in DuckDB: check the reports by hand, and record that with: "
-            "contract-court rule --waive"
+            "this is a limit of running it in DuckDB: check the reports by hand."
         )
     return MigrationError(
         f"The statement cannot be applied: {cause}", file=statement.file, line=statement.line, remedy=remedy

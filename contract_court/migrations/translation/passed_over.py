@@ -5,10 +5,7 @@ from contract_court.migrations.history import HISTORY_TABLES
 from contract_court.migrations.translation.cursor import Cursor
 from contract_court.migrations.translation.state import TranslationState
 
-OUR_LIMIT = (
-    "If the file is valid, this is a limit of the translation to DuckDB: "
-    "check the reports by hand, and record that with: contract-court rule --waive"
-)
+OUR_LIMIT = "If the file is valid, this is a limit of the translation to DuckDB: check the reports by hand."
 
 _TRANSACTION = (
     r"(BEGIN|COMMIT|END)( (TRANSACTION|TRAN|WORK)( \S+)?)?$"

@@ -162,12 +162,12 @@ def assignment(column: TrackedColumn, value: exp.Expr) -> exp.EQ:
 
 
 def _unpacked(pairs: list[exp.Expr]) -> list[tuple[exp.Expr, exp.Expr]]:
-    """`SET (a, b) = (1, 2)` and `SET (a, b) = (SELECT ...)` as two assignments."""
+    """`SET (a, b) = (1, 2)` and `SET (a, b) = (SELECT ...)` as two assignments. A list may have one name."""
     found: list[tuple[exp.Expr, exp.Expr]] = []
     for pair in pairs:
         names, values = ([pair.left], [pair.right]) if isinstance(pair, exp.EQ) else ([pair], [])
-        if values and isinstance(names[0], exp.Tuple):
-            names, row = names[0].expressions, values[0].unnest()
+        if values and isinstance(names[0], exp.Tuple | exp.Paren):
+            names, row = names[0].expressions or [names[0].this], values[0].unnest()
             values = row.expressions
             if isinstance(row, exp.Select):
                 values = [row.select(value.copy(), append=False).subquery() for value in values]

@@ -12,6 +12,7 @@ from contract_court.migrations.translation.bodies import read_body, words_of
 from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
 from contract_court.sql import datatypes
+from contract_court.sql.dialects import traits
 
 _Type = exp.DataType.Type
 _JSON = (_Type.JSON, _Type.JSONB)
@@ -70,7 +71,15 @@ def approximations(
                 f"It reads {owner.relation}.{column.name}, whose text was compared byte by byte.",
             )
     texts = {column.name.lower() for _, column in named if datatypes.is_text(column.type)}
-    if not state.objects.sorts_by_bytes and any(
+    rules = traits(state.dialect)
+    groupings = (*tree.find_all(exp.Group), *tree.find_all(exp.Window))
+    keys = [key for node in groupings for key in (*node.expressions, *(node.args.get("partition_by") or ()))]
+    if (rules.text_ignores_case or rules.text_ignores_trailing_spaces) and any(
+        isinstance(key, exp.Column) and key.name.lower() in texts for key in keys
+    ):
+        yield BlindSpotKind.COLLATION, "It groups by text, which was compared byte by byte."
+    by_bytes = state.objects.sorts_by_bytes if state.objects.complete else rules.text_sorts_by_bytes
+    if not by_bytes and any(
         isinstance(side := node.this.unnest(), exp.Column) and side.name.lower() in texts
         for node in tree.find_all(*_ORDERS)
     ):

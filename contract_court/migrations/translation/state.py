@@ -62,7 +62,7 @@ class TranslationState:
         """What would close a gap."""
         if self.dialect == "postgres" and self.objects.complete:
             return "Install PostgreSQL's programs, so that the migration is rehearsed as written."
-        return "Check the reports behind it by hand, and record that with: contract-court rule --waive"
+        return "Check the reports behind it by hand."
 
     def open(self, change: Change, path: Path) -> None:
         self.dialect, self.tool, self.path, self.line = change.dialect, change.tool, path, 1

@@ -45,6 +45,7 @@ def reach(sql, dialect="postgres", **options):
         ("CREATE TABLE n PARTITION OF payments DEFAULT; INSERT INTO n (id) VALUES (9)", "payments"),
         ("ALTER TABLE payments DETACH PARTITION customers", "payments"),
         ("DELETE FROM customers", "payments"),
+        ("UPDATE payments SET cents = 0 WHERE status < 'Q'", "payments.cents"),
         ("CREATE RULE r AS ON UPDATE TO customers DO ALSO DELETE FROM payments;" + UPDATE, "payments"),
         ("INSERT INTO customers VALUES (1, 'a') ON CONFLICT DO NOTHING", "customers"),
         ("ALTER TABLE payments SET OPTIONS (partition_expiration_days = 1)", "payments"),
@@ -168,3 +169,13 @@ def test_cautions_come_from_how_the_table_is_left(sql, kinds):
 def test_a_t_sql_trigger_needs_no_semicolon_before_what_it_drops():
     sql = "CREATE TRIGGER t ON customers AFTER UPDATE AS BEGIN SET NOCOUNT ON DROP TABLE payments END\nGO\n"
     assert reach(sql + UPDATE, "tsql") == {"payments"}
+
+
+def test_removing_duplicates_by_text_is_unknown_where_letter_case_is_ignored():
+    sql = "DELETE FROM payments WHERE id NOT IN (SELECT min(id) FROM payments GROUP BY status)"
+    assert (reach(sql, "mysql"), reach(sql, "postgres")) == ({"payments"}, set())
+
+
+def test_a_list_of_one_column_is_assigned():
+    sql = "UPDATE payments SET (cents) = (SELECT max(id) FROM customers)"
+    assert migrate(sql, "postgres").values("cents") == [11, 11, 11]
