@@ -21,6 +21,7 @@ from contract_court.negotiation.transcript import Talks, Turn
 from contract_court.reporting.blocks import Banner, Tone
 from contract_court.reporting.gaps import Gap, cautions_of, coverage, grouped
 from contract_court.reporting.moves import moves
+from contract_court.reporting.next_run import failing_tests, history_facts
 from contract_court.reporting.phrases import count, listed, sentence
 from contract_court.reporting.wording import Advice, headline, measuring_advice
 from contract_court.simulation.results import Measurement, Verdict
@@ -231,10 +232,13 @@ def judgement_gaps(judgement: Judgement) -> list[Gap]:
 
 
 def judgement_notes(judgement: Judgement) -> list[tuple[str, str]]:
-    """What a reader must know although it doesn't block, each with a label."""
+    """What a reader must know besides the violations, each with a label."""
+    found = judgement.measurement
     return [
         *(("waived", waiver_words(waiver)) for waiver in judgement.waivers),
         *(("not measured", gap.sentence) for gap in judgement_gaps(judgement)),
+        *(("failing test", test) for test in (failing_tests(found) if found else ())),
+        *(("history", fact) for fact in history_facts(found.history if found else ())),
         *(("caution", caution) for caution in cautions_of(judgement.cautions)),
     ]
 

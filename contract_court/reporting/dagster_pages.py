@@ -9,7 +9,7 @@ from pathlib import Path
 from contract_court.blind_spots import Caution
 from contract_court.contracts.results import Drift, GateResult, Settlement, Survey
 from contract_court.negotiation.transcript import Talks
-from contract_court.reporting import answers, wording
+from contract_court.reporting import answers, next_run, wording
 from contract_court.reporting.blocks import Code, Table
 from contract_court.reporting.effects import describe_effects
 from contract_court.reporting.gaps import Gap, cautions_of, coverage, gaps_of, grouped
@@ -24,6 +24,7 @@ from contract_court.simulation.results import (
     Outcome,
     PassResult,
     Status,
+    StoredHistory,
     Verdict,
 )
 
@@ -70,6 +71,7 @@ def _pass_page(result: PassResult) -> Page:
         **{f"{status} models": tally[status] for status in Status if status is not Status.UNCHANGED},
         "models": _table(["model", "status", "why"], rows),
         "dbt tests": wording.describe_tests(result.tests),
+        "stored history": _history(result.history),
         "patched models": listed(list(result.patches), 12),
     }
 
@@ -86,6 +88,8 @@ def _measurement_page(measurement: Measurement) -> Page:
         "next": " ".join(map(str, wording.measuring_advice(measurement))),
         "cautions": _cautions(measurement.cautions),
         "moved numbers": _table(["report", "before", "after", "change"], rows),
+        "stored history": _history(measurement.history),
+        "failing tests": "; ".join(next_run.failing_tests(measurement)),
         "worst ratio": found[0].ratio if found else None,
         **{
             f"{status} reports": sum(report.has(status) for report in reports)
@@ -95,6 +99,8 @@ def _measurement_page(measurement: Measurement) -> Page:
         "transpiled from": measurement.transpiled_from,
         "remedy": remedy.summary if remedy else None,
         "remedy as a diff": _code(remedy.diff, "diff") if remedy else None,
+        "remedy for stored rows": " ".join(each.text for each in next_run.history_remedies(measurement)),
+        "conversion": _code(measurement.conversion.sql, "sql") if measurement.conversion else None,
         "full result": Markdown(render(measurement, "markdown", advise=False)),
     }
 
@@ -220,8 +226,11 @@ def survey_page(survey: Survey) -> Page:
 
 def _gate_notes(answer: GateResult) -> Page:
     judgements = answer.judgements
+    measured = [judgement.measurement for judgement in judgements if judgement.measurement]
     waivers = dict.fromkeys(waiver for judgement in judgements for waiver in judgement.waivers)
     return {
+        "failing tests": "; ".join(test for each in measured for test in next_run.failing_tests(each)),
+        "stored history": _history([table for each in measured for table in each.history]),
         "waivers": " ".join(map(answers.waiver_words, waivers)),
         "not measured": _blind_spots(grouped(spot for each in judgements for spot in each.blind_spots)),
         "cautions": _cautions(caution for judgement in judgements for caution in judgement.cautions),
@@ -260,6 +269,12 @@ def _why(outcome: Outcome) -> str:
 def _blind_spots(gaps: Sequence[Gap]) -> Table:
     rows = [(gap.title, f"{gap.reason} {gap.behind}".strip(), gap.remedy) for gap in gaps]
     return _table(["blind spot", "why", "to close it"], rows)
+
+
+def _history(history: Sequence[StoredHistory]) -> str:
+    return " ".join(
+        map(sentence, [*next_run.history_facts(history), next_run.unstored_note(history)])
+    ).strip()
 
 
 def _cautions(cautions: Iterable[Caution]) -> Table:

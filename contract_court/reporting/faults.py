@@ -4,17 +4,20 @@ from dataclasses import dataclass
 
 from contract_court.reporting.phrases import listed, sentence, shortened
 from contract_court.reporting.redaction import quotes_an_error
-from contract_court.simulation.results import Finding, Measurement, Status
+from contract_court.simulation.results import Finding, Measurement, Outcome, Status
 
 
 @dataclass(frozen=True)
 class Fault:
-    """A model that fails or is unmeasured for its own reason. `models` are all that share the fault."""
+    """A model that fails or is unmeasured for its own reason. `models` are all that share the fault.
+
+    `only_in` names the pass, if the broken pass doesn't have the fault.
+    """
 
     finding: Finding
     reason: str
     models: tuple[str, ...]
-    patched_only: bool = False
+    only_in: str = ""
 
     @property
     def followers(self) -> tuple[str, ...]:
@@ -22,19 +25,20 @@ class Fault:
 
     @property
     def sentence(self) -> str:
-        name = f"{self.finding.name} (patched pass)" if self.patched_only else self.finding.name
+        name = f"{self.finding.name} ({self.only_in})" if self.only_in else self.finding.name
         downstream = f" Only downstream of it: {listed(self.followers)}." if self.followers else ""
         return f"{name}: {sentence(self.reason)}{downstream}"
 
 
 def faults(measurement: Measurement, status: Status) -> list[Fault]:
-    """The root causes among the models that are broken, or unmeasured, in either pass."""
+    """The root causes among the models with this status in any pass. Skipped ones have none."""
     by_name = {finding.name: finding for finding in measurement.findings}
-    outcomes = {
-        name: finding.broken_pass if finding.broken_pass.status is status else finding.patched_pass
-        for name, finding in by_name.items()
-        if finding.has(status)
-    }
+    outcomes: dict[str, Outcome] = {}
+    only_in: dict[str, str] = {}
+    for name, finding in by_name.items():
+        for label, outcome in zip(("", "patched pass", "next run"), finding.outcomes, strict=False):
+            if outcome.status is status and not outcome.skipped_by and name not in outcomes:
+                outcomes[name], only_in[name] = outcome, label
     groups: dict[tuple[str, str], list[str]] = {}
     for name, outcome in outcomes.items():
         root = outcome.upstream if outcome.upstream in by_name else name
@@ -45,9 +49,10 @@ def faults(measurement: Measurement, status: Status) -> list[Fault]:
         first = next((n for n in names if not set(by_name[n].parents) & set(names)), names[0])
         # Behind frozen SQL, a model can fail with an error of its own while its parent builds.
         has_own_error = root not in names and quotes_an_error(reason)
-        patched_only = by_name[root if root in names else first].broken_pass.status is not status
         owner = by_name[first if has_own_error else root]
-        found.append(Fault(owner, without_query(reason), tuple(names), patched_only))
+        found.append(
+            Fault(owner, without_query(reason), tuple(names), only_in[root if root in names else first])
+        )
     return found
 
 
@@ -61,10 +66,19 @@ def is_outside_reader(finding: Finding) -> bool:
     return finding.id.startswith(("exposure.", "function.", "reader."))
 
 
+def is_only_skipped(finding: Finding) -> bool:
+    """Whether it would build, but for a test that fails above it."""
+    broken = [outcome for outcome in finding.outcomes if outcome.status is Status.BROKEN]
+    return bool(broken) and all(outcome.skipped_by for outcome in broken)
+
+
 def trouble(report: Finding) -> str:
     """In a few words, why a report has no numbers to show."""
-    outcome = report.broken_pass if report.patched_pass.status is Status.UNCHANGED else report.patched_pass
-    if outcome.status is Status.BROKEN:
-        own = "fails to read its data" if is_outside_reader(report) else "its own SQL fails"
-        return f"fails because {outcome.upstream} does" if outcome.upstream else own
-    return "could not be compared"
+    outcomes = (report.patched_pass, report.broken_pass, report.on_next_run)
+    outcome = next((each for each in outcomes if each.status is Status.BROKEN), None)
+    if outcome is None:
+        return "could not be compared"
+    if outcome.skipped_by:
+        return f"skipped, because of the test {listed(outcome.skipped_by, 3)}"
+    own = "fails to read its data" if is_outside_reader(report) else "its own SQL fails"
+    return f"fails because {outcome.upstream} does" if outcome.upstream else own

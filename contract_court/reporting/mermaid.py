@@ -43,7 +43,9 @@ def _label(name: str) -> str:
 
 
 def _statuses(model: Finding) -> str:
-    return ", then ".join(dict.fromkeys((model.broken_pass.status, model.patched_pass.status)))
+    passes = ", then ".join(dict.fromkeys((model.broken_pass.status, model.patched_pass.status)))
+    next_run = model.on_next_run.status
+    return passes if next_run is model.broken_pass.status else f"{passes}, {next_run} on the next run"
 
 
 def _worst(model: Finding) -> Status:

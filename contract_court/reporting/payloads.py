@@ -48,12 +48,19 @@ def measurement_payload(measurement: Measurement) -> Payload:
         "cautions": measurement.cautions,
         "measured_tables": measurement.measured_tables,
         "dialect": measurement.dialect,
+        "history": measurement.history,
+        "full_refresh": measurement.full_refresh,
+        "conversion": measurement.conversion,
     }
 
 
 def _model(finding: Finding) -> Payload:
     shown = finding.shown
-    passes = {"broken_pass": finding.broken_pass, "patched_pass": finding.patched_pass}
+    passes = {
+        "broken_pass": finding.broken_pass,
+        "patched_pass": finding.patched_pass,
+        "next_run": finding.on_next_run,
+    }
     return {
         **{name: outcome.status for name, outcome in passes.items()},
         "rows_before": finding.rows_before,
@@ -69,7 +76,7 @@ def _model(finding: Finding) -> Payload:
         "problems": {
             name: {"reason": outcome.reason, "upstream": outcome.upstream}
             for name, outcome in passes.items()
-            if outcome.reason or outcome.upstream
+            if (outcome.reason or outcome.upstream) and (finding.next_run or name != "next_run")
         },
         "blind_spots": [
             {"kind": kind, "subject": subject}
@@ -77,6 +84,7 @@ def _model(finding: Finding) -> Payload:
                 (spot.kind, spot.subject) for outcome in finding.outcomes for spot in outcome.blind_spots
             )
         ],
+        "skipped_by": finding.on_next_run.skipped_by,
         "added_columns": shown.diff.added if shown.diff else (),
         "retyped_columns": shown.diff.retyped if shown.diff else (),
         "samples": shown.diff.samples if shown.diff and shown.diff.samples.columns else None,

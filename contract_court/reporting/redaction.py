@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from contract_court.engines.differences import ColumnDiff, Samples
 from contract_court.errors import CourtError
-from contract_court.simulation.results import Outcome, Status
+from contract_court.simulation.results import LostRows, Outcome, Status
 
 T = TypeVar("T")
 
@@ -62,10 +62,14 @@ def _redacted(value: Any) -> Any:
     match value:
         case Samples():
             return Samples()
+        case LostRows():
+            return replace(value, samples=())
         case ColumnDiff():
             kept = {field.name: getattr(value, field.name) for field in fields(ColumnDiff)}
             return _RatioOnly(**kept | {"before": None, "after": None}, kept_ratio=value.ratio)
-        case Outcome(status=Status.BROKEN, upstream=None, reason=text) if not quotes_an_error(text):
+        case Outcome(status=Status.BROKEN, upstream=None, skipped_by=(), reason=text) if not quotes_an_error(
+            text
+        ):
             return replace(value, reason=f"It fails ({WITHHELD})")
         case str():
             return without_quoted_values(value)

@@ -1,25 +1,22 @@
 """The sentences that every view of a measurement shares."""
 
 import shlex
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from contract_court.reporting.blocks import Tone
-from contract_court.reporting.faults import is_outside_reader
+from contract_court.reporting.faults import is_only_skipped, is_outside_reader
 from contract_court.reporting.moves import moves, moves_of
+from contract_court.reporting.next_run import history_facts, history_remedies, unstored_note
+from contract_court.reporting.passes import differs, failing
 from contract_court.reporting.phrases import agreeing, count, listed, percent, sentence
 from contract_court.simulation.results import (
     Finding,
     Measurement,
-    Outcome,
     Status,
     TestRun,
     Verdict,
 )
-
-Pass = Literal["broken_pass", "patched_pass"]
 
 VERDICT_TONES = {
     Verdict.SILENT: Tone.CHANGED,
@@ -100,6 +97,13 @@ def _silent_facts(measurement: Measurement) -> list[str]:
     same_rows = ""
     if diff and diff.rows_before == diff.rows_after:
         same_rows = f"the same {count(diff.rows_after, 'row')}"
+    if worst.finding.shown is worst.finding.next_run:
+        stored = history_facts(measurement.history)[:1]
+        return [
+            f"{worst.sentence} on dbt's next run",
+            *stored,
+            describe_tests(measurement.tests.get("next_run")),
+        ]
     shown_pass = "patched_pass" if worst.finding.shown is worst.finding.patched_pass else "broken_pass"
     return [worst.sentence, same_rows, describe_tests(measurement.tests.get(shown_pass))]
 
@@ -107,24 +111,30 @@ def _silent_facts(measurement: Measurement) -> list[str]:
 def _breaking_facts(measurement: Measurement) -> list[str]:
     broken = [finding for finding in measurement.findings if finding.has(Status.BROKEN)]
     reports = [finding.name for finding in broken if finding.is_report]
-    fact = _failing(broken) + ("" if any(map(is_outside_reader, broken)) else " to build")
+    if all(map(is_only_skipped, broken)):
+        tests = list(dict.fromkeys(test for finding in broken for test in finding.on_next_run.skipped_by))
+        fails = agreeing(len(tests), "test {} now fails", "tests {} now fail").format(listed(tests, 3))
+        return [
+            f"dbt build would skip {listed(reports or [each.name for each in broken], 3)}",
+            f"the {fails}",
+        ]
+    fact = failing(broken) + ("" if any(map(is_outside_reader, broken)) else " to build")
     if len(broken) == 1:
         fact = failure_words(broken[0])
     elif reports:
         fact += f", including the {agreeing(len(reports), 'report', 'reports')} {listed(reports, 3)}"
-    restored = all(finding.patched_pass.status is Status.UNCHANGED for finding in measurement.findings)
+    if not any(Status.BROKEN in (each.broken_pass.status, each.patched_pass.status) for each in broken):
+        return [fact, "only on dbt's next run, which starts from its stored tables"]
+    restored = not differs(measurement, "next_run") and all(
+        finding.patched_pass.status is Status.UNCHANGED for finding in measurement.findings
+    )
     return [fact, "following the rename restores every number" if restored else ""]
 
 
 def failure_words(finding: Finding) -> str:
+    if is_only_skipped(finding):
+        return f"{finding.name} is skipped by dbt build"
     return f"{finding.name} {'fails to read its data' if is_outside_reader(finding) else 'fails to build'}"
-
-
-def _failing(broken: Sequence[Finding]) -> str:
-    """`2 models and 1 outside reader fail`."""
-    nouns = Counter("outside reader" if is_outside_reader(finding) else "model" for finding in broken)
-    subjects = listed([count(amount, noun) for noun, amount in sorted(nouns.items())])
-    return f"{subjects} {agreeing(len(broken), 'fails', 'fail')}"
 
 
 def _safe_facts(measurement: Measurement) -> list[str]:
@@ -155,47 +165,6 @@ def describe_tests(run: TestRun | None) -> str:
     return f"all {run.passed:,} dbt tests on these models pass"
 
 
-def has_patch(measurement: Measurement) -> bool:
-    """Whether the patched pass is worth showing beside the broken one."""
-    return any(
-        finding.broken_pass.status is not finding.patched_pass.status for finding in measurement.findings
-    )
-
-
-def passes_summary(measurement: Measurement) -> str:
-    """How the two passes relate, where they differ."""
-    if not has_patch(measurement):
-        return ""
-    return (
-        f"As the models stand (broken pass), {tally(measurement, 'broken_pass')}. "
-        f"With the rename followed (patched pass), {tally(measurement, 'patched_pass')}."
-    )
-
-
-def outcome_in(finding: Finding, name: Pass) -> Outcome:
-    return finding.broken_pass if name == "broken_pass" else finding.patched_pass
-
-
-def tally(measurement: Measurement, name: Pass) -> str:
-    """One pass in a few words: `4 models fail`, `all build and 3 reports change`."""
-    statuses = [(finding, outcome_in(finding, name).status) for finding in measurement.findings]
-    broken = [finding for finding, status in statuses if status is Status.BROKEN]
-    changed = sum(status is Status.CHANGED and finding.is_report for finding, status in statuses)
-    unmeasured = sum(status is Status.UNMEASURED for _, status in statuses)
-    parts = []
-    if broken:
-        parts.append(_failing(broken))
-    elif not unmeasured:
-        parts.append("all build")
-    if changed:
-        parts.append(f"{count(changed, 'report')} {agreeing(changed, 'changes', 'change')}")
-    if unmeasured:
-        parts.append(f"{count(unmeasured, 'model')} can't be measured")
-    elif not broken and not changed:
-        parts.append("no report changes")
-    return listed(parts)
-
-
 def affected(measurement: Measurement) -> list[Finding]:
     """The reports that are not known to be unchanged: those that move first, worst first."""
     ranked = {move.finding.id: move.finding for move in moves(measurement)}
@@ -208,10 +177,6 @@ def places(measurement: Measurement) -> list[tuple[str, str]]:
     """Each file and line where an affected model reads the change, with what it reads."""
     reads = (read for finding in measurement.findings if finding.affected for read in finding.references)
     return list(dict.fromkeys((f"{read.file}:{read.line}", read.subject) for read in reads))
-
-
-def failing_tests(measurement: Measurement) -> list[str]:
-    return list(dict.fromkeys(name for run in measurement.tests.values() for name in run.failed))
 
 
 def what_ifs(measurement: Measurement) -> list[str]:
@@ -249,7 +214,7 @@ def caveats(measurement: Measurement) -> list[str]:
         said.append(f"New since the deployed state, so not compared: {listed(measurement.added_models)}")
     if measurement.removed_models:
         said.append(f"Removed since the deployed state: {listed(measurement.removed_models)}")
-    said += measurement.notes
+    said += filter(None, [unstored_note(measurement.history), *measurement.notes])
     said += [f"{listed(names, 4)}: {note}" for note, names in _model_notes(measurement.findings).items()]
     return [sentence(caveat) for caveat in said]
 
@@ -270,6 +235,8 @@ def next_steps(measurement: Measurement) -> list[Advice]:
     steps = measuring_advice(measurement)
     if measurement.remedy and measurement.remedy.proven and measurement.remedy.diff:
         steps.append(Advice("Ship the remedy with the migration; simulate --write-remedy FILE saves it."))
+    if history_remedies(measurement):
+        steps.append(Advice("Ship a remedy for the stored rows with the migration."))
     if teams := sorted({report.team for report in measurement.affected_reports}):
         whom = f"the {agreeing(len(teams), 'team', 'teams')} {listed(teams)}"
         command = f"contract-court negotiate {shlex.quote(measurement.file)}" if measurement.file else ""

@@ -14,8 +14,9 @@ from contract_court.simulation.pipeline import Stage, stages
 from tests.support.dagster_runs import RENAME, SAFE, SILENT, URGENT, Deployment, failure, materialised, values
 from tests.support.projects import write_migration
 
+# A selection without `next_run`, which jobs written for earlier releases have.
 MEASURING = ["baseline_warehouse", "broken_pass", "patched_pass", "mart_diff"]
-STAGES = [*MEASURING, "negotiation_transcript", "signed_contract"]
+STAGES = [*MEASURING[:3], "next_run", "mart_diff", "negotiation_transcript", "signed_contract"]
 
 
 @pytest.fixture
@@ -121,7 +122,7 @@ def test_the_check_does_not_pass_on_an_earlier_runs_measurement(tiny, orders_csv
     assert tiny.run("001_change").success
     orders_csv.write_text("cents,note\n1,test\n")
 
-    (check,) = tiny.run("001_change", "mart_diff", *STAGES[4:]).get_asset_check_evaluations()
+    (check,) = tiny.run("001_change", "mart_diff", *STAGES[-2:]).get_asset_check_evaluations()
 
     assert not check.passed
     assert "silent-change" in check.description

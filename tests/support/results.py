@@ -22,9 +22,12 @@ from contract_court.engines.differences import ColumnDiff, Samples, TableDiff
 from contract_court.negotiation.terms import Limits, Need, Terms
 from contract_court.negotiation.transcript import Intent, Talks, Turn
 from contract_court.simulation.results import (
+    Conversion,
     Effect,
     EffectKind,
     Finding,
+    FullRefresh,
+    LostRows,
     Measurement,
     Outcome,
     Reference,
@@ -32,6 +35,7 @@ from contract_court.simulation.results import (
     SkippedTrial,
     SourceSummary,
     Status,
+    StoredHistory,
     Sweep,
     SweepTrial,
     TestRun,
@@ -231,11 +235,32 @@ def with_blind_spots(word=""):
     ]
 
 
+def in_the_old_unit(word=""):
+    """A rebuild gives the right numbers, and the stored rows don't."""
+    stored, moved = f"stg_sales{word}", changed(ColumnDiff("revenue", 108_000, 1_080, factor=0.01))
+    return measured(
+        report("revenue", Outcome(), next_run=moved),
+        history=(
+            StoredHistory(stored, False, 50, False, 50, (f"amount{word}",), True),
+            StoredHistory(f"prices{word}", True, 9, True, extra_rows=9),
+        ),
+        conversion=Conversion((stored,), f"UPDATE {stored} SET amount = amount * 100;"),
+        full_refresh=FullRefresh((stored, "daily"), (LostRows(stored, 7, ("id",), ((f"9137{word}",),)),)),
+    )
+
+
+def skipped_by_a_test(word=""):
+    tests = (f"has_note{word}",)
+    skipped = Outcome(Status.BROKEN, reason="dbt build would skip it", skipped_by=tests)
+    return measured(report("revenue", Outcome(), next_run=skipped), tests={"next_run": TestRun(2, 1, tests)})
+
+
 def every_result(word=""):
     case, gate = signed_case(word), blocked(word)
     single = replace(gate, judgements=gate.judgements[1:])
     unmeasured = [*with_blind_spots(word), waiver_of(behind_a_trigger(word), word)]
-    return [case.measurement, case, case.talks, case.settlement, gate, single, survey(word), *unmeasured]
+    more = [*unmeasured, in_the_old_unit(word), skipped_by_a_test(word)]
+    return [case.measurement, case, case.talks, case.settlement, gate, single, survey(word), *more]
 
 
 def crowd(size):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from contract_court.contracts.results import Case, GateResult
 from contract_court.negotiation.terms import days
-from contract_court.reporting import answers, wording
+from contract_court.reporting import answers, passes
 from contract_court.reporting.blocks import Block, Code, Heading, Table, Text, Tone
 from contract_court.reporting.documents import measurement as measured
 from contract_court.reporting.effects import describe_effects
@@ -32,7 +32,7 @@ def _measurement(measurement: Measurement) -> list[Block]:
         measured.banner(measurement),
         Heading(f"1. The measurement of {measurement.file}"),
         *(Text(sentence(effect)) for effect in describe_effects(measurement.effects)),
-        Text(wording.passes_summary(measurement)),
+        Text(passes.summary(measurement)),
         measured.affected_table(measurement),
     ]
     if measurement.remedy and measurement.remedy.proven:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from contract_court.reporting import wording
+from contract_court.reporting import next_run, passes, wording
 from contract_court.reporting.blocks import (
     Banner,
     Block,
@@ -30,7 +30,7 @@ MOST_MOVES_IN_A_REPORT = 3
 def measurement_document(measurement: Measurement, advise: bool = True) -> list[Block]:
     return [
         banner(measurement),
-        *([Text(passes)] if (passes := wording.passes_summary(measurement)) else []),
+        *([Text(summary)] if (summary := passes.summary(measurement)) else []),
         *change(measurement),
         *impact(measurement),
         *details(measurement),
@@ -45,6 +45,9 @@ def impact(measurement: Measurement) -> list[Block]:
     return [
         *not_measured(measurement),
         *who_is_affected(measurement),
+        *section(
+            "Stored history after dbt's next run", [Bullets(next_run.history_facts(measurement.history))]
+        ),
         *section("Cautions about future rows (no part of the verdict)", [cautions]),
     ]
 
@@ -64,7 +67,7 @@ def details(measurement: Measurement) -> list[Block]:
             "Where the change is read", [Table(["file and line", "reads"], wording.places(measurement))]
         ),
         *_samples(measurement),
-        *folded("dbt tests that now fail", [Bullets(wording.failing_tests(measurement))]),
+        *folded("dbt tests that now fail", [Bullets(next_run.failing_tests(measurement))]),
         *folded("Lineage", [Diagram(flowchart(measurement))], essential=False),
         *section("What if (no part of the verdict)", [Bullets(wording.what_ifs(measurement))]),
     ]
@@ -88,10 +91,13 @@ def change(measurement: Measurement) -> list[Block]:
 
 def remedy(measurement: Measurement) -> list[Block]:
     found = measurement.remedy
+    blocks: list[Block] = []
+    for each in next_run.history_remedies(measurement):
+        blocks += section(f"{each.title}, proven by a further pass", [Text(each.text), Code(each.sql, "sql")])
     if found is None:
-        return []
+        return blocks
     title = "Remedy, proven by a further pass" if found.proven else "No proven remedy"
-    return section(title, [Text(sentence(found.summary)), Code(found.diff, "diff")])
+    return blocks + section(title, [Text(sentence(found.summary)), Code(found.diff, "diff")])
 
 
 def steps(advice: Iterable[wording.Advice]) -> Iterator[Block]:
@@ -102,17 +108,17 @@ def steps(advice: Iterable[wording.Advice]) -> Iterator[Block]:
 
 def affected_table(measurement: Measurement) -> Table:
     """Reports that are only unmeasured get no row: they are listed under their cause."""
-    two_passes = wording.has_patch(measurement)
+    shown = passes.shown(measurement)
     reports = [report for report in wording.affected(measurement) if report.affected]
     rows: list[list[str | Text]] = []
     for report in reports:
-        outcomes = (report.broken_pass, report.patched_pass) if two_passes else (report.broken_pass,)
+        outcomes = [passes.outcome_in(report, name) for name in shown]
         lead: list[str | Text] = [report.team, report.name, *map(_status, outcomes)]
         for fact in _facts(report):
             rows.append([*lead, fact])
             lead = [""] * len(lead)
-    passes = ["broken pass", "patched pass"] if two_passes else ["status"]
-    return Table(["team", "report", *passes, "what happens"], rows)
+    titles = [passes.NAMES[name] for name in shown] if len(shown) > 1 else ["status"]
+    return Table(["team", "report", *titles, "what happens"], rows)
 
 
 def _status(outcome: Outcome) -> Text:
@@ -128,6 +134,10 @@ def _facts(report: Finding) -> list[str]:
         facts.append(f"{move.column}: {totals}{move.gist}" if move.column else move.gist)
     if rest := [move.column or move.gist for move in found[MOST_MOVES_IN_A_REPORT:]]:
         facts.append(f"also {listed(rest, 4)}")
+    if report.next_run and report.next_run is not report.shown:
+        # Stored rows can make the next run's numbers differ from a rebuild's, too.
+        later = [move.sentence for move in moves_of(Finding("", report.name, patched_pass=report.next_run))]
+        facts += [f"next run: {fact}" for fact in later[:1] if fact not in [move.sentence for move in found]]
     return facts or [trouble(report)]
 
 

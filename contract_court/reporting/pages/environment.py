@@ -8,7 +8,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from contract_court.reporting import answers, gaps, phrases, wording
+from contract_court.reporting import answers, gaps, next_run, passes, phrases, wording
 from contract_court.reporting.effects import describe_change
 from contract_court.reporting.paths import shown_path
 from contract_court.reporting.printable import printable_lines
@@ -35,7 +35,14 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(answers=answers, gaps=gaps, wording=wording, describe_change=describe_change)
+    environment.globals.update(
+        answers=answers,
+        gaps=gaps,
+        next_run=next_run,
+        passes=passes,
+        wording=wording,
+        describe_change=describe_change,
+    )
     environment.filters.update(
         counted=phrases.count, listed=phrases.listed, sentence=phrases.sentence, path=shown_path
     )
