@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import TypeVar
 
-from contract_court.lineage.template import INJECTED_PREFIX, Step, read_template
+from contract_court.lineage.template import INJECTED_PREFIX, TemplatePart, read_template
 
 _Key = TypeVar("_Key")
 _QUALIFIERS = r"""(?<![\w."`])(?:(?:"[^"\n]+"|`[^`\n]+`|\w+)\.){1,2}"""
@@ -21,84 +21,84 @@ _QUALIFIERS = r"""(?<![\w."`])(?:(?:"[^"\n]+"|`[^`\n]+`|\w+)\.){1,2}"""
 class Stretch:
     """A stretch of compiled SQL.
 
-    It is `recognised` as the text of one step or as the table that one tag names. Otherwise it is
-    whatever lay between two such stretches, and `steps` are tags that could have printed it.
+    It is `recognised` as the text of one part or as the table that one tag names. Otherwise it is
+    whatever lay between two such stretches, and `parts` are tags that could have printed it.
     """
 
     start: int
     end: int
-    steps: tuple[Step, ...]
+    parts: tuple[TemplatePart, ...]
     recognised: bool
 
     @property
     def is_text(self) -> bool:
-        return self.steps[0].kind == "text"
+        return self.parts[0].kind == "text"
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """`idle` are the steps that printed nothing this time, as in a branch that was not taken."""
+    """`idle` are the parts that printed nothing this time, as in a branch that was not taken."""
 
     stretches: tuple[Stretch, ...]
-    idle: tuple[Step, ...]
+    idle: tuple[TemplatePart, ...]
 
 
 @dataclass(frozen=True)
 class _Path:
-    """A way to print the SQL up to `end`, where `step` ends. `tags` printed what stands just before it."""
+    """A way to print the SQL up to `end`, where `part` ends. `tags` printed what stands just before it."""
 
     explained: int
-    step: Step
+    part: TemplatePart
     start: int
     end: int
-    tags: tuple[Step, ...] = ()
+    tags: tuple[TemplatePart, ...] = ()
     before: "_Path | None" = None
 
 
-_Lead = tuple[_Path, tuple[Step, ...]]
+_Lead = tuple[_Path, tuple[TemplatePart, ...]]
 
 
 @lru_cache(maxsize=256)
 def align(raw: str, sql: str) -> Alignment | None:
     """None if no path through the file prints this SQL."""
-    steps = read_template(raw, has_injected_ctes=INJECTED_PREFIX in sql)
-    path = _best_path(steps, raw, sql) if steps else None
-    if steps is None or path is None:
+    parts = read_template(raw, has_injected_ctes=INJECTED_PREFIX in sql)
+    path = _best_path(parts, raw, sql) if parts else None
+    if parts is None or path is None:
         return None
     stretches = []
     while path.before is not None:
         if path.start < path.end:
-            stretches.append(Stretch(path.start, path.end, (path.step,), recognised=True))
+            stretches.append(Stretch(path.start, path.end, (path.part,), recognised=True))
         start = _skip_space(sql, path.before.end)
         if between := sql[start : path.start].rstrip():
             stretches.append(Stretch(start, start + len(between), path.tags, recognised=False))
         path = path.before
-    printed = {step for stretch in stretches for step in stretch.steps}
-    idle = tuple(step for step in steps if step.kind != "silent" and step not in printed)
+    printed = {part for stretch in stretches for part in stretch.parts}
+    idle = tuple(part for part in parts if part.kind != "silent" and part not in printed)
     return Alignment(tuple(reversed(stretches)), idle)
 
 
-def _best_path(steps: Sequence[Step], raw: str, sql: str) -> _Path | None:
-    """One sweep over the places where each step may have printed, extending the best path that gets there."""
+def _best_path(parts: Sequence[TemplatePart], raw: str, sql: str) -> _Path | None:
+    """One sweep over the places where each part may have printed, extending the best path that gets there."""
     onward = cache(_onward)
-    adjacent: dict[tuple[Step, int], _Lead] = {}
-    after_tags: dict[Step, _Lead] = {}
-    unfinished = [(0, -1, _Path(0, steps[0], 0, 0))]
+    adjacent: dict[tuple[TemplatePart, int], _Lead] = {}
+    after_tags: dict[TemplatePart, _Lead] = {}
+    unfinished = [(0, -1, _Path(0, parts[0], 0, 0))]
     complete = []
-    for turn, (start, end, index) in enumerate(sorted(_occurrences(steps, raw, sql))):
+    for turn, (start, end, index) in enumerate(sorted(_occurrences(parts, raw, sql))):
         while unfinished and unfinished[0][0] <= start:
             path = heapq.heappop(unfinished)[2]
-            for target, tags in onward(path.step, path.before is None):
+            for target, tags in onward(path.part, path.before is None):
                 if tags:
                     _offer(after_tags, target, (path, tags))
                 else:
                     _offer(adjacent, (target, _skip_space(sql, path.end)), (path, tags))
-        step = steps[index]
-        if leads := [lead for lead in (adjacent.get((step, start)), after_tags.get(step)) if lead]:
+        part = parts[index]
+        if leads := [lead for lead in (adjacent.get((part, start)), after_tags.get(part)) if lead]:
             before, tags = max(leads, key=lambda lead: lead[0].explained)
-            path = _Path(before.explained + end - start, step, start, end, tags, before)
+            path = _Path(before.explained + end - start, part, start, end, tags, before)
             heapq.heappush(unfinished, (end, turn, path))
-            if step is steps[-1]:
+            if part is parts[-1]:
                 complete.append(path)
     return max(complete, key=lambda path: path.explained, default=None)
 
@@ -109,35 +109,35 @@ def _offer(leads: dict[_Key, _Lead], key: _Key, lead: _Lead) -> None:
         leads[key] = lead
 
 
-def _occurrences(steps: Sequence[Step], raw: str, sql: str) -> Iterator[tuple[int, int, int]]:
-    for index, step in enumerate(steps):
-        if step.kind == "text":
-            text, start = raw[step.start : step.end], -1
+def _occurrences(parts: Sequence[TemplatePart], raw: str, sql: str) -> Iterator[tuple[int, int, int]]:
+    for index, part in enumerate(parts):
+        if part.kind == "text":
+            text, start = raw[part.start : part.end], -1
             while (start := sql.find(text, start + 1)) >= 0:
                 yield start, start + len(text), index
-        elif step.names:
-            table = rf"""{_QUALIFIERS}(["`]?){re.escape(step.names)}\1(?![\w.])"""
+        elif part.names:
+            table = rf"""{_QUALIFIERS}(["`]?){re.escape(part.names)}\1(?![\w.])"""
             yield from ((*found.span(), index) for found in re.finditer(table, sql, re.IGNORECASE))
     for end in {len(sql.rstrip().removesuffix(";")), len(sql)}:
-        yield end, end, len(steps) - 1
+        yield end, end, len(parts) - 1
 
 
-def _onward(origin: Step, is_first: bool) -> list[tuple[Step, tuple[Step, ...]]]:
-    """The steps that could be recognised next, and the end, each with the tags that print on the way."""
+def _onward(origin: TemplatePart, is_first: bool) -> list[tuple[TemplatePart, tuple[TemplatePart, ...]]]:
+    """The parts that could be recognised next, and the end, each with the tags that print on the way."""
     found, seen = [], set()
-    passed: tuple[Step, ...] = (origin,) if is_first and origin.kind == "output" else ()
-    pending = [(step, passed) for step in origin.following]
+    passed: tuple[TemplatePart, ...] = (origin,) if is_first and origin.kind == "output" else ()
+    pending = [(part, passed) for part in origin.following]
     while pending:
-        step, tags = pending.pop()
-        if (step, bool(tags)) in seen:
+        part, tags = pending.pop()
+        if (part, bool(tags)) in seen:
             continue
-        seen.add((step, bool(tags)))
-        if step.kind == "text" or step.names or not step.following:
-            found.append((step, tags))
+        seen.add((part, bool(tags)))
+        if part.kind == "text" or part.names or not part.following:
+            found.append((part, tags))
         # A ref may print another name than its own: the model may have an alias, or be ephemeral.
-        if step.kind != "text":
-            passed = (*tags, step) if step.kind == "output" else tags
-            pending += [(following, passed) for following in step.following]
+        if part.kind != "text":
+            passed = (*tags, part) if part.kind == "output" else tags
+            pending += [(following, passed) for following in part.following]
     return found
 
 

@@ -8,7 +8,7 @@ from sqlglot import exp
 from contract_court.lineage.alignment import Alignment, Stretch, align
 from contract_court.lineage.queries import resolve
 from contract_court.lineage.resolved import ResolvedQuery, Schemas
-from contract_court.lineage.template import Step
+from contract_court.lineage.template import TemplatePart
 from contract_court.lineage.text import Splice, spliced
 from contract_court.project.graph import Model
 from contract_court.sql.relations import Relation
@@ -40,18 +40,18 @@ def edit_file(model: Model, splices: Collection[Splice]) -> str | None:
     if alignment is None:
         return None
     left = set(splices)
-    edits: dict[Step, set[Splice]] = {}
+    edits: dict[TemplatePart, set[Splice]] = {}
     for stretch in alignment.stretches:
-        here: dict[Step, set[Splice]] = {step: set() for step in stretch.steps}
+        here: dict[TemplatePart, set[Splice]] = {part: set() for part in stretch.parts}
         for splice in sorted(left):
             if moved := _moved(splice, stretch):
                 here[moved[0]].add(moved[1])
                 left.remove(splice)
-        # A loop prints a step many times, and an edit of that step shows in every one of them.
-        if any(edits.setdefault(step, wanted) != wanted for step, wanted in here.items()):
+        # A loop prints a part many times, and an edit of that part shows in every one of them.
+        if any(edits.setdefault(part, wanted) != wanted for part, wanted in here.items()):
             return None
     if left or not all(
-        _is_known_to_have_printed(step, alignment, model.raw_sql) for step in edits if edits[step]
+        _is_known_to_have_printed(part, alignment, model.raw_sql) for part in edits if edits[part]
     ):
         return None
     return spliced(model.raw_sql, (edit for wanted in edits.values() for edit in wanted))
@@ -61,16 +61,16 @@ def named_in_idle_branch(model: Model, column: str) -> bool:
     """Whether SQL that this compilation left out, such as an incremental filter, holds the name."""
     alignment = align(model.raw_sql, model.sql)
     idle = alignment.idle if alignment else ()
-    return any(_word(column).search(model.raw_sql, step.start, step.end) for step in idle)
+    return any(_word(column).search(model.raw_sql, part.start, part.end) for part in idle)
 
 
-def _is_known_to_have_printed(step: Step, alignment: Alignment, raw: str) -> bool:
+def _is_known_to_have_printed(part: TemplatePart, alignment: Alignment, raw: str) -> bool:
     """Whether this Jinja tag printed the text, and not an equal tag in a branch that was skipped."""
-    if step.kind == "text":
+    if part.kind == "text":
         return True
-    taken = {stretch.steps[0].under for stretch in alignment.stretches if stretch.recognised}
+    taken = {stretch.parts[0].under for stretch in alignment.stretches if stretch.recognised}
     idle = {raw[other.start : other.end] for other in alignment.idle}
-    return step.under in {None, *taken} and raw[step.start : step.end] not in idle
+    return part.under in {None, *taken} and raw[part.start : part.end] not in idle
 
 
 def _word(name: str) -> re.Pattern[str]:
@@ -96,19 +96,19 @@ def _in_file(offset: int, alignment: Alignment, raw: str, column: str) -> Iterat
         if not stretch.start <= offset < stretch.end:
             continue
         if stretch.is_text:
-            yield stretch.steps[0].start + offset - stretch.start
+            yield stretch.parts[0].start + offset - stretch.start
             continue
-        # A step of no length stands for an ephemeral parent's SQL, which is in another file.
-        tags = [step for step in stretch.steps if step.start < step.end]
+        # A part of no length stands for an ephemeral parent's SQL, which is in another file.
+        tags = [part for part in stretch.parts if part.start < part.end]
         naming_it = [found for tag in tags if (found := _word(column).search(raw, tag.start, tag.end))]
         yield from [found.start() for found in naming_it] or [tag.start for tag in tags[:1]]
 
 
-def _moved(splice: Splice, stretch: Stretch) -> tuple[Step, Splice] | None:
-    """The same edit in the file, with the step that it belongs to, if it falls to this stretch."""
+def _moved(splice: Splice, stretch: Stretch) -> tuple[TemplatePart, Splice] | None:
+    """The same edit in the file, with the part that it belongs to, if it falls to this stretch."""
     if not stretch.start <= splice.start <= splice.end <= stretch.end:
         return None
-    first, last = stretch.steps[0], stretch.steps[-1]
+    first, last = stretch.parts[0], stretch.parts[-1]
     if stretch.is_text:
         shift = first.start - stretch.start
         return first, Splice(splice.start + shift, splice.end + shift, splice.text)

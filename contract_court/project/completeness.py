@@ -7,9 +7,9 @@ from dataclasses import replace
 from contract_court.errors import CourtError
 from contract_court.project.graph import Model, Project
 from contract_court.project.manifest import COMPILE, Manifest
-from contract_court.project.names import code_only
 from contract_court.project.nodes import Node
 from contract_court.project.queries import is_microbatch
+from contract_court.sql.lexer import code_only
 from contract_court.sql.relations import Relation
 
 _NULL_COLUMN = r"cast\(\s*null\s+as\s[^()]*(?:\([^()]*\)\s*)?\)\s+as\s+[^\s,]+\s*"

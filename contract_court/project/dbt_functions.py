@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from contract_court.project.names import NAME, arguments_at, code_only, name_parts, relation_named
+from contract_court.project.names import NAME, arguments_at, name_parts, relation_named
 from contract_court.project.nodes import Node
 from contract_court.sql.dialects import traits
+from contract_court.sql.lexer import code_only, masked
 
-_CALL = re.compile(rf"""'[^']*'|--[^\n]*|/\*.*?\*/|({NAME})\s*\(""", re.DOTALL)
+_CALL = re.compile(rf"({NAME})\s*\(")
 # Moved into a subquery, these would be about that subquery's one row.
 _ABOUT_ROWS = re.compile(r"\bover\b|\b(?:count|sum)\s*\(\s*[*\d]|=>|:=", re.IGNORECASE)
 
@@ -15,11 +16,12 @@ _ABOUT_ROWS = re.compile(r"\bover\b|\b(?:count|sum)\s*\(\s*[*\d]|=>|:=", re.IGNO
 def with_functions_inlined(sql: str, functions: Sequence[Node], dialect: str) -> str | None:
     """None if some call has no equivalent. `functions` are all that the SQL can reach."""
     by_relation = {function.relation: function for function in functions}
-    for call in _CALL.finditer(sql):
-        function = by_relation.get(relation_named(name_parts(call[1]))) if call[1] else None
+    code = masked(sql, traits(dialect), lambda kind, text: text if kind == "quoted" else " " * len(text))
+    for call in _CALL.finditer(code):
+        function = by_relation.get(relation_named(name_parts(call[1])))
         if function is None:
             continue
-        arguments, end = arguments_at(sql, call.end())
+        arguments, end = arguments_at(sql, call.end(), dialect)
         others = [other for other in functions if other is not function]
         body = with_functions_inlined((function.compiled or "").strip().rstrip(";"), others, dialect)
         subquery = _subquery(function, body, arguments, dialect) if body and end else None
@@ -35,7 +37,9 @@ def _subquery(function: Node, body: str, arguments: Sequence[str], dialect: str)
     is_scalar_sql = function.language == "sql" and function.config.get("type", "scalar") == "scalar"
     if not (is_scalar_sql and function.returns) or len(arguments) != len(function.arguments):
         return None
-    if ";" in code_only(body) or any(_ABOUT_ROWS.search(code_only(argument)) for argument in arguments):
+    if ";" in code_only(body, dialect) or any(
+        _ABOUT_ROWS.search(code_only(argument, dialect)) for argument in arguments
+    ):
         return None
     if traits(dialect).family == "postgres":  # Its functions return their query's first row.
         body = f"select * from ({body}\n) as function_rows limit 1"

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from contract_court.project.graph import Requirement
-from contract_court.project.names import NAME, arguments_at, code_only, name_parts, words
+from contract_court.project.names import NAME, arguments_at, name_parts, words
 from contract_court.project.nodes import Constraint
 from contract_court.project.references import References
 from contract_court.project.requirements import duplicates, of_constraint
 from contract_court.project.unrecorded import UNKNOWN
+from contract_court.sql.jinja import Tag, with_tags_replaced
+from contract_court.sql.lexer import code_only
 from contract_court.sql.relations import Relation
 
 _FLAGS = re.IGNORECASE | re.DOTALL | re.VERBOSE
@@ -32,16 +34,16 @@ _TAKES_COLUMNS = re.compile(r"\b(?:index|key|unique|check|columns?|by|select)\b|
 
 def of_statement(statement: str, step: str, references: References) -> Iterator[Requirement]:
     """The needs of one statement, whose tables are spelt out."""
-    code = code_only(statement)
+    code = code_only(statement, references.dialect)
     if (index := _INDEX.match(statement)) and (parts := name_parts(index[2])):
-        keys, end = arguments_at(statement, index.end())
+        keys, end = arguments_at(statement, index.end(), references.dialect)
         keys = [_ORDERING.sub("", key) for key in keys]
         condition = re.split(r"(?i)\bwhere\b", statement[end:], maxsplit=1)[1:]
         query = duplicates(index[2], keys, "".join(condition)) if index[1] and keys else ""
         named = _columns(" ".join((*keys, statement[end:])))
         yield Requirement(step, references.resolve(parts), named, query)
     elif (added := _CONSTRAINT.match(statement)) and (parts := name_parts(added[1])):
-        listed, end = arguments_at(statement, added.end())
+        listed, end = arguments_at(statement, added.end(), references.dialect)
         kind = "_".join(added[2].lower().split())
         if kind == "check":
             constraint = Constraint(kind, (), ", ".join(listed))
@@ -63,16 +65,23 @@ def of_macro_call(
     call: str, macros: Sequence[str], step: str, table: Relation, spelt: str
 ) -> Iterator[Requirement]:
     """A macro's statements are not at hand, so any word given to it, or listed in it, may be a column."""
-    bodies = re.sub(r"\{#.*?#\}|\{%-?\s*(?:end)?macro\b.*?%\}", " ", "\n".join(macros), flags=re.DOTALL)
+    bodies = "\n".join(_body(macro) for macro in macros)
     if not _TAKES_COLUMNS.search(re.sub(r"(?i)\bgrant\s+select\b", "grant", bodies)):
         return
     given = re.findall(r"""['"]([\w ,]+)['"]""", call)
-    sql = re.sub(r"\{\{.*?\}\}|\{%.*?%\}", " ", bodies, flags=re.DOTALL)
+    sql = with_tags_replaced(bodies, lambda _: " ")
     listed = [part for found in _COLUMN_LIST.findall(code_only(sql)) for part in found]
     keys = [key.strip() for each in given or listed for key in each.split(",") if key.strip().isidentifier()]
     query = duplicates(spelt, keys) if keys and _KEY.search(sql) else ""
     if named := words(" ".join((*given, *listed))):
         yield Requirement(step, table, named, query, is_certain=False)
+
+
+def _body(macro: str) -> str:
+    def kept(tag: Tag) -> str:
+        return " " if tag.kind == "comment" or tag.keyword == "macro" else macro[tag.start : tag.end]
+
+    return with_tags_replaced(macro, kept)
 
 
 def _is_grant(code: str) -> bool:

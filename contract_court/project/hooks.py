@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 from contract_court.project.graph import Requirement
 from contract_court.project.hook_columns import of_macro_call, of_statement
 from contract_court.project.macros import Macros
-from contract_court.project.names import NAME, code_only, name_parts, statements
+from contract_court.project.names import NAME, name_parts
 from contract_court.project.nodes import Node
 from contract_court.project.references import References
 from contract_court.project.unrecorded import UNKNOWN
+from contract_court.sql.jinja import Tag, tags, with_tags_replaced
+from contract_court.sql.lexer import code_only, statements
 from contract_court.sql.relations import Relation
 
 _FLAGS = re.IGNORECASE | re.DOTALL | re.VERBOSE
-_JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
-_EXPRESSION = re.compile(r"\{\{-?\s*(.*?)\s*-?\}\}", re.DOTALL)
 _STRING = re.compile(r"""(['"])(.*?)\1\s*([~+]?)""", re.DOTALL)
-_MESSAGE = re.compile(r"\{[{%]-?\s*(?:do\s+)?(?:log|print|exceptions\.\w+)\s*\(")
+_MESSAGE = re.compile(r"(?:do\s+)?(?:log|print|exceptions\.\w+)\s*\(")
 _DEFINITION = re.compile(
     rf"""create \s+ (?:or\s+replace\s+)? (?:temp\w*\s+)? (?:macro|function|type) \s+
         (?:if\s+not\s+exists\s+)? ({NAME})""",
@@ -85,7 +85,7 @@ def read_hooks(node: Node, parents: list[Node], macros: Macros, references: Refe
         texts = macros.texts(text)
         own, *called = (_resolved(part, node, parents) for part in texts)
         hooks.requirements += _requirements(node, texts, own, references)
-        for statement in statements(own):
+        for statement in statements(own, references.dialect):
             # A table that a project hook makes from files alone is in the source already.
             if (
                 node.kind == "operation"
@@ -107,7 +107,7 @@ def read_hooks(node: Node, parents: list[Node], macros: Macros, references: Refe
         # A macro's text is SQL mixed with Jinja and prose, so only what is plainly a write counts.
         for macro in called:
             _add_writes(hooks, macro, references)
-            if _SESSION_STATE.search(code := code_only(macro)):
+            if _SESSION_STATE.search(code := code_only(macro, references.dialect)):
                 hooks.unclear = hooks.unclear or "a macro's statement"
                 hooks.reads += references.mentioned(code)
     return hooks
@@ -118,19 +118,19 @@ def _requirements(node: Node, texts: list[str], resolved: str, references: Refer
     subject = "The hook" if node.kind == "operation" else "Its hook"
     found = [
         replace(requirement, is_certain=requirement.is_certain and "{%" not in texts[0])
-        for statement in statements(resolved)
+        for statement in statements(resolved, references.dialect)
         if not _DEFINITION.match(statement)
         for step in [f"{subject} ({' '.join(statement.replace(UNKNOWN, '').split()[:2])} ...)"]
         for requirement in of_statement(statement.removeprefix(UNKNOWN).strip(), step, references)
     ]
     if texts[1:] and node.is_model:
-        calls = " ".join(_JINJA.findall(texts[0]))
+        calls = " ".join(tag.body for tag in tags(texts[0]))
         found += of_macro_call(calls, texts[1:], "The macro in its hook", node.relation, node.written)
     return found
 
 
 def _add_writes(hooks: Hooks, sql: str, references: References) -> bool:
-    code = code_only(sql)
+    code = code_only(sql, references.dialect)
     writes = [found for found in _WRITE.finditer(code) if not _HARMLESS.match(code, found.start())]
     for found in writes:
         if UNKNOWN in found[1]:
@@ -149,14 +149,13 @@ def _resolved(jinja: str, node: Node, parents: list[Node]) -> str:
         call = f"source({parent.source_name},{parent.name})" if parent.source_name else f"ref({parent.name})"
         known[call] = parent.written
 
-    def replace(tag: re.Match[str]) -> str:
-        if tag[0].startswith("{#") or _MESSAGE.match(tag[0]):
+    def spelt_out(tag: Tag) -> str:
+        if _MESSAGE.match(tag.body):
             return " "
         # A tag may hold SQL in a string, as in run_query("delete from " ~ this).
-        strings = (f"{found[2]}{UNKNOWN}" if found[3] else found[2] for found in _STRING.finditer(tag[0]))
+        strings = (f"{found[2]}{UNKNOWN}" if found[3] else found[2] for found in _STRING.finditer(tag.body))
         if writes := [sql for sql in strings if _WRITE.search(sql)]:
             return f";{';'.join(writes)};"
-        expression = _EXPRESSION.fullmatch(tag[0])
-        return known.get(re.sub(r"""['"\s]""", "", expression[1]), UNKNOWN) if expression else " "
+        return known.get(re.sub(r"""['"\s]""", "", tag.body), UNKNOWN) if tag.kind == "expression" else " "
 
-    return _JINJA.sub(replace, jinja)
+    return with_tags_replaced(jinja, spelt_out)

@@ -8,12 +8,11 @@ from functools import cached_property
 from contract_court.project.graph import Introspection
 from contract_court.project.manifest import Macro, Manifest
 from contract_court.project.nodes import Node
+from contract_court.sql.jinja import tags
 
-_TAG = re.compile(r"\{#.*?#\}|\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_CONFIG = re.compile(r"config\s*\(")
 _CALL = re.compile(r"\b(\w+)\s*\(|dispatch\(\s*(?:macro_name\s*=\s*)?['\"](\w+)")
-_CONFIG = re.compile(r"""\{\{-?\s*config\s*\((?:"[^"]*"|'[^']*'|[^'"])*?\)\s*-?\}\}""")
 _PLAIN_TAG = re.compile(r"\{\{\s*(?:ref|source)\([^(){}]*\)\s*\}\}")
-_BLOCK = re.compile(r"\{%[-+]?\s*(\w+)\s*(.*?)\s*[-+]?%\}", re.DOTALL)
 _STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
 _CLOCK = re.compile(r"\brun_started_at\b|\binvocation_id\b|\b(?:now|utcnow|today)\s*\(")
 
@@ -56,7 +55,7 @@ class Macros:
         unnamed = self._unnamed_calls(node)
         if not unnamed and "{" not in _PLAIN_TAG.sub("", node.raw):
             return "none", ""
-        calls = [*_calls(_tags_of_full_build(_CONFIG.sub("", node.raw))), *unnamed]
+        calls = [*_calls(_code_of_full_build(node.raw)), *unnamed]
         levels: tuple[tuple[Introspection, frozenset[str]], ...] = (
             ("values", _VALUE_CALLS),
             ("columns", _COLUMN_CALLS),
@@ -70,24 +69,24 @@ class Macros:
 
     def looks_past_tables(self, node: Node) -> bool:
         """Whether the node's macros ask the warehouse for more than which tables it has."""
-        calls = [*_calls(_tags_of_full_build(_CONFIG.sub("", node.raw))), *self._unnamed_calls(node)]
+        calls = [*_calls(_code_of_full_build(node.raw)), *self._unnamed_calls(node)]
         return not self._reached(calls).isdisjoint(_VALUE_CALLS | _COLUMN_CALLS)
 
     def reads_clock(self, node: Node) -> bool:
         """Whether its compiled SQL may hold the time or the id of the dbt run."""
-        return any(_CLOCK.search(tag) for text in self.texts(node.raw) for tag in _TAG.findall(text))
+        return any(_CLOCK.search(tag.body) for text in self.texts(node.raw) for tag in tags(text))
 
     def gated(self, jinja: str) -> dict[str, list[str]]:
         """The calls within reach whose answer depends on the kind of run, each with its definitions."""
         return {
             name: [macro.sql for macro in self.definitions(name)]
-            for name in self._reached(_calls(_TAG.findall(jinja)))
+            for name in self._reached(_calls(tag.body for tag in tags(jinja)))
             if not _GATES.isdisjoint(self._closure(name))
         }
 
     def texts(self, jinja: str) -> list[str]:
         """This text, then that of every macro that it can reach."""
-        names = sorted(self._reached(_calls(_TAG.findall(jinja))))
+        names = sorted(self._reached(_calls(tag.body for tag in tags(jinja))))
         return [jinja, *(macro.sql for name in names for macro in self.definitions(name))]
 
     def materialization(self, name: str) -> str | None:
@@ -119,7 +118,7 @@ class Macros:
             reached, waiting = {name}, [name]
             while waiting:
                 for macro in self.definitions(waiting.pop()):
-                    fresh = set(_calls(_tags_of_full_build(macro.sql))) - reached
+                    fresh = set(_calls(_code_of_full_build(macro.sql))) - reached
                     reached |= fresh
                     waiting += fresh
             self._closures[name] = frozenset(reached)
@@ -144,32 +143,28 @@ class Macros:
         return frozenset(macro.name for macro in macros if macro.package in self._built_in)
 
 
-def _calls(tags: Iterable[str]) -> Iterator[str]:
-    for tag in tags:
-        if not tag.startswith("{#"):
-            yield from (called or dispatched for called, dispatched in _CALL.findall(tag))
+def _calls(code: Iterable[str]) -> Iterator[str]:
+    return (called or dispatched for text in code for called, dispatched in _CALL.findall(text))
 
 
-def _tags_of_full_build(jinja: str) -> Iterator[str]:
-    """The Jinja tags, less those that only an incremental run reaches and calendars between fixed dates."""
+def _code_of_full_build(jinja: str) -> Iterator[str]:
+    """The code in the tags, less `config`, incremental branches and calendars between fixed dates."""
     depth = 0
-    for tag in _TAG.findall(jinja):
-        block = _BLOCK.fullmatch(tag)
-        keyword, rest = block.groups() if block else ("", "")
+    for tag in tags(jinja):
         if depth:
-            depth += (keyword in ("if", "for")) - (keyword in ("endif", "endfor"))
-            if depth == 1 and keyword in ("else", "elif"):
+            depth += (tag.keyword in ("if", "for")) - (tag.keyword in ("endif", "endfor"))
+            if depth == 1 and tag.keyword in ("else", "elif"):
                 depth = 0
-                yield tag
-        elif keyword == "if" and rest == "is_incremental()":
+                yield tag.body
+        elif tag.keyword == "if" and tag.body[2:].strip() == "is_incremental()":
             depth = 1
-            yield tag
-        elif not _is_fixed_calendar(tag):
-            yield tag
+            yield tag.body
+        elif not (_CONFIG.match(tag.body) or _is_fixed_calendar(tag.body)):
+            yield tag.body
 
 
-def _is_fixed_calendar(tag: str) -> bool:
-    call = _CALENDARS.search(tag)
+def _is_fixed_calendar(code: str) -> bool:
+    call = _CALENDARS.search(code)
     if call is None or re.search(r"\bselect\b", call[1], re.IGNORECASE):
         return False
     return not re.search(r"[A-Za-z_]", re.sub(r"\w+\s*=|\bvar\b", "", _STRING.sub("", call[1])))

@@ -169,7 +169,8 @@ class Models:
 
     def _with_unseen_reads(self, model: Model) -> Model:
         """The model with what it reads through functions and the catalog, which the sandbox doesn't have."""
-        model = with_catalog_reads(with_function_reads(model, self.hooks.functions, self._references))
+        model = with_function_reads(model, self.hooks.functions, self._references)
+        model = with_catalog_reads(model, self._manifest.dialect)
         function = self._references.stored_function(model.sql)
         if not function:
             return model
@@ -184,6 +185,8 @@ class Models:
         if step is None:
             return model
         sql, inputs = self._linked(node, step.sql)
+        if functions := [part for part in self._with_inlined(node) if part.kind == "function"]:
+            sql = with_functions_inlined(sql, functions, self._manifest.dialect) or sql
         return replace(
             model,
             inputs=unique(r for r in (*model.inputs, *inputs) if r != model.relation),

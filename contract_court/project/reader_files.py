@@ -11,11 +11,12 @@ from contract_court import limits
 from contract_court.blind_spots import BlindSpotKind
 from contract_court.files.text import read_text
 from contract_court.project.graph import SQL_FILE, Model
-from contract_court.project.names import NAME, code_only, name_parts, pieces
+from contract_court.project.names import NAME, name_parts, statements_as_written
 from contract_court.project.nodes import Node
 from contract_court.project.readers import named_columns, reader_relation
 from contract_court.project.references import References
 from contract_court.project.unrecorded import UNKNOWN, table_patterns
+from contract_court.sql.lexer import code_only
 from contract_court.sql.relations import Relation
 
 _OWNER = re.compile(r"^[ \t]*--[ \t]*owner[ \t]*:[ \t]*(\S.*?)[ \t]*$", re.IGNORECASE | re.MULTILINE)
@@ -44,6 +45,7 @@ class ReaderFiles:
     def __init__(self, tables: Sequence[Node], references: References, home: Relation, team: str) -> None:
         self._nodes = {node.relation: node for node in tables if not node.is_ephemeral}
         self._references = references
+        self._dialect = references.dialect
         self._home = home
         self._default_team = team
 
@@ -51,11 +53,11 @@ class ReaderFiles:
         """One for each query in the file, or one for all of a file that holds other statements."""
         text = read_text(file, limits.MIGRATION_BYTES)
         owner = _OWNER.search(text)
-        written = pieces(text)
+        written = statements_as_written(text, self._dialect)
         queries = [_DBT_CALL.sub(self._called_table, _VIEW.sub("", piece, count=1)) for piece in written]
-        if any(_TEMPLATE.search(code_only(query)) for query in queries):
+        if any(_TEMPLATE.search(code_only(query, self._dialect)) for query in queries):
             readers = [self._unreadable(path, ";\n".join(queries), text, "has template parameters")]
-        elif not all(_QUERY.match(code_only(query)) for query in queries):
+        elif not all(_QUERY.match(code_only(query, self._dialect)) for query in queries):
             readers = [self._unreadable(path, ";\n".join(queries), text, "holds more than queries")]
         else:
             readers = [
@@ -123,7 +125,7 @@ class ReaderFiles:
 
     def _unreadable(self, name: str, sql: str, raw: str, why: str) -> Model:
         """It may read any known table and any column whose name is a word in it."""
-        code = _TEMPLATE.sub(UNKNOWN, code_only(sql))
+        code = _TEMPLATE.sub(UNKNOWN, code_only(sql, self._dialect))
         known = [table for word in sorted(named_columns(sql)) for table in self._references.namesakes(word)]
         others = [
             self._references.resolve(parts)

@@ -7,11 +7,12 @@ from dataclasses import replace
 from contract_court.project.consumers import Consumer
 from contract_court.project.graph import EVERY_COLUMN, EXPOSURE, FUNCTION, Model
 from contract_court.project.manifest import Manifest
-from contract_court.project.names import code_only, words
+from contract_court.project.names import words
 from contract_court.project.nodes import Node
 from contract_court.project.references import References
 from contract_court.project.reports import Reports
 from contract_court.sql.dialects import traits
+from contract_court.sql.lexer import code_only
 from contract_court.sql.relations import Relation, quote
 
 # Ways to read a column without naming it.

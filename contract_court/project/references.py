@@ -7,8 +7,9 @@ sends the model to the parser.
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from contract_court.project.names import NAME, PART, code_only, name_parts, relation_named
+from contract_court.project.names import NAME, PART, name_parts, relation_named
 from contract_court.sql.dialects import traits
+from contract_court.sql.lexer import code_only
 from contract_court.sql.relations import Relation
 
 # The scan works on lower-case text.
@@ -60,7 +61,7 @@ class References:
         self._database = database
         self._stated_path = tuple(search_path)
         self._search_path = self._stated_path or (traits(dialect).default_schema or schema, schema)
-        self._dialect = dialect
+        self.dialect = dialect
 
     def undeclared(self, sql: str, declared: Collection[str]) -> list[Relation]:
         """The tables that a query reads, leaving out some or all of those spelt as in `declared`."""
@@ -78,11 +79,9 @@ class References:
         return self._named_in_code(f"select * from {text}" if function == "query_table" else text, ())
 
     def _named_in_code(self, sql: str, declared: Collection[str]) -> list[Relation]:
-        # Dialects disagree on whether a backslash escapes a quote, so the scan can't tell code from string.
-        is_scannable = "\\'" not in sql
-        code = code_only(self._with_strings_as_names(sql)).lower()
+        code = code_only(self._with_strings_as_names(sql), self.dialect).lower()
         doubts = self._doubts(code, {name.lower() for name in declared})
-        if is_scannable and all(len(parts) > 1 and self.knows(self.resolve(parts)) for parts in doubts):
+        if all(len(parts) > 1 and self.knows(self.resolve(parts)) for parts in doubts):
             return [self.resolve(parts) for parts in doubts]
         names = self._parsed_tables(sql)
         if names is None:
@@ -99,7 +98,7 @@ class References:
 
     def _with_strings_as_names(self, sql: str) -> str:
         """DuckDB reads `from 'orders'` as the table of that name. The parser has the last word."""
-        if self._dialect != "duckdb" or "'" not in sql:
+        if traits(self.dialect).family != "duckdb" or "'" not in sql:
             return sql
         return _WORD_STRING.sub(lambda found: f'"{found[1]}"', sql)
 
@@ -119,7 +118,7 @@ class References:
         """A table function of the warehouse's own that the SQL selects from. Its body is not at hand."""
         if not _QUALIFIED_CALL.search(sql):
             return ""
-        for call in _FROM_A_FUNCTION.finditer(code := code_only(sql).lower()):
+        for call in _FROM_A_FUNCTION.finditer(code := code_only(sql, self.dialect).lower()):
             relation = self.resolve(name_parts(call[1]))
             if (
                 is_clause(code, call.start())
@@ -133,9 +132,9 @@ class References:
         """The functions that the SQL calls by a schema's name, so that they are none of the dialect's own."""
         if not _QUALIFIED_CALL.search(sql):
             return []
-        calls = (name_parts(name) for name in _DOTTED_CALL.findall(code_only(sql).lower()))
+        calls = (name_parts(name) for name in _DOTTED_CALL.findall(code_only(sql, self.dialect).lower()))
         # Where a value has methods, as in `name.lower()`, only a known schema marks a stored function.
-        has_methods = traits(self._dialect).family in ("duckdb", "tsql")
+        has_methods = traits(self.dialect).family in ("duckdb", "tsql")
         return [
             ".".join(parts[-2:])
             for parts in calls
@@ -183,7 +182,7 @@ class References:
         from sqlglot.optimizer.scope import traverse_scope
 
         try:
-            tree = sqlglot.parse_one(sql, read=self._dialect)
+            tree = sqlglot.parse_one(sql, read=self.dialect)
         except (sqlglot.errors.SqlglotError, RecursionError):
             return None
         if isinstance(tree, exp.Command):
@@ -208,7 +207,7 @@ class References:
             if isinstance(table.this, exp.Identifier)
             and not (table.this.quoted and re.search(r"[/*]|\.(csv|parquet|json)", table.name))
             # `from orders o, o.items` unnests a column.
-            and (table.db.lower() not in aliases or traits(self._dialect).default_schema)
+            and (table.db.lower() not in aliases or traits(self.dialect).default_schema)
             and id(table) not in ctes
         ]
 

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from contract_court.project.graph import EVERY_COLUMN, Requirement
 from contract_court.project.macros import Macros
-from contract_court.project.names import code_only, name_parts, words
+from contract_court.project.names import name_parts, words
 from contract_court.project.nodes import Constraint, Node
 from contract_court.project.references import References
 from contract_court.sql.dialects import traits
+from contract_court.sql.jinja import without_comments
+from contract_court.sql.lexer import code_only
 from contract_court.sql.relations import Relation
 
 # The configs that name columns, by the dialect families whose adapters act on them.
@@ -109,7 +111,7 @@ def of_materialization(node: Node, macros: Macros) -> Iterator[Requirement]:
     if own is None:
         is_plain = node.materialized in _KNOWN_MATERIALIZATIONS
     else:
-        code = re.sub(r"\{#.*?#\}", "", "\n".join(macros.texts(own)), flags=re.DOTALL)
+        code = "\n".join(map(without_comments, macros.texts(own)))
         is_plain = bool(_CREATES_FROM_SQL.search(code)) and not _DOES_MORE.search(code)
     if not is_plain and node.materialized not in ("incremental", "snapshot"):
         step = f"Its materialization, {node.materialized},"

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from contract_court.blind_spots import BlindSpotKind
 from contract_court.project.graph import EVERY_COLUMN, Model, Project, UnrecordedRead
-from contract_court.project.names import code_only
 from contract_court.project.readers import named_columns
 from contract_court.project.references import References, is_clause
+from contract_court.sql.lexer import code_only, statements
 
 # Stands in text for a part that can't be worked out.
 UNKNOWN = "__unknown__"
@@ -46,18 +46,18 @@ def read_of(name: str, shape_only: bool) -> UnrecordedRead:
     return UnrecordedRead(parts[-2] or "*" if len(parts) > 1 else "*", parts[-1], shape_only)
 
 
-def catalog_reads(sql: str) -> list[UnrecordedRead]:
+def catalog_reads(sql: str, dialect: str = "") -> list[UnrecordedRead]:
     """The tables that a query could learn about from information_schema and its like."""
     lower = sql.lower()
     if not any(hint in lower for hint in _CATALOG_HINTS):
         return []
-    code = code_only(lower)
+    code = code_only(lower, dialect)
     views = _CATALOG.findall(code)
     if not views:
         return []
     # A filter narrows the read only where it surely holds for all of it.
     is_plain = len(views) == 1 and not _WIDENING.search(code) and len(re.findall(r"\bwhere\b", code)) == 1
-    condition = re.sub(r"--[^\n]*|/\*.*?\*/", "", lower, flags=re.DOTALL).rpartition("where")[2] * is_plain
+    condition = ";".join(statements(lower, dialect)).rpartition("where")[2] if is_plain else ""
     schemas = _filtered_on("table_schema|schemaname|schema_name", condition)
     names = _filtered_on("table_name|tablename|relname", condition)
     shape_only = not _STATISTICS.search(code) and not ("*" in code.replace("(*)", "") and "tables" in code)
@@ -84,8 +84,8 @@ def with_unseen_reads(model: Model, reads: Iterable[UnrecordedRead], obstacle: s
     )
 
 
-def with_catalog_reads(model: Model) -> Model:
-    reads = catalog_reads(model.sql)
+def with_catalog_reads(model: Model, dialect: str) -> Model:
+    reads = catalog_reads(model.sql, dialect)
     remedy = "Check it by hand." if model.is_outside_reader else "Use --with-dbt."
     obstacle = f"It reads the warehouse's catalog, which the sandbox doesn't reproduce. {remedy}"
     return replace(with_unseen_reads(model, reads, obstacle), named_columns=None) if reads else model
@@ -141,7 +141,7 @@ def with_stored_functions(project: Project, functions: Mapping[str, str]) -> Pro
 
 def _with_calls(model: Model, stored: Mapping[str, str], own: set[str], references: References) -> Model:
     sql = f"{(model.frozen_sql or model.raw_sql) if model.by_dbt else model.sql};\n{model.hook_sql}"
-    bodies = called_bodies(code_only(sql), stored) if stored else {}
+    bodies = called_bodies(code_only(sql, references.dialect), stored) if stored else {}
     unread = [name for name, body in bodies.items() if not body or _DYNAMIC.search(body.lower())]
     unread += [
         name
