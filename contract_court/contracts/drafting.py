@@ -11,6 +11,7 @@ from contract_court.contracts.gate.blame import harmful
 from contract_court.contracts.matching import ContractMatch
 from contract_court.contracts.plan.proof import Proof
 from contract_court.contracts.plan.steps import PlanSql, script
+from contract_court.contracts.plan.stored_rows import only_stored_rows_are_wrong, with_stored_rows_step
 from contract_court.contracts.results import Settlement, TalksOutcome
 from contract_court.migrations.change import Change
 from contract_court.negotiation.terms import Terms, listed
@@ -72,7 +73,8 @@ def draft_version(
         return Draft(contract, files)
     if earlier and match.binds and _keeps_plan(earlier, terms):
         return Draft(replace(contract, successors=earlier.successors, plan=earlier.plan), files)
-    if terms.overlap_days:
+    # Models that are written for the migrated source have no use for a successor beside the old column.
+    if terms.overlap_days and not only_stored_rows_are_wrong(measurement):
         contract = replace(contract, successors=promises(harmful(measurement), measurement))
     return Draft(contract, files, needs_plan=True)
 
@@ -107,6 +109,21 @@ def with_plan(draft: Draft, steps: PlanSql, proof: Proof, measurement: Measureme
     return Draft(replace(contract, plan=plan, successors=tuple(successors)), files)
 
 
+def with_stored_rows(draft: Draft, match: ContractMatch, measurement: Measurement) -> Draft:
+    """The draft with the measurement's step for stored rows, if what was measured is the retire step.
+
+    The step is proven for the measured change only. Under a plan with successors, the original migration
+    never runs, and a conversion for it would spoil rows that the moved models keep right.
+    """
+    contract = draft.contract
+    is_retire_step = match.is_retire_step or not contract.successors
+    if not (contract.plan and is_retire_step and only_stored_rows_are_wrong(measurement)):
+        return draft
+    version = match.record.contract.version + 1 if match.record else 1
+    plan, files = with_stored_rows_step(contract.plan, measurement, contract.name, version)
+    return Draft(replace(contract, plan=plan), {**draft.files, **files})
+
+
 def with_moved_numbers(contract: Contract, measurement: Measurement) -> Contract:
     """Numbers that have begun to move are put on record, so that a person can accept them."""
     moving = _moving(measurement)
@@ -134,18 +151,19 @@ def replayed_talks(contract: Contract, saved: Talks | None, by_rules: Talks, kee
 
 def settlement_of(record: StoredContract, written: bool = False) -> Settlement:
     contract, plan = record.contract, record.contract.plan
-    names = (plan.expand, plan.retire, plan.remedy) if plan else (None, None, None)
-    expand, retire, patch = (record.path.with_name(name) if name else None for name in names)
+    paths = {step: record.path.with_name(name) for step, name in plan.files.items()} if plan else {}
     awaiting = signatures.awaiting(contract)
     outcome = TalksOutcome.AWAITING_SIGNATURES if awaiting else TalksOutcome.SIGNED
     return Settlement(
         outcome=TalksOutcome.REJECTED if contract.rejected else outcome,
         contract=contract,
         path=record.path,
-        expand=expand,
-        retire=retire,
+        expand=paths.get("expand"),
+        retire=paths.get("retire"),
         written=written,
-        remedy=patch,
+        remedy=paths.get("remedy"),
+        convert=paths.get("convert"),
+        refresh=paths.get("refresh"),
         awaiting=awaiting,
         unaccepted=tuple(party.name for party in signatures.unaccepted(contract)),
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from contract_court.blind_spots import BlindSpot, Caution
 from contract_court.contracts.format.clauses import is_renamed_by_plan
-from contract_court.contracts.format.document import Contract
+from contract_court.contracts.format.document import PLAN_STEPS, Contract
 from contract_court.contracts.format.waiver import Waiver
 from contract_court.negotiation.transcript import Talks
 from contract_court.simulation.results import Measurement, Sweep, SweepTrial
@@ -44,6 +44,8 @@ class Settlement:
         unaccepted: The reports whose numbers move without a person's consent. No date unblocks those.
         remedy: A patch that moves the models to a successor which the migration doesn't name.
         waiver: What `rule(waive=True)` recorded.
+        convert: SQL that converts the stored rows of incremental models and snapshots.
+        refresh: A note of the incremental models that need a full refresh, where there is no conversion.
 
     Example:
         >>> settlement = court.negotiate("001_rename").settlement
@@ -61,6 +63,8 @@ class Settlement:
     unaccepted: tuple[str, ...] = ()
     remedy: Path | None = None
     waiver: Waiver | None = None
+    convert: Path | None = None
+    refresh: Path | None = None
 
     @property
     def exit_status(self) -> int:
@@ -70,8 +74,7 @@ class Settlement:
     @property
     def plan_files(self) -> dict[str, Path]:
         """The plan's files that exist, in the order in which they are used."""
-        files = {"expand": self.expand, "remedy": self.remedy, "retire": self.retire}
-        return {label: path for label, path in files.items() if path}
+        return {step: path for step in PLAN_STEPS if (path := getattr(self, step))}
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from contract_court.contracts.matching import (
 )
 from contract_court.contracts.plan.proof import NOTHING_TO_EXPAND, failed_proof, proof_from, proof_request
 from contract_court.contracts.plan.steps import steps_for
+from contract_court.contracts.plan.stored_rows import only_stored_rows_are_wrong, stored_rows_text
 from contract_court.contracts.results import Case, Judgement, Preview, Settlement, TalksOutcome
 from contract_court.court.evidence import EvidenceReader
 from contract_court.court.judged_files import judged_files
@@ -117,7 +118,7 @@ class Negotiator:
             settings = overridden(settings, overrides, measurement.change, project)
         needs = self._needs(measurement, settings)
         limits = limits_for(measurement, project, settings, flags)
-        if not is_reversible(harmful(measurement)):
+        if not is_reversible(harmful(measurement)) or only_stored_rows_are_wrong(measurement):
             limits = replace(limits, max_view_days=0)
         gaps = self._gaps(measurement, change)
         return TalksInput(
@@ -166,7 +167,10 @@ class Negotiator:
             return Settlement(TalksOutcome.ESCALATED if talks.escalation else TalksOutcome.NO_IMPACT)
         match = self._match(measurement)
         if record := up_to_date_contract(match, talks, self._today):
-            saved = self._save(record, drafting.with_moved_numbers(record.contract, measurement))
+            draft = Draft(drafting.with_moved_numbers(record.contract, measurement), {})
+            if stored_rows_text(measurement, record.contract.name) != store.read_stored_rows_step(record):
+                draft = drafting.with_stored_rows(draft, match, measurement)
+            saved = self._save(record, draft.contract, draft.files)
         elif accepts(talks.terms, talks.parties, talks.limits, self._today):
             draft = self._draft(match, measurement, change, talks, talks.terms)
             saved = self._save(
@@ -214,8 +218,11 @@ class Negotiator:
         """The next version, with a plan that has been simulated."""
         repeats = self._reader.log.runs_of(match.clauses)
         draft = drafting.draft_version(match, measurement, talks, terms, repeats)
-        if not draft.needs_plan:
-            return draft
+        if draft.needs_plan:
+            draft = self._with_plan(draft, measurement, change)
+        return drafting.with_stored_rows(draft, match, measurement)
+
+    def _with_plan(self, draft: Draft, measurement: Measurement, change: Change) -> Draft:
         contract = draft.contract
         original = self._reader.with_earlier(measurement, [change])
         effects = harmful(measurement)

@@ -12,6 +12,7 @@ from contract_court.settings.talks import Approval, Freeze
 from contract_court.simulation.results import EffectKind
 
 FORMAT = 1
+PLAN_STEPS = ("expand", "remedy", "retire", "convert", "refresh")
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,8 @@ class Plan:
     """The migrations that carry a contract out, as names of files beside it.
 
     `proof` says what the simulation showed, or why it is not `proven`. `remedy` is a patch that moves the
-    models to a successor that the plan had to name otherwise than the migration does.
+    models to a successor that the plan had to name otherwise than the migration does. `convert` is SQL that
+    converts the stored rows of incremental models and snapshots; `refresh` names those to rebuild instead.
     """
 
     retire: str
@@ -114,6 +116,13 @@ class Plan:
     proven: bool = False
     proof: str = ""
     remedy: str | None = None
+    convert: str | None = None
+    refresh: str | None = None
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The names of the files that it has, by step, in the order in which they are used."""
+        return {step: name for step in PLAN_STEPS if (name := getattr(self, step)) is not None}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,7 +24,7 @@ from contract_court.negotiation.transcript import Talks
 
 _NAME_LENGTH = 80
 _VERSION_ENDING = re.compile(r"\.v\d+\.ya?ml$")
-_SIDE_FILES = ("expand.sql", "retire.sql", "remedy.diff", "transcript.json")
+_SIDE_FILES = ("expand.sql", "retire.sql", "remedy.diff", "convert.sql", "refresh.txt", "transcript.json")
 
 
 @dataclass(frozen=True)
@@ -185,6 +185,14 @@ def read_transcript(record: StoredContract) -> Talks:
         return TypeAdapter(Talks).validate_json(read_text(path, limits.MANIFEST_BYTES))
     except ValidationError as error:
         raise CourtError("The transcript is damaged", file=path, remedy=remedy) from error
+
+
+def read_stored_rows_step(record: StoredContract) -> str:
+    """The text of the plan's conversion or refresh; empty if it has none, or if the file is gone."""
+    plan = record.contract.plan
+    name = plan and (plan.convert or plan.refresh)
+    path = record.path.with_name(name) if name else None
+    return read_text(path, limits.MIGRATION_BYTES) if path and path.is_file() else ""
 
 
 def _remove(paths: Iterable[Path]) -> None:

@@ -63,7 +63,7 @@ def parse_document(type_: type[Document], noun: str, text: str, origin: str) -> 
 
 def parse_contract(text: str, origin: str) -> Contract:
     contract = parse_document(Contract, "contract", text, origin)
-    steps = (contract.plan.expand, contract.plan.retire, contract.plan.remedy) if contract.plan else ()
+    steps = contract.plan.files.values() if contract.plan else ()
     for name in (contract.name, contract.transcript, *steps):
         if name is not None and not _FILE_NAME.fullmatch(name):
             raise CourtError(

@@ -43,11 +43,14 @@ def narrowed(whole: Measurement, parts: Sequence[Measurement]) -> Measurement:
 
     def narrow(finding: Finding, pass_: str) -> Outcome:
         outcome: Outcome = getattr(finding, pass_)
-        alone = [getattr(findings[finding.id], pass_) for findings in by_id]
+        others = [findings[finding.id] for findings in by_id]
+        alone = [getattr(other, pass_) for other in others]
+        # Where the next run equals the broken pass, that one outcome stands for both.
+        passes = [pass_, "on_next_run"] if pass_ == "broken_pass" and not finding.next_run else [pass_]
         cleared = {
             subject
-            for subjects, other in zip(carried, alone, strict=True)
-            if other.status is Status.UNCHANGED
+            for subjects, other in zip(carried, others, strict=True)
+            if all(getattr(other, each).status is Status.UNCHANGED for each in passes)
             for subject in subjects
         }
         # New values that are harmless alone can still add to what another effect moves.
@@ -58,7 +61,10 @@ def narrowed(whole: Measurement, parts: Sequence[Measurement]) -> Measurement:
 
     findings = [
         replace(
-            finding, broken_pass=narrow(finding, "broken_pass"), patched_pass=narrow(finding, "patched_pass")
+            finding,
+            broken_pass=narrow(finding, "broken_pass"),
+            patched_pass=narrow(finding, "patched_pass"),
+            next_run=narrow(finding, "on_next_run") if finding.next_run else None,
         )
         for finding in whole.findings
     ]
@@ -74,7 +80,10 @@ def _blamed(finding: Finding, measurement: Measurement, statuses: Collection[Sta
     if finding.patched_pass.status is Status.UNCHANGED:
         # The patched pass bore every effect but the new names, and came to no harm.
         renamed = {effect.subject for effect in reaching if effect.kind in _RENAMES}
-        reaching = [effect for effect in reaching if effect.subject in renamed] or reaching
+        # It was a rebuild, so it clears nothing that does harm in the next run.
+        later = finding.next_run.causes if finding.next_run and finding.next_run.status in statuses else ()
+        if renamed:
+            reaching = [effect for effect in reaching if effect.subject in {*renamed, *later}]
     return [effect for effect in reaching if effect.kind is not EffectKind.ADDED] or reaching
 
 

@@ -7,6 +7,7 @@ from contract_court.contracts.format.document import Promise
 from contract_court.contracts.format.store import StoredContract
 from contract_court.contracts.gate.blame import is_edited, movers
 from contract_court.contracts.gate.evidence import Evidence
+from contract_court.contracts.plan.stored_rows import only_stored_rows_are_wrong
 from contract_court.simulation.results import Effect, EffectKind, Finding, Measurement
 
 
@@ -32,7 +33,8 @@ def is_accepted(
     All the agreed effects on a column must be there, because half of them would give other numbers.
     """
     effects = movers(report, measurement)
-    if not effects or is_edited(report, measurement):
+    # With a proven step for the stored rows, the edits are shown to do no more than follow the change.
+    if not effects or (is_edited(report, measurement) and not only_stored_rows_are_wrong(measurement)):
         moves = evidence.moves.get(report.name, ())
         if not moves or not all(any(_moves_values(r, promise) for r in consents) for promise in moves):
             return False

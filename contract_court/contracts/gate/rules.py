@@ -14,6 +14,7 @@ from contract_court.contracts.gate.blame import causes, movers
 from contract_court.contracts.gate.coverage import covers, is_accepted, is_party
 from contract_court.contracts.gate.evidence import Evidence, damages_successor, fills, removes, touches
 from contract_court.contracts.gate.unchecked import blind_spots_of, unchecked
+from contract_court.contracts.plan.stored_rows import only_stored_rows_are_wrong
 from contract_court.contracts.results import Drift, Judgement, Rule, Violation
 from contract_court.negotiation.talks import broken_model_warnings
 from contract_court.negotiation.terms import abridged, days, listed
@@ -193,12 +194,20 @@ def _no_contract(
         if blamed:
             what = _describe(blamed, measurement)
             message = f"The change {what}. No contract covers that for {abridged(reports)}."
+            message += _skipped(reports, measurement)
             remedy = f"Run: contract-court negotiate {shlex.quote(measurement.file)}"
             yield Violation(Rule.NO_CONTRACT, message, remedy, blamed[0].subject, tuple(reports))
         else:
             message = f"The edits to the models affect {abridged(reports)}, and no contract covers that."
             remedy = "Mend the models, or ship the edits that the migration doesn't call for on their own."
             yield Violation(Rule.NO_CONTRACT, message, remedy, reports=tuple(reports))
+
+
+def _skipped(names: Sequence[str], measurement: Measurement) -> str:
+    skipped = [r for r in measurement.reports if r.name in names and r.on_next_run.skipped_by]
+    tests = sorted({test for report in skipped for test in report.on_next_run.skipped_by})
+    reports = abridged([report.name for report in skipped])
+    return f" dbt would skip {reports}, because {abridged(tests)} would fail." if skipped else ""
 
 
 def _silent_change(
@@ -212,10 +221,16 @@ def _silent_change(
     for team, reports in by_team.items():
         names = [report.name for report in reports]
         way = _way_to_accept(reports[0], measurement, in_force, evidence)
+        remedy = f"Mend the models and check with --state, or {way}"
+        if only_stored_rows_are_wrong(measurement):
+            remedy = (
+                "A rebuild is right, but stored rows are not, and the gate can't see a deploy mend them. "
+                f"Put the last step of the contract's plan into the deploy. To vouch for that, {way}"
+            )
         yield Violation(
             Rule.SILENT_CHANGE,
             f"The numbers of {abridged(names)} move, and no person of {team} has accepted that.",
-            f"Mend the models and check with --state, or {way}",
+            remedy,
             reports=tuple(names),
         )
 
@@ -236,7 +251,7 @@ def _still_crashing(measurement: Measurement, record: StoredContract, evidence: 
     crashing = [
         report.name
         for report in measurement.reports
-        if report.broken_pass.status is Status.BROKEN
+        if Status.BROKEN in (report.broken_pass.status, report.on_next_run.status)
         and is_party(report, record)
         and any(covers(record, effect, measurement, evidence) for effect in causes(report, measurement))
     ]

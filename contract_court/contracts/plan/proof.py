@@ -14,7 +14,7 @@ from contract_court.errors import CourtError
 from contract_court.migrations.change import Change
 from contract_court.migrations.read import change_from_sql
 from contract_court.negotiation.terms import listed
-from contract_court.simulation.results import EffectKind, Measurement, Status, Verdict
+from contract_court.simulation.results import EffectKind, Measurement, Status, Verdict, verdict_of
 from contract_court.sql.relations import quote
 
 Rows = Sequence[tuple[object, ...]]
@@ -118,8 +118,11 @@ def proof_from(results: ProofResults, steps: PlanSql, draft: Contract) -> Proof:
     if expanded.sample is not None and not expanded.affected_reports:
         return Proof(False, "The plan holds on a sample of the rows, which is no proof.")
     if expanded.verdict is not Verdict.SAFE:
-        names = [f.name for f in expanded.findings if f.affected or f.has(Status.UNMEASURED)]
-        return Proof(False, f"After the expand step, {listed(names)} would not be shown unchanged.")
+        harmed = [f for f in expanded.findings if f.affected or f.has(Status.UNMEASURED)]
+        rebuilds = [(f.is_report, each.status) for f in harmed for each in (f.broken_pass, f.patched_pass)]
+        when = " in dbt's next run" if verdict_of(rebuilds) is Verdict.SAFE else ""
+        names = listed([finding.name for finding in harmed])
+        return Proof(False, f"After the expand step, {names} would not be shown unchanged{when}.")
     summary = "Simulated: after the expand step every report is unchanged, with no model edited."
     if retired is None:
         return Proof(True, summary)
