@@ -82,7 +82,7 @@ def test_an_expand_step_is_proven_in_the_next_run_too(sales, on_schema_change, p
     migration = write_migration(root, "ALTER TABLE raw.sales RENAME amount TO cents")
     settlement = court_on(root).negotiate(migration).settlement
     plan = settlement.contract.plan
-    assert (plan.proven, "in dbt's next run" in plan.proof) == (proven, not proven)
+    assert (plan.proven, "stg_sales and revenue" in plan.proof) == (proven, not proven)
     assert court_on(root).check([settlement.expand]).allowed is proven
 
 
