@@ -22,6 +22,7 @@ from contract_court.reporting.blocks import Banner, Tone
 from contract_court.reporting.gaps import Gap, cautions_of, coverage, grouped
 from contract_court.reporting.moves import moves
 from contract_court.reporting.next_run import failing_tests, history_facts
+from contract_court.reporting.paths import shown_path
 from contract_court.reporting.phrases import count, listed, sentence
 from contract_court.reporting.wording import Advice, headline, measuring_advice
 from contract_court.simulation.results import Measurement, Verdict
@@ -184,6 +185,13 @@ def settlement_steps(settlement: Settlement, migration: str = "") -> Iterator[Ad
     if contract.ends_on:
         expand = f"Ship the expand step by {contract.starts_on}. " if settlement.expand else ""
         yield Advice(f"Commit the contract. {expand}Ship the retire step on or after {contract.ends_on}.")
+    if settlement.convert:
+        file = shown_path(settlement.convert)
+        yield Advice(f"Between the retire step and dbt's next run, convert the stored rows once with {file}.")
+    if settlement.refresh:
+        yield Advice(
+            f"After the retire step, refresh the models that {shown_path(settlement.refresh)} names."
+        )
 
 
 def gate_banner(result: GateResult) -> Banner:

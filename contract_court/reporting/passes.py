@@ -54,7 +54,7 @@ def tally(measurement: Measurement, name: Pass) -> str:
     broken = [finding for finding, each in outcomes if each.status is Status.BROKEN and not each.skipped_by]
     skipped = sum(bool(each.skipped_by) for _, each in outcomes)
     changed = sum(each.status is Status.CHANGED and finding.is_report for finding, each in outcomes)
-    unmeasured = sum(each.status is Status.UNMEASURED for _, each in outcomes)
+    unmeasured = [finding for finding, each in outcomes if each.status is Status.UNMEASURED]
     parts = [failing(broken)] if broken else []
     if skipped:
         parts.append(f"{count(skipped, 'model')} {agreeing(skipped, 'is', 'are')} skipped")
@@ -63,14 +63,17 @@ def tally(measurement: Measurement, name: Pass) -> str:
     if changed:
         parts.append(f"{count(changed, 'report')} {agreeing(changed, 'changes', 'change')}")
     if unmeasured:
-        parts.append(f"{count(unmeasured, 'model')} can't be measured")
+        parts.append(f"{_counted(unmeasured)} can't be measured")
     elif not (broken or skipped or changed):
         parts.append("no report changes")
     return listed(parts)
 
 
 def failing(broken: Sequence[Finding]) -> str:
-    """`2 models and 1 outside reader fail`."""
-    nouns = Counter("outside reader" if is_outside_reader(finding) else "model" for finding in broken)
-    subjects = listed([count(amount, noun) for noun, amount in sorted(nouns.items())])
-    return f"{subjects} {agreeing(len(broken), 'fails', 'fail')}"
+    return f"{_counted(broken)} {agreeing(len(broken), 'fails', 'fail')}"
+
+
+def _counted(findings: Sequence[Finding]) -> str:
+    """`2 models and 1 outside reader`."""
+    nouns = Counter("outside reader" if is_outside_reader(finding) else "model" for finding in findings)
+    return listed([count(amount, noun) for noun, amount in sorted(nouns.items())])

@@ -151,9 +151,7 @@ def settlement_payload(settlement: Settlement) -> Payload:
     terms = None
     if contract and not contract.rejected:
         terms = {**_plain(contract.terms), "starts_on": contract.starts_on, "ends_on": contract.ends_on}
-    plan = {"expand": settlement.expand, "retire": settlement.retire}
-    if settlement.remedy:
-        plan["remedy"] = settlement.remedy
+    plan = {"expand": settlement.expand, **settlement.plan_files}
     return {
         "outcome": settlement.outcome,
         "terms": terms,

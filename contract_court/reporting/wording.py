@@ -98,7 +98,7 @@ def _silent_facts(measurement: Measurement) -> list[str]:
     if diff and diff.rows_before == diff.rows_after:
         same_rows = f"the same {count(diff.rows_after, 'row')}"
     if worst.finding.shown is worst.finding.next_run:
-        stored = history_facts(measurement.history)[:1]
+        stored = [f"the table {fact}" for fact in history_facts(measurement.history)[:1]]
         return [
             f"{worst.sentence} on dbt's next run",
             *stored,

@@ -12,7 +12,15 @@ from contract_court.reporting.junit import junit
 from contract_court.reporting.render import render
 from contract_court.reporting.wording import headline
 from contract_court.simulation.results import FullRefresh, LostRows, Outcome, Status
-from tests.support.results import TODAY, changed, in_the_old_unit, measured, report, skipped_by_a_test
+from tests.support.results import (
+    TODAY,
+    changed,
+    in_the_old_unit,
+    measured,
+    report,
+    signed_case,
+    skipped_by_a_test,
+)
 
 READABLE = ["text", "markdown", "html"]
 
@@ -89,3 +97,11 @@ def test_dagster_shows_the_history_and_its_conversion():
     page = stage_page(in_the_old_unit())
     assert page["stored history"].startswith("stg_sales keeps 50 rows in the old unit")
     assert "UPDATE stg_sales" in page["conversion"].text
+
+
+@pytest.mark.parametrize("step", ["convert", "refresh"])
+def test_a_plans_step_for_stored_rows_comes_after_the_retire_step(step):
+    settlement = replace(signed_case().settlement, **{step: Path(f"contracts/a.{step}")})
+    assert f"contracts/a.{step}" in shown(settlement).partition("Ship the retire step")[2]
+    assert f"<code>a.{step}</code>" in shown(settlement, "html")
+    assert list(json.loads(render(settlement, "json"))["plan"]) == ["expand", "retire", step]
