@@ -12,6 +12,7 @@ from contract_court.project.layout import PROJECT_FILE, read_layout
 from contract_court.project.load import manifest_path
 from contract_court.project.manifest import read_manifest
 from contract_court.project.profile import read_profile
+from contract_court.project.reader_files import reader_paths
 from contract_court.settings.load import settings_file
 from contract_court.settings.schema import Settings
 from contract_court.simulation.query_runner import silence
@@ -84,9 +85,11 @@ class Workspace:
         return path
 
     def input_files(self) -> list[Path]:
-        """What a measurement depends on, besides the migration and the data: the manifests and court.yml."""
+        """What a measurement reads besides the migration and the data: manifests, court.yml and readers."""
+        root = self.settings.project_dir
+        readers = [root / path for pattern in self.settings.readers for path in reader_paths(root, pattern)]
         deployed = self.settings.state / "manifest.json" if self.settings.state else None
-        files = (self.manifest_path(), deployed, settings_file(self.settings.project_dir))
+        files = (self.manifest_path(), deployed, settings_file(root), *readers)
         return [path for path in files if path]
 
     def code_files(self) -> list[Path]:

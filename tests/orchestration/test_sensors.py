@@ -202,6 +202,17 @@ def test_a_new_variable_runs_a_change_again_and_so_does_a_day_on_a_source_that_i
         assert changes(tiny.tick()) == ["001_change"]
 
 
+def test_a_new_or_edited_reader_file_runs_a_change_again(tiny):
+    write_migration(tiny.project, "alter table raw.orders drop column note")
+    (tiny.project / "court.yml").write_text("readers: ['*.sql']")
+    tiny.tick()
+
+    for column in ("cents", "note"):
+        assert not tiny.tick()
+        (tiny.project / "tile.sql").write_text(f"select {column} from raw.orders")
+        assert changes(tiny.tick()) == ["001_change"]
+
+
 def test_a_source_that_keeps_changing_starves_no_change(tiny):
     deployment = Deployment(tiny.project, tiny.instance, max_concurrent_runs=1)
     for name in "ab":
