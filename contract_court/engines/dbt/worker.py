@@ -7,6 +7,7 @@ and it has no contract_court to import. Messages are JSON objects, which process
 from __future__ import annotations
 
 import copy
+import gc
 import json
 import random
 import re
@@ -18,6 +19,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
+
+# Importing dbt and loading a project make millions of objects that stay, so looking for garbage is wasted.
+gc.disable()
 
 import duckdb
 from dbt import tracking
@@ -221,6 +225,8 @@ def serve(channel: Connection) -> None:
 
     def take_orders(task: Any) -> None:
         builder = Builder(task, setup)
+        gc.freeze()
+        gc.enable()
         reply({"dbt": dbt_version, "duckdb": duckdb.__version__})
         while True:
             reply(builder.build(json.loads(channel.recv_bytes())))
