@@ -18,7 +18,11 @@ VERDICTS = {
     "004_storage_as_integer": "silent",
     "005_add_trial_days": "safe",
     "006_purge_card_bin": "breaks",
+    "007_backfill_refund_currency": "silent",
 }
+BUILT = ("model", "snapshot")
+# The seeds would undo the migration.
+BUILD = ("build", "--exclude-resource-type", "seed")
 # What a reviewer in a hurry would write.
 HURRIED_FIXES = {
     "001_amount_in_dollars": ("stg_subscriptions", "amount_cents", "amount"),
@@ -43,9 +47,9 @@ def statuses_by_dbt(results, project, baseline):
     statuses = {}
     for node, result in results.items():
         kind, _, name, *_ = node.split(".")
-        if kind == "model" and result != "success":
+        if kind in BUILT and result != "success":
             statuses[name] = Status.BROKEN
-        elif kind == "model":
+        elif kind in BUILT:
             same = rows_of(project, name) == rows_of(baseline, name)
             statuses[name] = Status.UNCHANGED if same else Status.CHANGED
     return statuses
@@ -66,16 +70,20 @@ def measure_then_apply(project, story):
 def test_each_story_gets_the_statuses_that_real_dbt_gives(story, example, built_example):
     measurement = measure_then_apply(example, story)
 
-    real = statuses_by_dbt(dbt(example, "run"), example, built_example)
+    real = statuses_by_dbt(dbt(example, *BUILD), example, built_example)
+    assert {finding.name: finding.on_next_run.status for finding in measurement.findings} == real
+
+    if any(history.extra_rows for history in measurement.history):
+        real = statuses_by_dbt(dbt(example, *BUILD, "--full-refresh"), example, built_example)
     assert {finding.name: finding.broken_pass.status for finding in measurement.findings} == real
 
     if story in HURRIED_FIXES:
         model, old, new = HURRIED_FIXES[story]
         file = example / "models/staging" / f"{model}.sql"
         file.write_text(file.read_text().replace(old, new))
-        results = dbt(example, "build", "--exclude-resource-type", "seed")
+        results = dbt(example, *BUILD)
         real = statuses_by_dbt(results, example, built_example)
-        assert [status for node, status in results.items() if node.startswith("test.")] == ["pass"] * 20
+        assert [status for node, status in results.items() if node.startswith("test.")] == ["pass"] * 21
     assert {finding.name: finding.patched_pass.status for finding in measurement.findings} == real
     assert measurement.verdict == VERDICTS[story]
 
@@ -91,6 +99,17 @@ def test_the_first_story_crashes_four_models_and_then_hides_a_hundredfold_error(
         ("mrr", 0.01)
     ]
     assert not findings["cash_collected"].affected
+
+
+def test_the_seventh_story_doubles_the_refunds_though_a_rebuild_gives_the_old_ones(example):
+    measurement = Court.open(example).simulate(example / "migrations/007_backfill_refund_currency.sql")
+    (report,) = measurement.affected_reports
+
+    assert (report.name, report.broken_pass.status) == ("refunds_by_month", Status.UNCHANGED)
+    assert {column.name: column.ratio for column in report.on_next_run.diff.columns} == pytest.approx(
+        {"refunds": 2, "refunded": 2}
+    )
+    assert (measurement.full_refresh.models, measurement.full_refresh.lost) == (("stg_refunds",), ())
 
 
 def test_the_migrations_apply_one_after_another(example):

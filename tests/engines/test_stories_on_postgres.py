@@ -68,7 +68,7 @@ def really(project, database, baseline, tmp_path):
     copy = shutil.copytree(project, tmp_path / "copy")
 
     def build():
-        dbt(copy, "run", "--full-refresh", check=False)
+        dbt(copy, "build", "--resource-type", "model", "--resource-type", "snapshot", check=False)
         results = json.loads((copy / "target/run_results.json").read_text())["results"]
         assert len(results) == len(baseline)
         built = rows_by_model(database)

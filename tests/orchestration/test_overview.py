@@ -58,6 +58,7 @@ def test_the_sweep_ranks_the_columns_of_the_tables_that_it_is_given(deployment):
     assert {row.data["column"] for row in page["worst first"].records} == {
         "raw.plans.plan_id",
         "raw.plans.plan_name",
+        "raw.plans.updated_at",
     }
     assert "raw.plans.max_seats" in page["read by no report"]
     assert "plan_name" in Path(page["heat map"]).read_text()

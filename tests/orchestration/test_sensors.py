@@ -24,7 +24,8 @@ def queue(deployment, request, job=NAMES.change_job, status=dg.DagsterRunStatus.
 def test_each_pending_file_gets_a_partition_and_one_run(deployment):
     (deployment.project / "court.yml").write_text("applied_through: 004_storage_as_integer")
 
-    assert changes(deployment.tick()) == deployment.partitions == [SAFE, "006_purge_card_bin"]
+    pending = [SAFE, "006_purge_card_bin", "007_backfill_refund_currency"]
+    assert changes(deployment.tick()) == deployment.partitions == pending
     assert not deployment.tick()
 
 
@@ -258,7 +259,7 @@ def test_a_bad_setting_is_reported_and_loses_nothing(deployment):
 
     settings.unlink()
 
-    assert len(deployment.tick()) == 6
+    assert len(deployment.tick()) == 7
 
 
 def test_the_overview_runs_when_anything_changes_and_one_at_a_time(deployment, monkeypatch):

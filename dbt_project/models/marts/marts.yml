@@ -28,6 +28,14 @@ models:
     config:
       meta: {owner: finance, refresh_days: 7}
 
+  - name: refunds_by_month
+    description: Money paid back to customers, by month.
+    config:
+      meta: {owner: finance, refresh_days: 7}
+    columns:
+      - name: month_start
+        data_tests: [unique]
+
   - name: revenue_by_plan
     description: Today's seats and recurring revenue on each plan.
     config:

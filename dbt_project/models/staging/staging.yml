@@ -47,3 +47,6 @@ models:
     columns:
       - name: ticket_id
         data_tests: [unique]
+
+  - name: stg_refunds
+    description: One row per refund, in dollars. Each run adds to the stored rows.

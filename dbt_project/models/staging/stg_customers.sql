@@ -3,4 +3,5 @@ select
     country,
     channel,
     signed_up_on
-from {{ ref('customers') }}
+from {{ source('app', 'customers') }}
+-- depends_on: {{ ref('customers') }}

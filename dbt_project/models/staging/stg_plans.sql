@@ -1,4 +1,6 @@
 select
     plan_id,
-    plan_name
-from {{ ref('plans') }}
+    plan_name,
+    updated_at
+from {{ source('app', 'plans') }}
+-- depends_on: {{ ref('plans') }}

@@ -6,4 +6,5 @@ select
     amount_cents / 100.0 as monthly_amount,
     started_on,
     ended_on
-from {{ ref('subscriptions') }}
+from {{ source('app', 'subscriptions') }}
+-- depends_on: {{ ref('subscriptions') }}

@@ -3,4 +3,5 @@ select
     customer_id,
     priority = 'urgent' as is_urgent,
     opened_on
-from {{ ref('support_tickets') }}
+from {{ source('app', 'support_tickets') }}
+-- depends_on: {{ ref('support_tickets') }}

@@ -5,4 +5,5 @@ select
     status,
     card_bin,
     charged_on
-from {{ ref('transactions') }}
+from {{ source('app', 'transactions') }}
+-- depends_on: {{ ref('transactions') }}

@@ -3,4 +3,5 @@ select
     month_start,
     storage_gb,
     active_seats
-from {{ ref('usage_readings') }}
+from {{ source('app', 'usage_readings') }}
+-- depends_on: {{ ref('usage_readings') }}
