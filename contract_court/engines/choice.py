@@ -15,7 +15,7 @@ _SOURCES = "Give a DuckDB file, a folder of Parquet, CSV or Delta tables, or a p
 
 
 def choose_engine(settings: Settings, source: str | None) -> Engine:
-    """With no source, DuckDB has only dbt's own files, and Spark has its catalog too."""
+    """The engine that translates. With no source, DuckDB has only dbt's files, and Spark its catalog too."""
     open_reader = _reader(source, settings.source_version) if source else None
     if settings.engine == "spark":
         with needing("spark"):
@@ -27,6 +27,11 @@ def choose_engine(settings: Settings, source: str | None) -> Engine:
             version=settings.source_version,
         )
     return partial(DuckSandbox, open_reader=open_reader)
+
+
+def is_postgres_url(source: str) -> bool:
+    scheme = _SCHEME.match(source)
+    return scheme is not None and scheme[1].lower() in {"postgres", "postgresql"}
 
 
 def _reader(source: str, version: int | None) -> OpenReader:
@@ -43,7 +48,7 @@ def _reader(source: str, version: int | None) -> OpenReader:
         if Path(source).suffix.lower() in {".csv", ".parquet"}:
             raise CourtError("One file is not a source", file=source, remedy=_SOURCES)
         return partial(DuckDBFileReader, file=Path(source))
-    if scheme[1].lower() not in {"postgres", "postgresql"}:
+    if not is_postgres_url(source):
         raise CourtError(f"A {scheme[0]} URL is not a source", remedy=_SOURCES)
     with needing("postgres"):
         from contract_court.engines.sources.postgres import PostgresReader

@@ -15,7 +15,7 @@ from contract_court.sql.relations import Column, Relation, Table
 
 @dataclass(frozen=True)
 class Statement:
-    """One action of a migration, in DuckDB's spelling, with every table's full name.
+    """One action of a migration. A translated one is in DuckDB's spelling, with every table's full name.
 
     With `violation` it is a query instead: if it returns a row, the migration fails with that message.
     """
@@ -78,9 +78,8 @@ class Sample:
 
 
 class Sandbox(Protocol):
-    """A private place to build tables in. Nothing done here reaches the source.
+    """A private place to build tables in, which every engine has. Nothing done here reaches the source.
 
-    Use it in this order: look at the catalog, `load`, `seal`, then the rest.
     Up to `workers` threads may call `build` and `compare` at once, if their `inputs` don't disagree.
     """
 
@@ -100,6 +99,36 @@ class Sandbox(Protocol):
     def columns(self, relation: Relation) -> tuple[Column, ...]:
         """A source relation's columns, without loading it."""
 
+    def load(self, relations: Collection[Relation], sample: Sample | None = None) -> Mapping[Relation, Table]:
+        """One consistent reading of these source relations, in their row order."""
+
+    def build(
+        self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None = None
+    ) -> Table | Failure:
+        """Run one query, in the config's dialect unless told, with these tables under these names."""
+
+    def compare(
+        self, before: Table, after: Table, renames: Mapping[str, str] | None = None, brief: bool = False
+    ) -> TableDiff | Failure:
+        """An exact, keyless diff. `renames` maps a column of `before` to its name in `after`.
+
+        A `brief` diff names the same columns, and may leave out totals, factors and samples.
+        """
+
+    def fetch(self, table: Table, limit: int) -> list[tuple[object, ...]]: ...
+
+    def drop(self, tables: Collection[Table]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class TranslatingSandbox(Sandbox, Protocol):
+    """An engine that runs a migration once it is translated, on a copy that has only the source's rows.
+
+    Use it in this order: look at the source, `load`, `seal`, then the rest.
+    """
+
     def constraints(self, relation: Relation) -> Constraints:
         """What the source enforces on a table. After the seal, only for those that were loaded."""
 
@@ -108,15 +137,6 @@ class Sandbox(Protocol):
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
         """The labels of each of the source's named enum types."""
-
-    def load(self, relations: Collection[Relation], sample: Sample | None = None) -> Mapping[Relation, Table]:
-        """One consistent reading of these source relations, in their row order."""
-
-    def fingerprint(self, table: Table) -> str | None:
-        """A digest of the types, values and row order; None if this engine keeps no cache."""
-
-    def restore(self, file: Path) -> Mapping[str, Table]:
-        """The tables that `save` wrote; none if the file is damaged."""
 
     def seal(self) -> None:
         """Let go of the source. No SQL of the user's runs before this."""
@@ -129,27 +149,19 @@ class Sandbox(Protocol):
         Only relations in `writes` may change. Raises MigrationError.
         """
 
-    def build(
-        self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None = None
-    ) -> Table | Failure:
-        """Run one query, in the config's dialect unless told, with only these tables, under these names."""
 
-    def compare(
-        self, before: Table, after: Table, renames: Mapping[str, str] | None = None, brief: bool = False
-    ) -> TableDiff | Failure:
-        """An exact, keyless diff. `renames` maps a column of `before` to its name in `after`.
+@runtime_checkable
+class CachingSandbox(Sandbox, Protocol):
+    """An engine whose tables can be kept in files between runs."""
 
-        A `brief` diff names the same columns, and may leave out totals, factors and samples.
-        """
-
-    def fetch(self, table: Table, limit: int) -> list[tuple[object, ...]]: ...
+    def fingerprint(self, table: Table) -> str | None:
+        """A digest of the types, values and row order; None if they can't be read in time."""
 
     def save(self, tables: Mapping[str, Table], file: Path) -> None:
         """Write tables for `restore`, whole or not at all. Raises CourtError."""
 
-    def drop(self, tables: Collection[Table]) -> None: ...
-
-    def close(self) -> None: ...
+    def restore(self, file: Path) -> Mapping[str, Table]:
+        """The tables that `save` wrote; none if the file is damaged."""
 
 
 @runtime_checkable
@@ -163,4 +175,4 @@ class AssigningSandbox(Protocol):
         """
 
 
-Engine = Callable[[SandboxConfig], Sandbox]
+Engine = Callable[[SandboxConfig], TranslatingSandbox]

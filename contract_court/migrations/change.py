@@ -103,6 +103,7 @@ class Script:
     `value_writes` holds the old columns whose values a statement could set, by their names before the
     script, and `row_writes` the tables that could gain or lose rows, whether or not today's rows show it.
     `objects` are the source's triggers, functions and the like, as the script leaves them.
+    `indirect_reads` holds, for a model or a view, inputs that its SQL may not name, such as a function's.
     """
 
     statements: tuple[Statement, ...] = ()
@@ -117,3 +118,4 @@ class Script:
     value_writes: frozenset[tuple[Relation, str]] = frozenset()
     row_writes: frozenset[Relation] = frozenset()
     objects: SchemaObjects = field(default_factory=SchemaObjects)
+    indirect_reads: Mapping[Relation, frozenset[Relation]] = field(default_factory=dict)

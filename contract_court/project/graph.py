@@ -82,7 +82,8 @@ class Model:
 
     `named_columns` holds every word of a reader whose SQL can't show what it reads: it can read no other
     column, unless `EVERY_COLUMN` is among them. `shape_inputs` are inputs whose rows it can't see.
-    `hook_sql` holds the statements of its hooks whose effect can't be told.
+    `hook_sql` holds the statements of its hooks whose effect can't be told. With `reads_indirectly`, it
+    reads some input through a stored function, so its SQL doesn't show which columns.
     `asks_only_for_tables` means that its macros look at which tables exist, and at none of their columns.
     `unproven_tables` are models and seeds that its macros looked at, and that may not have been built then.
     """
@@ -115,6 +116,7 @@ class Model:
     shape_inputs: frozenset[Relation] = frozenset()
     requirements: tuple[Requirement, ...] = ()
     hook_sql: str = ""
+    reads_indirectly: bool = False
     asks_only_for_tables: bool = False
     step: Step | None = None
     refreshable: bool = False

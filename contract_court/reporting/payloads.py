@@ -41,6 +41,7 @@ def measurement_payload(measurement: Measurement) -> Payload:
         "removed_models": measurement.removed_models,
         "after": measurement.after,
         "engine": measurement.engine,
+        "rehearsed_on": measurement.rehearsed_on,
         "transpiled_from": measurement.transpiled_from,
         "sample": measurement.sample,
         "notes": measurement.notes,

@@ -31,6 +31,7 @@ class AppliedChange:
     after: Mapping[Relation, Table]
     migrated: MigratedSource
     stored: Mapping[Relation, Table]
+    rehearsed_on: str
     earlier: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -57,16 +58,16 @@ def apply_change(
         suspects = {*hidden_tables(script, project), *(risk.table for risk in script.future_risks)}
         writes = {*script.writes, *prepared}
         return select_models(
-            project, deployed, source.catalog, writes, functions=functions, suspects=suspects
+            project, deployed, source.catalog, writes, functions, suspects, script.indirect_reads
         )
 
     def needs(script: Script) -> set[Relation]:
         selection = select(script)
         return selection.sources | stored_in(source, selection)
 
-    done = rehearse(
-        runner, source, RehearsalRequest(changes, needs, earlier, undo_earlier, settings.sampled_share)
-    )
+    models = [model for each in (project, deployed) if each for model in each.models.values()]
+    request = RehearsalRequest(changes, needs, earlier, undo_earlier, settings.sampled_share, models)
+    done = rehearse(runner, source, request)
     selection = select(done.script, done.prepared)
     stored = {r: done.before[r] for r in stored_in(source, selection) if r in done.before}
     only_stored = stored.keys() - selection.sources
@@ -76,7 +77,9 @@ def apply_change(
     )
     migrated = observe(runner, done.script, before, after)
     migrated = with_blind_spots(migrated, done.script, before, project, runner.sandbox.dialect, settings)
-    return AppliedChange(tuple(changes), done.script, selection, today, before, after, migrated, stored)
+    return AppliedChange(
+        tuple(changes), done.script, selection, today, before, after, migrated, stored, done.engine
+    )
 
 
 def stored_in(source: SourceCatalog, selection: Selection) -> set[Relation]:

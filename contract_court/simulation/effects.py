@@ -151,13 +151,16 @@ class _TableObserver:
             about = replace(
                 about, new_type=successor.declared_type, expression=(hint and hint.expression) or None
             )
+            # An engine may tell apart two types that have one name in DuckDB.
+            if retype := next((each for each in diff.retyped if each.name == column.name), None):
+                about = replace(about, old_type=retype.before, new_type=retype.after)
             moved = _named(diff, column.name)
             if moved and diff.rows_before != diff.rows_after and self._kept(column.name, successor.name):
                 moved = None
             lossless = moved is None or (moved.factor is not None and not moved.rounded)
             if column.name in renames:
                 yield replace(about, kind=EffectKind.RENAMED, new_name=successor.name)
-            if column.declared_type != successor.declared_type:
+            if retype:
                 yield replace(about, kind=EffectKind.RETYPED, lossless=lossless)
             if moved:
                 kind = EffectKind.RESCALED if moved.factor else EffectKind.REWRITTEN

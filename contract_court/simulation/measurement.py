@@ -38,6 +38,7 @@ def measurement_of(
         removed_models=tuple(name for id_, name in deployed.items() if id_ not in current),
         after=applied.earlier,
         engine=sandbox.engine,
+        rehearsed_on=applied.rehearsed_on,
         transpiled_from=project.dialect if project.dialect != sandbox.dialect else None,
         sample=run.settings.sampled_share,
         notes=(*_unread(applied), *applied.notes, *applied.script.notes, *project.notes),

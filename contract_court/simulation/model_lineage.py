@@ -25,7 +25,7 @@ class ModelLineage:
     @classmethod
     def of(cls, model: Model, dialect: str, schemas: Mapping[Relation, Sequence[Column]]) -> "ModelLineage":
         is_known = not model.obstacle and model.build is not Build.DBT and schemas.keys() >= {*model.inputs}
-        return cls(model, dialect, schemas if is_known else None)
+        return cls(model, dialect, schemas if is_known and not model.reads_indirectly else None)
 
     def reads(self) -> Reads | None:
         return None if self.schemas is None else reads(self.model.sql, self.dialect, self.schemas)

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from contract_court.engines.protocol import TranslatingSandbox
 from contract_court.migrations.change import Change, Script
+from contract_court.project.graph import Model
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.source_catalog import SourceCatalog
 from contract_court.sql.relations import Relation, Table
@@ -15,7 +17,7 @@ class RehearsalRequest:
 
     `earlier` bring the source to the state that `changes` start from; with `undo_earlier`, their down
     sections do. `needs` is told what the migration touches, and names the further tables to hand back.
-    `sample` is the share of rows to read.
+    `sample` is the share of rows to read. `models` are those whose functions and views may matter.
     """
 
     changes: Sequence[Change]
@@ -23,6 +25,7 @@ class RehearsalRequest:
     earlier: Sequence[Change] = ()
     undo_earlier: bool = False
     sample: float | None = None
+    models: Sequence[Model] = ()
 
 
 @dataclass(frozen=True)
@@ -30,21 +33,30 @@ class Rehearsal:
     """`today` is the source as it was read, `before` as the changes find it, `after` as they leave it.
 
     `script` says what they touched, and `prepared` which tables the earlier changes wrote.
+    `engine` is the name and version of what ran them.
     """
 
     script: Script
     today: Mapping[Relation, Table]
     before: Mapping[Relation, Table]
     after: Mapping[Relation, Table]
+    engine: str
     prepared: frozenset[Relation] = frozenset()
 
 
 def rehearse(runner: QueryRunner, source: SourceCatalog, request: RehearsalRequest) -> Rehearsal:
-    """Raises MigrationError where production would refuse the migration. The sandbox ends up sealed."""
-    return _rehearse_translated(runner, source, request)
+    """Raises MigrationError where production would refuse the migration."""
+    if isinstance(runner.sandbox, TranslatingSandbox):
+        return _rehearse_translated(source, request)
+    # Imported here, as it needs the postgres extra.
+    from contract_court.simulation.postgres_rehearsal import rehearse_on_postgres
+
+    return rehearse_on_postgres(runner.sandbox, source, request)
 
 
-def _rehearse_translated(runner: QueryRunner, source: SourceCatalog, request: RehearsalRequest) -> Rehearsal:
+def _rehearse_translated(source: SourceCatalog, request: RehearsalRequest) -> Rehearsal:
+    """The sandbox ends up sealed."""
+    sandbox = source.translating
     prelude = source.translate(request.earlier, down=request.undo_earlier)
     # An earlier change may run nothing and still leave a trigger or a function behind.
     follows = bool(request.earlier)
@@ -56,17 +68,17 @@ def _rehearse_translated(runner: QueryRunner, source: SourceCatalog, request: Re
     wanted = {*request.needs(script), *script.reads, *script.writes, *prelude.reads}
     today = source.load(wanted, request.sample, script.writes)
     source.seal()
-    before = _execute(runner, prelude, today)
+    before = _execute(sandbox, prelude, today)
     if follows:
         script = source.translate(request.changes, tables=before)
-    return Rehearsal(script, today, before, _execute(runner, script, before), prelude.writes)
+    return Rehearsal(script, today, before, _execute(sandbox, script, before), sandbox.engine, prelude.writes)
 
 
 def _execute(
-    runner: QueryRunner, script: Script, tables: Mapping[Relation, Table]
+    sandbox: TranslatingSandbox, script: Script, tables: Mapping[Relation, Table]
 ) -> Mapping[Relation, Table]:
     if not script.statements:
         return tables
     named = {relation: tables[relation] for relation in (script.reads | script.writes) & tables.keys()}
     untouched = {relation: table for relation, table in tables.items() if relation not in named}
-    return {**untouched, **runner.sandbox.migrate(script.statements, named, script.writes)}
+    return {**untouched, **sandbox.migrate(script.statements, named, script.writes)}

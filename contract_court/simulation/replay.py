@@ -16,7 +16,7 @@ from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.results import Effect, EffectKind
 from contract_court.sql.relations import Relation, Table
 
-_LOSES_ROWS = re.compile(r"\s*(DELETE|TRUNCATE|MERGE)\b", re.IGNORECASE)
+_LOSES_ROWS = re.compile(r"\b(DELETE\s+FROM|TRUNCATE|MERGE\s+INTO)\b", re.IGNORECASE)
 
 
 def for_todays_models(runner: QueryRunner, applied: AppliedChange) -> AppliedChange:
@@ -80,8 +80,8 @@ def _unrecoverable(runner: QueryRunner, applied: AppliedChange, relation: Relati
         hint.old for hint in applied.script.successors if hint.table == relation and hint.old == hint.new
     ]
     lossy.update(name for name in updated if name.lower() not in explained)
-    named = [s.sql for s in applied.script.statements if relation.sql().lower() in s.sql.lower()]
-    whole = any(_LOSES_ROWS.match(sql) for sql in named) or any(
+    statements = applied.script.statements if relation in applied.script.row_writes else ()
+    whole = any(_LOSES_ROWS.search(each.sql) for each in statements) or any(
         e.kind is EffectKind.TABLE_DROPPED for e in effects
     )
     if relation in applied.today and relation in applied.after:

@@ -290,6 +290,7 @@ class Measurement:
         measured_tables: The source tables and stored tables that were read or written.
         history: The incremental models and snapshots that it reaches, after dbt's next run.
         full_refresh, conversion: The proven ways to make their stored rows right.
+        rehearsed_on: The name and version of what executed the migration, such as `postgres 16.4`.
 
     Example:
         >>> measurement = court.simulate("001_rename")
@@ -320,6 +321,7 @@ class Measurement:
     history: tuple[StoredHistory, ...] = ()
     full_refresh: FullRefresh | None = None
     conversion: Conversion | None = None
+    rehearsed_on: str = ""
 
     @property
     def reports(self) -> tuple[Finding, ...]:

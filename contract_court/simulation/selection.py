@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 
 from contract_court.project.completeness import with_found_tables
 from contract_court.project.graph import DataTest, Model, Project
-from contract_court.simulation.source_views import SOURCE_VIEW, with_source_views
+from contract_court.simulation.source_views import SOURCE_VIEW, IndirectReads, with_source_views
 from contract_court.sql.relations import Relation
 
 
@@ -48,6 +49,7 @@ def select_models(
     writes: Collection[Relation],
     functions: Collection[str] = (),
     suspects: Collection[Relation] = (),
+    indirect_reads: IndirectReads = MappingProxyType({}),
 ) -> Selection:
     """`writes` are the tables that the change writes.
 
@@ -56,8 +58,8 @@ def select_models(
     project = project.with_unrecorded_inputs({*writes, *suspects})
     state = state.with_unrecorded_inputs({*writes, *suspects}) if state else None
     project, state = with_found_tables(project, catalog), state and with_found_tables(state, catalog)
-    project = with_source_views(project, catalog, writes, suspects)
-    deployed = with_source_views(state, catalog, writes, suspects) if state else project
+    project = with_source_views(project, catalog, writes, suspects, indirect_reads)
+    deployed = with_source_views(state, catalog, writes, suspects, indirect_reads) if state else project
     edited = frozenset(
         model.id
         for model in project.models.values()

@@ -1,7 +1,7 @@
 """The way into the simulation: from settings and a change to a measurement."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from contract_court.engines.choice import choose_engine
-from contract_court.engines.protocol import Failure, Session
+from contract_court.engines.postgres.errors import PostgresUnavailableError
+from contract_court.engines.protocol import CachingSandbox, Failure, Session
 from contract_court.errors import CourtError, MigrationError
 from contract_court.migrations.change import Change
 from contract_court.migrations.folder import discover, find_folder
@@ -24,6 +25,7 @@ from contract_court.simulation.applied_change import AppliedChange, apply_change
 from contract_court.simulation.cache import Cache
 from contract_court.simulation.history import history_relations, read_source_history
 from contract_court.simulation.pipeline import run_stages
+from contract_court.simulation.postgres_choice import PostgresChoice
 from contract_court.simulation.prerequisites import needed_first
 from contract_court.simulation.query_runner import Progress, QueryRunner, silence
 from contract_court.simulation.rehearsal import RehearsalRequest, rehearse
@@ -44,6 +46,7 @@ class Simulator:
         self.progress = progress
         self._history: History | None = None
         self._open_runs = 0
+        self._postgres = PostgresChoice(settings)
         self._kept: ExitStack | None = None
         self._latest: tuple[QueryRunner, SourceCatalog] | None = None
 
@@ -95,15 +98,16 @@ class Simulator:
 
     @contextmanager
     def open_sandbox(self, brief: bool = False) -> Iterator[tuple[QueryRunner, SourceCatalog]]:
-        """A new sandbox, with nothing loaded yet."""
+        """A new sandbox on DuckDB or Spark, with nothing loaded yet."""
         project = self.project
         location = self.settings.source or project.source
-        if location is None and project.source_problem and self.settings.engine == "duckdb":
+        if location is None and project.source_problem and self.settings.engine != "spark":
             raise project.source_problem
         sandbox = choose_engine(self.settings, location)(self.session)
         if self.settings.with_dbt:
             from contract_court.simulation.real_dbt import DbtQueryRunner
 
+            assert isinstance(sandbox, CachingSandbox)
             runner: QueryRunner = DbtQueryRunner(sandbox, project, self.session, brief, self.settings.dbt)
         else:
             runner = QueryRunner(sandbox, project.dialect, brief)
@@ -121,7 +125,7 @@ class Simulator:
         if self._kept is not None:
             yield
             return
-        with ExitStack() as self._kept:
+        with closing(self._postgres), ExitStack() as self._kept:
             try:
                 yield
             finally:
@@ -130,6 +134,11 @@ class Simulator:
     def _in_sandbox(self, work: Callable[[QueryRunner, SourceCatalog], Result]) -> Result:
         with self.reusing_sandbox():
             assert self._kept is not None
+            try:
+                if opened := self._postgres.sandbox(self.project, self.session):
+                    return work(*opened)
+            except PostgresUnavailableError as error:
+                self._postgres.fall_back(error)
             if self._latest is not None:
                 with suppress(SourceClosedError):
                     return work(*self._latest)
@@ -140,7 +149,7 @@ class Simulator:
 
     def cache(self, runner: QueryRunner) -> Cache | None:
         settings = self.settings
-        if not settings.cache:
+        if not (settings.cache and isinstance(runner.sandbox, CachingSandbox)):
             return None
         return Cache(settings.cache_dir, settings.cache_megabytes, runner.sandbox, self.session)
 
@@ -191,6 +200,7 @@ class Simulator:
                 self._open_runs -= 1
 
     def _run(self, runner: QueryRunner, applied: AppliedChange) -> SimulationRun:
+        applied = replace(applied, notes=(*applied.notes, *self._postgres.notes_for(runner)))
         return SimulationRun(runner, applied, self.settings, self.cache(runner), self.progress, self.instant)
 
     def _apply(

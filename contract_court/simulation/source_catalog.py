@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from contract_court.engines.protocol import Sandbox
+from contract_court.engines.protocol import Sandbox, TranslatingSandbox
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import MigrationError
@@ -29,7 +29,7 @@ class SourceCatalog:
 
     def __init__(self, sandbox: Sandbox, project: Project) -> None:
         self._sandbox = sandbox
-        self._project = project
+        self.project = project
         stored = sandbox.catalog()
         read = (relation for model in project.models.values() for relation in model.inputs)
         wanted = {*(source.relation for source in project.sources), *read} - project.producers.keys()
@@ -40,10 +40,21 @@ class SourceCatalog:
             if len(found) == len(twins) == 1 and found[0] not in project.producers:
                 self._places[relation] = self._places.pop(found[0])
         self.catalog = {relation: stored[place] for relation, place in self._places.items()}
+        self._names = {place: relation for relation, place in self._places.items()}
         self._columns: dict[Relation, tuple[Column, ...]] = {}
         self._loaded: dict[tuple[Relation, float | None], Table] = {}
         self._sealed = False
         self._earlier = Script()
+
+    @property
+    def translating(self) -> TranslatingSandbox:
+        """The sandbox, for the steps that only a translation takes."""
+        assert isinstance(self._sandbox, TranslatingSandbox)
+        return self._sandbox
+
+    def known_as(self, place: Relation) -> Relation:
+        """The project's name for a relation of the source."""
+        return self._names.get(place, place)
 
     def columns(self, relation: Relation) -> tuple[Column, ...]:
         if relation not in self._columns:
@@ -59,18 +70,17 @@ class SourceCatalog:
         place = self._places.get(relation)
         if place and relation not in self._columns:
             self._require_open()
-        return self._sandbox.constraints(place) if place else Constraints()
+        return self.translating.constraints(place) if place else Constraints()
 
     @cached_property
     def objects(self) -> SchemaObjects:
         """The source's triggers, functions and the like."""
         self._require_open()
-        project = self._project
+        project = self.project
         texts = (*(model.sql for model in project.models.values()), *filter(None, self.catalog.values()))
         calls = {name.lower() for text in texts for name in re.findall(r'(\w+)"?\s*\(', text)}
         unknown = [name for name in calls if not is_standard(name, project.dialect)]
-        names = {place: relation for relation, place in self._places.items()}
-        return self._sandbox.schema_objects(unknown).renamed(names)
+        return self.translating.schema_objects(unknown).renamed(self._names)
 
     @property
     def functions(self) -> Mapping[str, str]:
@@ -80,7 +90,7 @@ class SourceCatalog:
     def find(self, table: str, also: Collection[Relation] = ()) -> Relation | None:
         """The relation that results and contracts call `table`."""
         named = [r for r in (*self.catalog, *also) if str(r).lower() == table.lower()]
-        declared = {source.relation for source in self._project.sources}
+        declared = {source.relation for source in self.project.sources}
         return min(named, key=lambda relation: relation not in declared, default=None)
 
     def mentioned_by(self, changes: Sequence[Change]) -> frozenset[Relation]:
@@ -92,13 +102,13 @@ class SourceCatalog:
         while views := [view for view in unread if view.key[2] in words]:
             words = words.union(*(words_of(unread.pop(view)) for view in views))
         named = (r for r in self.catalog if words.issuperset(re.findall(r"\w+", r.name.lower())))
-        sources = [source.relation for source in self._project.sources if source.relation in self.catalog]
+        sources = [source.relation for source in self.project.sources if source.relation in self.catalog]
         if "delete" in words:
             # Their columns show which of them a DELETE may cascade to, and can't be had after the seal.
             for relation in sources:
                 self.columns(relation)
         of_a_type = sources if re.search(r"\b(alter|drop)\s+(type|domain)\b", text) else []
-        return frozenset({*named, *of_a_type}) - self._project.producers.keys()
+        return frozenset({*named, *of_a_type}) - self.project.producers.keys()
 
     def translate(
         self, changes: Sequence[Change], down: bool = False, tables: Mapping[Relation, Table] | None = None
@@ -106,7 +116,7 @@ class SourceCatalog:
         """Translate for the source or, if given, for the `tables` that the last script for it left."""
         if not changes:
             return Script()
-        project, earlier = self._project, Script(objects=self.objects) if tables is None else self._earlier
+        project, earlier = self.project, Script(objects=self.objects) if tables is None else self._earlier
         source = SourceSchema(
             (self.catalog if tables is None else tables).keys(),
             lambda relation: (
@@ -115,7 +125,7 @@ class SourceCatalog:
             home=Relation(project.database, project.schema, ""),
             preferred=frozenset(source.relation for source in project.sources),
             constraints=self._constraints,
-            enums=self._sandbox.enums(),
+            enums=self.translating.enums(),
             objects=earlier.objects,
             views={r: query for r, query in self.catalog.items() if query and r not in earlier.writes},
             built_by_dbt=frozenset(project.producers),
@@ -134,7 +144,7 @@ class SourceCatalog:
                 line=statement.line if statement else None,
                 remedy="Change the model instead, and measure that with --state.",
             )
-        self._refuse_lookalikes(script, changes)
+        self.refuse_lookalikes(script, changes)
         skippable = (
             part
             for change in changes
@@ -143,10 +153,10 @@ class SourceCatalog:
         )
         return replace(script, untranslated=(*script.untranslated, *skippable))
 
-    def _refuse_lookalikes(self, script: Script, changes: Sequence[Change]) -> None:
+    def refuse_lookalikes(self, script: Script, changes: Sequence[Change]) -> None:
         """Changing a table that no model reads is safe, unless the models mean it by another full name."""
-        read = {relation for model in self._project.models.values() for relation in model.inputs}
-        absent = read - self.catalog.keys() - self._project.producers.keys() - script.writes
+        read = {relation for model in self.project.models.values() for relation in model.inputs}
+        absent = read - self.catalog.keys() - self.project.producers.keys() - script.writes
         for relation in script.writes & self.catalog.keys() - read:
             for twin in matching([relation.name], absent):
                 raise MigrationError(
@@ -177,4 +187,4 @@ class SourceCatalog:
         """Let go of the source. Call this before any SQL of the user's runs."""
         if not self._sealed:
             self._sealed = True
-            self._sandbox.seal()
+            self.translating.seal()

@@ -14,6 +14,7 @@ from contract_court.project.graph import Model, Project
 from contract_court.sql.relations import Relation, matching
 
 SOURCE_VIEW = "source view"
+IndirectReads = Mapping[Relation, frozenset[Relation]]
 
 
 def with_source_views(
@@ -21,14 +22,22 @@ def with_source_views(
     catalog: Mapping[Relation, str | None],
     writes: Collection[Relation],
     suspects: Collection[Relation],
+    indirect_reads: IndirectReads,
 ) -> Project:
+    if indirect_reads:
+        models = {id_: _also_reading(model, indirect_reads) for id_, model in project.models.items()}
+        project = replace(project, models=models)
     views: dict[Relation, Model] = {}
     unseen = [relation for model in project.models.values() for relation in model.inputs]
     while unseen:
         relation = unseen.pop()
         query = catalog.get(relation)
         if query and relation not in views and relation not in project.producers and relation not in writes:
-            views[relation] = _as_model(relation, query, project, catalog)
+            view = _as_model(relation, query, project, catalog)
+            # Where the database itself says what a view reads, its query needn't be understood.
+            if view.obstacle and relation in indirect_reads:
+                view = replace(view, inputs=(), obstacle="")
+            views[relation] = _also_reading(view, indirect_reads, named=view.inputs)
             unseen += views[relation].inputs
     if not views:
         return project
@@ -47,6 +56,14 @@ def with_source_views(
     return replace(
         project, models={m.id: m for m in order if m.relation in needed or m.relation not in views}
     )
+
+
+def _also_reading(model: Model, indirect_reads: IndirectReads, named: Collection[Relation] = ()) -> Model:
+    """`named` are the inputs that are known to be read by the model's own SQL alone."""
+    hidden = sorted(indirect_reads.get(model.relation, frozenset()).difference(named), key=lambda r: r.key)
+    if not hidden:
+        return model
+    return replace(model, inputs=tuple(dict.fromkeys((*model.inputs, *hidden))), reads_indirectly=True)
 
 
 def _as_model(relation: Relation, query: str, project: Project, catalog: Collection[Relation]) -> Model:

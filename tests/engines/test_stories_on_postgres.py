@@ -14,7 +14,8 @@ from tests.support.stories import STORIES, dbt, example_for
 
 pytestmark = pytest.mark.postgres
 
-# The reviewer's fix for each rename: the file, the text as it stands, and the text that follows the rename.
+ENGINES = ("postgres", "duckdb")
+# The fix for each rename: the file, the text as it stands, and the text that follows the rename.
 PATCHES = {
     "001_amount_in_dollars.sql": ("stg_subscriptions", "amount_cents", "amount"),
     "002_rename_country.sql": ("stg_customers", "country,", "country_code as country,"),
@@ -99,14 +100,17 @@ def really(project, database, baseline, tmp_path):
 
 @pytest.mark.parametrize("story", [*(f"migrations/{name}" for name in STORIES), *MORE])
 def test_our_statuses_are_those_of_real_postgres_and_dbt(project, database, really, story):
-    simulator = simulator_for(project, source=database.reader_url)
-    ours = statuses(simulator.measure(simulator.read(project / story)))
-    assert ours == really(project / story)
+    simulators = [simulator_for(project, source=database.reader_url, engine=engine) for engine in ENGINES]
+    ours = [statuses(simulator.measure(simulator.read(project / story))) for simulator in simulators]
+    assert ours == [really(project / story)] * len(ENGINES)
 
 
-def test_the_profile_supplies_the_source_and_its_password_stays_out_of_every_result(project, database):
-    measurement = simulate(project, "alter table raw.subscriptions drop column seats")
-    assert (measurement.verdict.value, measurement.transpiled_from) == ("breaks", "postgres")
+@pytest.mark.parametrize(("engine", "translated"), [("postgres", None), ("duckdb", "postgres")])
+def test_the_profile_supplies_the_source_and_its_password_stays_out_of_every_result(
+    project, database, engine, translated
+):
+    measurement = simulate(project, "alter table raw.subscriptions drop column seats cascade", engine=engine)
+    assert (measurement.verdict.value, measurement.transpiled_from) == ("breaks", translated)
     written = [render(measurement, form) for form in ("text", "json", "markdown", "html")]
     written += [path.read_text("latin-1") for path in (project / ".court").rglob("*") if path.is_file()]
     for password in (urlsplit(database.url).password, READER_PASSWORD):

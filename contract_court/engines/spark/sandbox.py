@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from pyspark.sql import DataFrame
 
@@ -123,16 +122,6 @@ class SparkSandbox:
             return self._cluster.run(f"SELECT * FROM {table.handle} LIMIT {limit:d}")
         except QueryFailed as error:
             raise CourtError(str(error), remedy="Check the cluster, and run this again.") from error
-
-    def fingerprint(self, table: Table) -> str | None:
-        """There is no cache: rows never leave the cluster."""
-        return None
-
-    def restore(self, file: Path) -> Mapping[str, Table]:
-        return {}
-
-    def save(self, tables: Mapping[str, Table], file: Path) -> None:
-        raise OSError("Spark's tables stay in the cluster")
 
     def drop(self, tables: Collection[Table]) -> None:
         for table in tables:

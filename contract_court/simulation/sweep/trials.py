@@ -6,7 +6,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from itertools import zip_longest
 
-from contract_court.engines.protocol import Failure
+from contract_court.engines.protocol import CachingSandbox, Failure
 from contract_court.errors import CourtError
 from contract_court.migrations.change import Change
 from contract_court.migrations.read import change_from_sql
@@ -143,6 +143,7 @@ def _journal(
     if not simulator.settings.cache:
         return Journal(None)
     sandbox = runner.sandbox
+    fingerprint = sandbox.fingerprint if isinstance(sandbox, CachingSandbox) else lambda _: None
     facts = (
         sandbox.engine,
         simulator.settings.data,
@@ -152,10 +153,7 @@ def _journal(
         sorted(
             (m.id, m.sql, m.is_report, m.obstacle, m.introspects, repr(m.step)) for m in selection.baseline
         ),
-        [
-            (relation.key, table.columns, table.rows, sandbox.fingerprint(table))
-            for relation, table in loaded.items()
-        ],
+        [(relation.key, table.columns, table.rows, fingerprint(table)) for relation, table in loaded.items()],
     )
     return Journal(
         simulator.settings.cache_dir / f"sweep-{hashlib.sha256(repr(facts).encode()).hexdigest()[:32]}.jsonl"

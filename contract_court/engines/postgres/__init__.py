@@ -1,0 +1,1 @@
+"""A throwaway PostgreSQL, on which migrations and models run as they are written."""

@@ -1,0 +1,101 @@
+"""One query, stored as a table, while its inputs stand under the names that it uses."""
+
+from collections.abc import Mapping, Sequence
+
+import psycopg
+
+from contract_court.engines.postgres.catalog import STORE, Name
+from contract_court.engines.postgres.connections import Connection, configure
+from contract_court.engines.postgres.database import ScratchDatabase
+from contract_court.sql.relations import quote
+
+_SCANNED = """
+    SELECT t FROM unnest(%s::oid[]) AS t WHERE pg_stat_get_xact_numscans(t) > 0
+    UNION SELECT indrelid FROM pg_index
+    WHERE indrelid = ANY (%s::oid[]) AND pg_stat_get_xact_numscans(indexrelid) > 0
+"""
+_WRITTEN = """
+    SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND relation = ANY (%s::oid[])
+    AND mode NOT IN ('AccessShareLock', 'RowShareLock')
+"""
+# Tables have no statistics here, as those are sampled at random and would make plans and ties differ between
+# passes. Without them a nested loop can be chosen for two large tables.
+_PLANNING = {"enable_nestloop": "off"}
+
+
+class QueryWritesError(Exception):
+    """The query changes a table, through a function or a WITH clause."""
+
+
+def build(
+    database: ScratchDatabase,
+    result: Name,
+    sql: str,
+    inputs: Mapping[Name, Name],
+    settings: Mapping[str, str],
+    guarded: Sequence[int],
+) -> int:
+    """Gives the number of rows. `inputs` maps the names that the query uses to the tables that they mean.
+
+    A function may read further tables; these are loaded, and the query is run again. None of the
+    `guarded` tables may be written. Raises psycopg.Error, QueryTimeoutError or QueryWritesError.
+    """
+    create = f"CREATE UNLOGGED TABLE {result.sql} WITH (autovacuum_enabled = off) AS (\n{sql}\n)"
+    while True:
+        connection = database.connection
+        unloaded = list(database.catalog.relations.keys() - database.loaded)
+        with database.site.time_limit(connection), connection.transaction():
+            displaced, put_back = _put_in_place(database, inputs)
+            error = None
+            try:
+                with connection.transaction():
+                    connection.execute("SELECT setseed(0.5)")
+                    configure(connection, {**settings, **_PLANNING}, local=True)
+                    # With binary results Postgres takes one statement only.
+                    rows = connection.execute(create, binary=True).rowcount
+                    connection.execute("SET LOCAL search_path = pg_catalog")
+            except psycopg.Error as refusal:
+                if connection.broken:
+                    raise
+                error = refusal
+            lacking = [oid for (oid,) in connection.execute(_SCANNED, (unloaded, unloaded))]
+            if lacking:
+                raise psycopg.Rollback
+            if error:
+                raise error
+            if connection.execute(_WRITTEN, (list(set(guarded) - displaced),)).fetchall():
+                raise QueryWritesError
+            _run_all(connection, put_back)
+            return rows
+        database.load(lacking)
+
+
+def _put_in_place(database: ScratchDatabase, inputs: Mapping[Name, Name]) -> tuple[set[int], list[str]]:
+    """Make a view under each name, and move aside what has it. Gives those relations, and the way back."""
+    connection = database.connection
+    moved = {name: table for name, table in inputs.items() if name != table}
+    if not moved:
+        return set(), []
+    schemas = {name for (name,) in connection.execute("SELECT nspname FROM pg_namespace")}
+    new_schemas = [quote(schema) for schema in {name.schema for name in moved} - schemas]
+    first = [f"CREATE SCHEMA {schema}" for schema in new_schemas]
+    back = [f"DROP SCHEMA {schema}" for schema in new_schemas]
+    then: list[str] = []
+    displaced = set()
+    for number, (name, table) in enumerate(moved.items()):
+        view, aside = (Name(name.schema, f"{STORE}_{role}_{number}") for role in ("view", "aside"))
+        # All views are made before anything moves, as two tables may have swapped their names.
+        first.append(f"CREATE VIEW {view.sql} AS TABLE {table.sql}")
+        if holder := database.catalog.by_name.get(name):
+            displaced.add(holder.oid)
+            then.append(f"ALTER TABLE {name.sql} RENAME TO {aside.name}")
+            back.append(f"ALTER TABLE {aside.sql} RENAME TO {quote(name.name)}")
+        then.append(f"ALTER VIEW {view.sql} RENAME TO {quote(name.name)}")
+        back.append(f"DROP VIEW {name.sql}")
+    _run_all(connection, first + then)
+    return displaced, back[::-1]
+
+
+def _run_all(connection: Connection, statements: Sequence[str]) -> None:
+    if statements:
+        connection.execute(";".join(statements))
