@@ -77,6 +77,8 @@ FILES = {
     "strategy='check', check_cols=['cents']) }} select id, cents from {{ source('raw', 'sales') }}"
     "{% endsnapshot %}\n",
     "seeds/regions.csv": "name,size\nnorth  east,1\n",
+    "seeds/large.csv": "id,padding\n" + f"1,{'x' * 1000}\n" * 1100,
+    "models/sized.sql": "select count(*) as entries from {{ ref('large') }}\n",
     "tests/positive.sql": "select * from {{ ref('revenue') }} where amount < 0\n",
 }
 SINCE_1_12 = {
@@ -115,7 +117,7 @@ def compiled(version, programs, tmp_path_factory):
         (root / name).write_text(text)
     file = "named_in_dotenv.duckdb" if version == "1.12" else "shop.duckdb"
     run(programs / "python", "-c", f"import duckdb; duckdb.connect({file!r}).execute({SOURCE!r})", cwd=root)
-    run(programs / "dbt", "build", cwd=root)
+    run(programs / "dbt", "build", "--exclude", "large+", cwd=root)
     shutil.rmtree(root / "target")
     run(programs / "dbt", "compile", cwd=root)
     return root
@@ -181,6 +183,16 @@ def test_an_edit_makes_it_stale_even_of_white_space_alone(checkout, path, old, n
     edit(checkout / path, old, new)
     with pytest.raises(CourtError, match=f"stale: {path} has changed"):
         load_project(Settings(project_dir=checkout))
+
+
+def test_an_edit_to_a_seed_too_large_for_a_digest_counts_against_the_deployed_state(compiled, tmp_path):
+    root = shutil.copytree(compiled, tmp_path / "copy")
+    sql, state = "alter table raw.sales add column note text", compiled / "target"
+    assert measure(root, sql, state=state).verdict == "safe"
+    edit(root / "seeds/large.csv", "1,", "2,")
+    assert measure(root, sql).verdict == "safe"
+    spots = measure(root, sql, state=state).blind_spots
+    assert [(spot.kind, spot.reports) for spot in spots] == [("edited-seed", ("sized",))]
 
 
 @pytest.mark.parametrize(("name", "value"), [("SHOP_REGION", "a-secret"), ("SHOP_ON", "False")])

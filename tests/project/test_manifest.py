@@ -61,6 +61,11 @@ def test_one_absent_optional_table_is_tolerated_after_a_run_and_after_a_compile(
         assert (models["a"].introspects, models["b"].introspects) == ("values", "columns")
 
 
+def test_placeholders_are_not_refused_where_dbt_is_to_compile_them_again(tmp_path):
+    document = manifest(model("a", NULLS, raw_code=STAR))
+    assert named(load(tmp_path, document, {"with_dbt": True}, which="compile"))["a"].needs_dbt
+
+
 def test_columns_looked_up_before_the_parent_was_built_are_not_trusted(tmp_path):
     document = manifest(
         model("a"), model("b", "select id from main.a", ["a"], raw_code="{{ star(ref('a')) }}")

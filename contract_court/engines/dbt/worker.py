@@ -1,6 +1,6 @@
 """The dbt process: one `dbt run` that builds whichever models are ordered, each in a fresh database.
 
-The Python of the user's dbt runs this file as a script. That may be Python 3.8 with dbt 1.8 and DuckDB 1.0,
+The Python of the user's dbt runs this file as a script. That may be Python 3.9 with dbt 1.8 and DuckDB 1.1,
 and it has no contract_court to import. Messages are JSON objects, which process.py writes.
 """
 
