@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from contract_court.blind_spots import BlindSpot
 from contract_court.engines.differences import TableDiff
-from contract_court.lineage.reads import Reads
 from contract_court.simulation.results import Outcome
 from contract_court.sql.relations import Relation, Table
+
+if TYPE_CHECKING:
+    from contract_court.lineage.reads import Reads
 
 Causes = frozenset[str]
 
@@ -42,7 +45,7 @@ class Delta:
         parts = (self.values, self.types, self.shape)
         return Causes().union(*(why for part in parts for name, why in part.items() if name in words))
 
-    def reaching(self, relation: Relation, reads: Reads) -> Causes:
+    def reaching(self, relation: Relation, reads: "Reads") -> Causes:
         read = reads.columns.get(relation, frozenset())
         by_shape = relation in reads.shape_sensitive
         found = [

@@ -1,13 +1,18 @@
 """The way into the simulation: from settings and a change to a measurement."""
 
+from __future__ import annotations
+
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
+from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
-from typing import TypeVar
+from threading import Thread
+from typing import TYPE_CHECKING, TypeVar
 
 from contract_court.engines.choice import choose_engine
 from contract_court.engines.postgres.errors import PostgresUnavailableError
@@ -24,17 +29,18 @@ from contract_court.settings.schema import Settings
 from contract_court.simulation.applied_change import AppliedChange, apply_change
 from contract_court.simulation.cache import Cache
 from contract_court.simulation.history import history_relations, read_source_history
-from contract_court.simulation.pipeline import run_stages
 from contract_court.simulation.postgres_choice import PostgresChoice
 from contract_court.simulation.prerequisites import needed_first
 from contract_court.simulation.query_runner import Progress, QueryRunner, silence
 from contract_court.simulation.rehearsal import RehearsalRequest, rehearse
-from contract_court.simulation.replay import for_todays_models, with_lost_values
 from contract_court.simulation.results import Measurement
-from contract_court.simulation.run import SimulationRun
 from contract_court.simulation.source_catalog import SourceCatalog, SourceClosedError
 from contract_court.sql.relations import Column, Table
 
+if TYPE_CHECKING:
+    from contract_court.simulation.run import SimulationRun
+
+_PIPELINE = "contract_court.simulation.pipeline"
 _PROBE_ROWS = 1000
 Result = TypeVar("Result")
 
@@ -171,7 +177,7 @@ class Simulator:
 
     def measure(self, *changes: Change, after: Sequence[Change] | None = None) -> Measurement:
         with self.start(*changes, after=after) as run:
-            return run_stages(run)
+            return _run_stages(run)
 
     @contextmanager
     def start(self, *changes: Change, after: Sequence[Change] | None = None) -> Iterator[SimulationRun]:
@@ -184,6 +190,9 @@ class Simulator:
         self.progress("Applying the migration to a copy of the source")
         with self.reusing_sandbox():
             changes = self._unapplied(changes)
+            if _PIPELINE not in sys.modules:
+                # The engine copies and migrates without Python, which has time to load the later stages.
+                Thread(target=import_module, args=[_PIPELINE]).start()
             try:
                 runner, applied = self._apply(changes, after or ())
                 earlier = after or ()
@@ -201,6 +210,9 @@ class Simulator:
 
     def _run(self, runner: QueryRunner, applied: AppliedChange) -> SimulationRun:
         applied = replace(applied, notes=(*applied.notes, *self._postgres.notes_for(runner)))
+        import_module(_PIPELINE)
+        from contract_court.simulation.run import SimulationRun
+
         return SimulationRun(runner, applied, self.settings, self.cache(runner), self.progress, self.instant)
 
     def _apply(
@@ -278,6 +290,8 @@ class Simulator:
 
     def replay(self, change: Change) -> Measurement:
         """What a shipped change moved: from an earlier copy of the source, or else by undoing it."""
+        from contract_court.simulation.replay import for_todays_models, with_lost_values
+
         undo = not self._is_earlier_copy(change)
         if undo and not change.down:
             raise CourtError(
@@ -295,7 +309,7 @@ class Simulator:
                 )
             if self.state is None and applied.migrated.renames_anything:
                 applied = for_todays_models(runner, applied)
-            return replace(run_stages(self._run(runner, applied)), remedy=None)
+            return replace(_run_stages(self._run(runner, applied)), remedy=None)
 
     def _is_earlier_copy(self, change: Change) -> bool:
         """The project's standing source is today's. Another is earlier unless it shows the change applied."""
@@ -315,3 +329,9 @@ def _migrated_table(
     done = rehearse(runner, source, RehearsalRequest(changes, lambda _: [known] if known else []))
     relation = source.find(name, done.script.writes)
     return done.after.get(relation) if relation else None
+
+
+def _run_stages(run: SimulationRun) -> Measurement:
+    from contract_court.simulation.pipeline import run_stages
+
+    return run_stages(run)
