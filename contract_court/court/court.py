@@ -157,7 +157,7 @@ class Court(Workspace):
             team: The team that the person signs for.
             by: The person's name.
             accept_numbers: Also accept that the numbers of the team's reports change.
-            reason: Why they are accepted.
+            reason: Why, for the record.
 
         Example:
             >>> _ = Path("court.yml").write_text("teams: {finance: {approval: human}}")

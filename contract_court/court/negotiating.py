@@ -96,7 +96,7 @@ class Negotiator:
         if record.contract.rejected:
             raise CourtError("The change was rejected, so there is nothing to sign", file=record.path)
         team = signatures.team_named(record.contract, team)
-        signed = signatures.signed_by_person(record.contract, team, by, self._today)
+        signed = signatures.signed_by_person(record.contract, team, by, self._today, reason)
         if accept_numbers:
             signed = signatures.accepted_by_person(signed, team, by, reason, self._today)
         return self._save(record, signed) or self.sign(reference, team, by, accept_numbers, reason)

@@ -11,9 +11,9 @@ from contract_court.negotiation.terms import Need, Terms, listed
 from contract_court.negotiation.transcript import Talks
 from contract_court.project.graph import Project
 from contract_court.settings.schema import Settings
-from contract_court.settings.talks import NeedSettings, OwnerSettings
+from contract_court.settings.talks import NeedSettings, OwnerSettings, TeamSettings
 
-Section = TypeVar("Section", NeedSettings, OwnerSettings)
+Section = TypeVar("Section", TeamSettings, NeedSettings, OwnerSettings)
 Values = Mapping[str, object]
 
 
@@ -43,8 +43,8 @@ def overridden(settings: Settings, overrides: Overrides, change: str, project: P
     if overrides.limits:
         # Of the patterns that match a change the last wins, so the edited one moves to the end.
         changes[change] = _with(changes.pop(change, OwnerSettings()), overrides.limits, overrides.origin)
-    teams = _overlaid(settings.teams, overrides.teams, overrides.origin)
-    needs = _overlaid(settings.needs, overrides.reports, overrides.origin)
+    teams = _overlaid(settings.teams, overrides.teams, TeamSettings(), overrides.origin)
+    needs = _overlaid(settings.needs, overrides.reports, NeedSettings(), overrides.origin)
     return replace(settings, teams=teams, needs=needs, changes=changes)
 
 
@@ -97,10 +97,10 @@ def _require_known(names: Collection[str], known: Collection[str], kind: str, or
 
 
 def _overlaid(
-    configured: Mapping[str, NeedSettings], edits: Mapping[str, Values], origin: str
-) -> dict[str, NeedSettings]:
+    configured: Mapping[str, Section], edits: Mapping[str, Values], unset: Section, origin: str
+) -> dict[str, Section]:
     return dict(configured) | {
-        name: _with(configured.get(name, NeedSettings()), edit, origin) for name, edit in edits.items()
+        name: _with(configured.get(name, unset), edit, origin) for name, edit in edits.items()
     }
 
 

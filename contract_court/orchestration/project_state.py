@@ -10,8 +10,8 @@ from pathlib import Path
 from contract_court.contracts.results import GateResult
 from contract_court.court import Court
 from contract_court.errors import CourtError
-from contract_court.orchestration import fingerprints
-from contract_court.orchestration.fingerprints import digest
+from contract_court.files import fingerprints
+from contract_court.files.fingerprints import digest
 from contract_court.orchestration.state import ANSWER, RecordedAnswer, StageStore, state_dir
 from contract_court.reporting.dagster_texts import unknown_partition
 from contract_court.simulation.pipeline import Stage, stages

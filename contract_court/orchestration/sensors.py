@@ -7,7 +7,7 @@ import dagster as dg
 from pydantic import TypeAdapter, ValidationError
 
 from contract_court.errors import CourtError
-from contract_court.orchestration.fingerprints import digest
+from contract_court.files.fingerprints import digest
 from contract_court.orchestration.metadata import error_text
 from contract_court.orchestration.names import Names
 from contract_court.orchestration.project_state import ProjectState

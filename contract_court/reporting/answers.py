@@ -143,7 +143,8 @@ def signature_rows(contract: Contract) -> list[tuple[str, str, str]]:
         by = signature.by if signature.signer == "person" else "an agent, within the team's standing needs"
         if signature.side == "owner" and signature.signer == "agent":
             by = "an agent, within the owner's limits"
-        rows.append((signature.team, f"signed by {by}", str(signature.signed_on)))
+        reason = f": {signature.reason}" if signature.reason else ""
+        rows.append((signature.team, f"signed by {by}{reason}", str(signature.signed_on)))
     for acceptance in contract.acceptances:
         reason = f": {acceptance.reason}" if acceptance.reason else ""
         accepted = f"{acceptance.by} accepts new numbers in {listed(acceptance.reports)}{reason}"

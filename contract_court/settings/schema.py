@@ -9,7 +9,7 @@ from typing import Annotated, Literal, cast
 from annotated_types import Ge, Gt, Le
 
 from contract_court import limits
-from contract_court.settings.talks import LanguageModelSettings, NeedSettings, OwnerSettings
+from contract_court.settings.talks import LanguageModelSettings, NeedSettings, OwnerSettings, TeamSettings
 
 Share = Annotated[float, Gt(0), Le(1)]
 Engine = Literal["postgres", "duckdb", "spark"]
@@ -78,7 +78,7 @@ class Settings:
     owner: OwnerSettings = field(default_factory=OwnerSettings)
     tables: Mapping[str, OwnerSettings] = field(default_factory=dict)
     changes: Mapping[str, OwnerSettings] = field(default_factory=dict)
-    teams: Mapping[str, NeedSettings] = field(default_factory=dict)
+    teams: Mapping[str, TeamSettings] = field(default_factory=dict)
     needs: Mapping[str, NeedSettings] = field(default_factory=dict)
     llm: LanguageModelSettings = field(default_factory=LanguageModelSettings)
 
@@ -89,6 +89,7 @@ class Settings:
     dbt: str | None = None
     scratch_url: str | None = field(default=None, repr=False)
     migrate_command: str | None = None
+    arbiters: tuple[str, ...] = ()
 
     @property
     def engine_is_set(self) -> bool:

@@ -50,6 +50,13 @@ class NeedSettings:
 
 
 @dataclass(frozen=True)
+class TeamSettings(NeedSettings):
+    """A team's needs. `members` are the users who act for it in the app, as a proxy names them."""
+
+    members: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class OwnerSettings:
     """`max_view_days` is how long the owner would serve the old column through a view."""
 

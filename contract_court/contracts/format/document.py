@@ -75,6 +75,7 @@ class Signature:
     by: str
     signed_on: date
     covers: str
+    reason: str = ""
 
 
 @dataclass(frozen=True)

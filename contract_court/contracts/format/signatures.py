@@ -84,7 +84,7 @@ def signed_by_agents(draft: Contract, today: date) -> Contract:
     return replace(draft, signatures=tuple(signatures))
 
 
-def signed_by_person(contract: Contract, team: str, by: str, today: date) -> Contract:
+def signed_by_person(contract: Contract, team: str, by: str, today: date, reason: str = "") -> Contract:
     """Add a person's signature, unless the team has signed: a later one would restart the clock."""
     if team not in awaiting(contract):
         return contract
@@ -101,7 +101,7 @@ def signed_by_person(contract: Contract, team: str, by: str, today: date) -> Con
             f"Counted from {today}, the terms of {contract.name} no longer fit: {'; '.join(missed)}",
             remedy="Run negotiate again, then sign the new version.",
         )
-    signature = Signature("consumer", team, "person", by, today, agreement_digest(contract))
+    signature = Signature("consumer", team, "person", by, today, agreement_digest(contract), reason)
     return replace(contract, signatures=(*contract.signatures, signature))
 
 

@@ -1,0 +1,1 @@
+"""The app: the teams' view of a project, as a Starlette shell over `Court`."""
