@@ -11,7 +11,7 @@ from contract_court.errors import MigrationError
 from contract_court.files.text import read_text
 from contract_court.negotiation.transcript import Talks
 from contract_court.orchestration.launchpad import TalksConfig
-from contract_court.orchestration.metadata import errors_as_failures, metadata, redacted
+from contract_court.orchestration.metadata import app_link, errors_as_failures, metadata, redacted
 from contract_court.orchestration.names import Names
 from contract_court.orchestration.pages import write_case
 from contract_court.orchestration.resources import project_state_of
@@ -60,7 +60,7 @@ def _measuring_asset(
             if isinstance(result, Measurement):
                 project.close_simulations()
                 page["case page"] = write_case(project, result)
-        yield dg.Output(result, metadata=metadata(page))
+        yield dg.Output(result, metadata=metadata(page) | app_link("cases", context.partition_key))
 
     return measure
 
@@ -87,7 +87,7 @@ def contract_assets(names: Names) -> list[dg.AssetsDefinition]:
             settlement = court.settle(mart_diff, negotiation_transcript)
         text = read_text(settlement.path, limits.YAML_BYTES) if settlement.path else ""
         page = pages.settlement_page(*redacted((settlement, negotiation_transcript, text)))
-        return dg.Output(settlement, metadata=metadata(page))
+        return dg.Output(settlement, metadata=metadata(page) | app_link("cases", context.partition_key))
 
     @_asset(names, "deploy_gate", "python", deps=[names.key("signed_contract")])
     def deploy_gate(context: Context) -> dg.Output[GateResult]:

@@ -6,7 +6,7 @@ import dagster as dg
 
 from contract_court.contracts.results import Settlement
 from contract_court.negotiation.transcript import Talks
-from contract_court.orchestration.metadata import errors_as_failures, metadata, redacted
+from contract_court.orchestration.metadata import app_link, errors_as_failures, metadata, redacted
 from contract_court.orchestration.names import Names
 from contract_court.orchestration.pages import write_case
 from contract_court.orchestration.resources import project_state_of
@@ -27,7 +27,8 @@ def contract_check(names: Names) -> dg.AssetChecksDefinition:
         return dg.AssetCheckResult(
             passed=answer.allowed,
             description=pages.gate_summary(redacted(answer)),
-            metadata=metadata({**pages.gate_page(redacted(answer)), "case page": page}),
+            metadata=metadata({**pages.gate_page(redacted(answer)), "case page": page})
+            | app_link("cases", context.partition_key),
         )
 
     with warnings.catch_warnings():

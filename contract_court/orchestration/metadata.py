@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import dagster as dg
 
@@ -26,6 +27,12 @@ def metadata(page: Page) -> dict[str, Any]:
         for label, entry in page.items()
         if entry not in (None, "") and not (isinstance(entry, Table) and not entry.rows)
     }
+
+
+def app_link(*path: str) -> dict[str, Any]:
+    """Metadata that links to a page of the app, if CONTRACT_COURT_APP_URL says where that is served."""
+    address = os.environ.get(f"{PREFIX}APP_URL", "").rstrip("/")
+    return {"in the app": dg.MetadataValue.url(f"{address}/{quote('/'.join(path))}")} if address else {}
 
 
 def redacted(result: T) -> T:

@@ -7,7 +7,7 @@ import dagster as dg
 from contract_court.court import Court
 from contract_court.errors import CourtError
 from contract_court.orchestration.launchpad import SweepConfig
-from contract_court.orchestration.metadata import error_text, errors_as_failures, metadata, redacted
+from contract_court.orchestration.metadata import app_link, error_text, errors_as_failures, metadata, redacted
 from contract_court.orchestration.names import Names
 from contract_court.orchestration.pages import write_sweep
 from contract_court.orchestration.project_state import ProjectState
@@ -76,7 +76,7 @@ def _judge_pending(project_state: ProjectState) -> dg.AssetCheckResult:
         check_name=NOTHING_BLOCKED,
         passed=answer.allowed,
         description=pages.overview_summary(answer),
-        metadata=metadata(pages.overview_page(answer)),
+        metadata=metadata(pages.overview_page(answer)) | app_link(),
     )
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AliasChoices, ConfigDict, Field, TypeAdapter, ValidationError
 
+from contract_court.errors import CourtError
 from contract_court.files.atomic import keep_out_of_git, write_atomic
 from contract_court.reporting.dagster_texts import unknown_partition
 from contract_court.simulation.pipeline import stages
@@ -65,6 +66,14 @@ class StageStore:
         except (FileNotFoundError, ValidationError):
             return None
         return result if stamp == inputs else None
+
+    def last_run(self, change: str) -> str | None:
+        """The id of the last run that reached an answer on the change, whatever its inputs were."""
+        try:
+            _, recorded = _adapter(RecordedAnswer).validate_json(self.path(change, ANSWER).read_bytes())
+        except (OSError, ValidationError, CourtError):
+            return None
+        return str(recorded.run_id)
 
     def forget(self, change: str) -> None:
         shutil.rmtree(self._folder_of(change), ignore_errors=True)
