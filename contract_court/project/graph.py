@@ -1,18 +1,18 @@
 """A dbt project as the rest of the code sees it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from contract_court.blind_spots import BlindSpotKind
 from contract_court.engines.protocol import ExternalTable
 from contract_court.errors import CourtError
 from contract_court.project.steps import Step, UnknownStep
-from contract_court.sql.relations import Relation
+from contract_court.sql.relations import Column, Relation
 
 Introspection = Literal["none", "columns", "values"]
 
@@ -142,6 +142,23 @@ class Model:
         return Build.SNAPSHOT if self.materialized == "snapshot" else Build.INCREMENTAL
 
 
+class Warehouse(Protocol):
+    """What a model's macros can ask as it compiles. Both methods raise LookupError where they can't tell."""
+
+    def columns(self, relation: Relation) -> Sequence[Column] | None:
+        """None if there is no such table."""
+
+    def query(self, sql: str) -> tuple[Sequence[str], Sequence[Sequence[object]]]:
+        """The result's column names and rows."""
+
+
+class Recompiles(Protocol):
+    def recompiled(
+        self, model: Model, sql: str, before: Warehouse, after: Warehouse, incremental: bool = False
+    ) -> str | None:
+        """The model's `sql` as its macros would write it on `after`; None if that can't be shown."""
+
+
 @dataclass(frozen=True)
 class SourceTable:
     """A dbt source or seed."""
@@ -213,6 +230,7 @@ class Project:
     table_ids: Mapping[str, Relation] = field(default_factory=dict)
     search_path: tuple[str, ...] = ()
     unrun_tests: tuple[UnrunTest, ...] = ()
+    recompiler: Recompiles | None = field(default=None, compare=False, repr=False)
 
     @cached_property
     def producers(self) -> Mapping[Relation, Model]:

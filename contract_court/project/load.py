@@ -133,7 +133,9 @@ def _project(
     references = References(
         (node.relation for node in known), database, schema, manifest.dialect, profile.search_path
     )
-    builder = Models(manifest, references, ProjectVars(layout, manifest))
+    target = {"database": database, "schema": profile.schema, "name": profile.target}
+    stated = {key: value for key, value in target.items() if value}
+    builder = Models(manifest, references, ProjectVars(layout, manifest), stated)
     reports = Reports(manifest, settings)
     home = Relation(database, schema, "")
     paths = {pattern: reader_paths(settings.project_dir, pattern) for pattern in settings.readers}
@@ -181,6 +183,8 @@ def _project(
             *(f"The pattern {pattern} under readers in court.yml matches no file." for pattern in unmatched),
         ),
         search_path=profile.search_path,
+        # It holds on to the whole manifest.
+        recompiler=builder.recompiler if any(m.introspects != "none" for m in models.values()) else None,
     )
     return project.with_unrecorded_inputs([node.relation for node in tables])
 

@@ -46,7 +46,7 @@ class Macros:
     def __init__(self, manifest: Manifest) -> None:
         self._manifest = manifest
         adapters = (manifest.adapter, _ADAPTER_PARENTS.get(manifest.adapter, manifest.adapter))
-        self._prefixes = ("", "default__", *(f"{adapter}__" for adapter in adapters))
+        self.dispatch_prefixes = tuple(f"{name}__" for name in dict.fromkeys((*adapters, "default")))
         self._built_in = {"dbt", *(f"dbt_{adapter}" for adapter in adapters)} - {manifest.project}
         self._closures: dict[str, frozenset[str]] = {}
 
@@ -72,6 +72,11 @@ class Macros:
         calls = [*_calls(_code_of_full_build(node.raw)), *self._unnamed_calls(node)]
         return not self._reached(calls).isdisjoint(_VALUE_CALLS | _COLUMN_CALLS)
 
+    def looks_unseen(self, node: Node) -> bool:
+        """Whether dbt saw the node look at the warehouse through a macro that its Jinja doesn't name."""
+        reached = self._reached(self._unnamed_calls(node))
+        return not reached.isdisjoint(_VALUE_CALLS | _COLUMN_CALLS | _TABLE_CALLS)
+
     def reads_clock(self, node: Node) -> bool:
         """Whether its compiled SQL may hold the time or the id of the dbt run."""
         return any(_CLOCK.search(tag.body) for text in self.texts(node.raw) for tag in tags(text))
@@ -91,7 +96,7 @@ class Macros:
 
     def materialization(self, name: str) -> str | None:
         """The code of a materialization that the project or one of its packages defines."""
-        suffixes = (*(prefix.removesuffix("__") for prefix in self._prefixes[2:]), "default")
+        suffixes = (prefix.removesuffix("__") for prefix in self.dispatch_prefixes)
         found = (self._by_name.get(f"materialization_{name}_{suffix}") for suffix in suffixes)
         return next((macros[0].sql for macros in found if macros), None)
 
@@ -126,8 +131,20 @@ class Macros:
 
     def definitions(self, name: str) -> list[Macro]:
         """Every macro that a call could be dispatched to."""
-        prefixes = dict.fromkeys(self._prefixes)
+        prefixes = ("", *self.dispatch_prefixes)
         return [macro for prefix in prefixes for macro in self._by_name.get(prefix + name, ())]
+
+    @cached_property
+    def by_package(self) -> dict[str, dict[str, Macro]]:
+        """Every macro. The adapter's are in the package `dbt`, where they replace dbt's own."""
+        packages: dict[str, dict[str, Macro]] = {}
+        own_adapter = f"dbt_{self._manifest.adapter}"
+        macros = self._manifest.macros.values()
+        for macro in sorted(macros, key=lambda macro: (macro.package != "dbt", macro.package == own_adapter)):
+            packages.setdefault("dbt" if macro.package in self._built_in else macro.package, {})[
+                macro.name
+            ] = macro
+        return packages
 
     @cached_property
     def _by_name(self) -> dict[str, list[Macro]]:

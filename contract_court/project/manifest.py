@@ -73,6 +73,30 @@ class Manifest:
         """The models, snapshots and seeds, by the tables that dbt makes of them."""
         return {node.relation: node for node in self.nodes.values() if node.is_model or node.kind == "seed"}
 
+    @cached_property
+    def tables(self) -> dict[Relation, Node]:
+        """The sources too."""
+        return {node.relation: node for node in self.nodes.values() if node.kind == "source"} | self.builders
+
+    @cached_property
+    def sources_by_name(self) -> dict[tuple[str, str], list[Node]]:
+        """By the arguments of `source()`. Two packages may declare the same."""
+        found: dict[tuple[str, str], list[Node]] = {}
+        for node in self.nodes.values():
+            if node.source_name:
+                found.setdefault((node.source_name, node.name), []).append(node)
+        return found
+
+    def with_inlined(self, node: Node) -> list[Node]:
+        """The node, the ephemeral models that dbt writes into its SQL, and the dbt functions it calls."""
+        found, waiting = {node.id: node}, [node]
+        while waiting:
+            for parent in self.parents_of(waiting.pop()):
+                if (parent.is_ephemeral or parent.kind == "function") and parent.id not in found:
+                    found[parent.id] = parent
+                    waiting.append(parent)
+        return list(found.values())
+
     def owner_of(self, party: Node | Consumer) -> str:
         return owner_name(party.meta.get("owner")) or self.group_owners.get(party.group, "")
 

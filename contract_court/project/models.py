@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -13,10 +13,11 @@ from contract_court.project.hooked_models import ProjectHooks
 from contract_court.project.macros import Macros
 from contract_court.project.manifest import COMPILE_IN_FULL, Manifest
 from contract_court.project.microbatch import from_its_beginning
-from contract_court.project.nodes import Node, fails_on_schema_change
+from contract_court.project.nodes import Node
 from contract_court.project.project_vars import ProjectVars
 from contract_court.project.queries import is_microbatch, query_of
 from contract_court.project.readers import named_columns
+from contract_court.project.recompiling import Recompiler
 from contract_court.project.references import References
 from contract_court.project.reports import Reports
 from contract_court.project.requirements import of_config, of_contract, of_materialization
@@ -30,7 +31,6 @@ from contract_court.project.unrecorded import (
 )
 from contract_court.sql.relations import Relation
 
-_HELD_TO_COLUMNS = "on_schema_change is fail, which holds it to its columns as an enforced contract would"
 _NO_THRESHOLD = {"fail_calc": "count(*)", "error_if": "!= 0"}
 _SOURCE_CALL = re.compile(r"""\bsource\(\s*['"]([^'"]+)['"]\s*,\s*['"]([^'"]+)['"]\s*\)""")
 # Jinja without any of these looks only at tables that it is handed.
@@ -42,14 +42,15 @@ _LOOKUP = re.compile(
 
 
 class Models:
-    def __init__(self, manifest: Manifest, references: References, variables: ProjectVars) -> None:
+    def __init__(
+        self, manifest: Manifest, references: References, variables: ProjectVars, target: Mapping[str, str]
+    ) -> None:
         self._manifest = manifest
         self._references = references
         self._variables = variables
         self._macros = Macros(manifest)
-        sources = [node for node in manifest.nodes.values() if node.kind == "source"]
-        self._sources = {(node.source_name, node.name): node.relation for node in sources}
-        self._files = [node for node in sources if node.is_file]
+        self._files = [node for node in manifest.nodes.values() if node.is_file]
+        self.recompiler = Recompiler(manifest, self._macros, references, variables, target)
         self.hooks = ProjectHooks(manifest, self._macros, references)
 
     def models(self, reports: Reports, readers: Sequence[Model]) -> dict[str, Model]:
@@ -89,7 +90,7 @@ class Models:
     def _model(self, node: Node, name: str, reports: Reports) -> Model:
         query = query_of(node, self._manifest, self._macros)
         sql, inputs = self._linked(node, query.sql)
-        parts, dialect, obstacle = self._with_inlined(node), self._manifest.dialect, query.obstacle
+        parts, dialect, obstacle = self._manifest.with_inlined(node), self._manifest.dialect, query.obstacle
         if is_microbatch(node):
             sql = from_its_beginning(sql, node, self._manifest.parents_of(node), dialect)
         if functions := [part for part in parts if part.kind == "function"]:
@@ -129,7 +130,7 @@ class Models:
             obstacle=obstacle,
             introspects=introspects,
             macro=macro,
-            notes=tuple(filter(None, (query.note, fails_on_schema_change(node.config) * _HELD_TO_COLUMNS))),
+            notes=(query.note,) if query.note else (),
             enforced_types=node.enforced_types,
             package=""
             if node.package == self._manifest.project or not self._manifest.project
@@ -160,7 +161,7 @@ class Models:
                 lookups.follow(part.raw)
                 calls += sorted(lookups.sources)
                 reads += lookups.reads
-        tables = [self._sources[call] for call in calls if call in self._sources]
+        tables = [node.relation for call in calls for node in self._manifest.sources_by_name.get(call, ())]
         if introspects in ("values", "none"):
             tables += [table for text in texts for table in self._references.mentioned(text)]
         if declares_its_reads(parts[0].raw):
@@ -181,11 +182,11 @@ class Models:
         return replace(blind, named_columns=None)
 
     def _with_step(self, node: Node, model: Model) -> Model:
-        step = step_of(node, model.sql, self._manifest, self._macros)
+        step = step_of(node, model.sql, self.recompiler)
         if step is None:
             return model
         sql, inputs = self._linked(node, step.sql)
-        if functions := [part for part in self._with_inlined(node) if part.kind == "function"]:
+        if functions := [part for part in self._manifest.with_inlined(node) if part.kind == "function"]:
             sql = with_functions_inlined(sql, functions, self._manifest.dialect) or sql
         return replace(
             model,
@@ -198,18 +199,8 @@ class Models:
         """An ephemeral parent's frozen SQL is part of its reader's."""
         if node.language != "sql":
             return "none", ""
-        found = [self._macros.introspection(part) for part in self._with_inlined(node)]
+        found = [self._macros.introspection(part) for part in self._manifest.with_inlined(node)]
         return max(found, key=lambda each: get_args(Introspection).index(each[0]))
-
-    def _with_inlined(self, node: Node) -> list[Node]:
-        """The node, the ephemeral models that dbt writes into its SQL, and the dbt functions it calls."""
-        found, waiting = {node.id: node}, [node]
-        while waiting:
-            for parent in self._manifest.parents_of(waiting.pop()):
-                if (parent.is_ephemeral or parent.kind == "function") and parent.id not in found:
-                    found[parent.id] = parent
-                    waiting.append(parent)
-        return list(found.values())
 
     def _linked(self, node: Node, sql: str, is_generated: bool = False) -> tuple[str, tuple[Relation, ...]]:
         """The SQL with a relation in place of each file, and all that it reads."""
@@ -225,7 +216,9 @@ class Models:
 
     def _tables_under(self, node: Node) -> list[Node]:
         """Its parents, with the parents of an ephemeral one in that one's place."""
-        parents = (parent for part in self._with_inlined(node) for parent in self._manifest.parents_of(part))
+        parents = (
+            parent for part in self._manifest.with_inlined(node) for parent in self._manifest.parents_of(part)
+        )
         return [
             parent
             for parent in parents

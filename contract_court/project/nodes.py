@@ -196,10 +196,4 @@ def _constraints(entry: Mapping[str, Any]) -> tuple[Constraint, ...]:
 def _enforced_types(entry: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, str]:
     if _is_enforced(entry, config):
         return {name: get(column, "data_type", str) for name, column in entries(entry, "columns").items()}
-    # dbt holds such a model to the columns of its existing table, which the manifest doesn't list.
-    return {"*": ""} if fails_on_schema_change(config) else {}
-
-
-def fails_on_schema_change(config: Mapping[str, Any]) -> bool:
-    is_incremental = config.get("materialized") == "incremental" and not config.get("full_refresh")
-    return is_incremental and config.get("on_schema_change") == "fail"
+    return {}

@@ -1,4 +1,4 @@
-"""The values that `var()` gives a model."""
+"""What dbt_project.yml tells a model's Jinja: the values of `var()`, and where `dispatch` looks."""
 
 import json
 from collections.abc import Mapping
@@ -30,6 +30,16 @@ class ProjectVars:
             given = json.loads(self._manifest.invocation.variables)
             self._by_package[package] = None if None in levels else merged | given
         return self._by_package[package]
+
+    @cached_property
+    def search_orders(self) -> dict[str, list[str]]:
+        """The packages in which a macro namespace is looked up, where the project says."""
+        stated = _document(self._layout.root / PROJECT_FILE).get("dispatch")
+        return {
+            str(each.get("macro_namespace")): each["search_order"]
+            for each in (stated if isinstance(stated, list) else ())
+            if isinstance(each, dict) and isinstance(each.get("search_order"), list)
+        }
 
     @cached_property
     def _own(self) -> Mapping[str, Any] | None:

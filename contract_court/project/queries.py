@@ -7,8 +7,8 @@ from contract_court.project.macros import Macros
 from contract_court.project.manifest import COMPILE, COMPILE_IN_FULL, Manifest
 from contract_court.project.nodes import Node
 
-REBUILT = "incremental, rebuilt in full"
-FIRST_SNAPSHOT = "a snapshot, rebuilt from today's rows without its history"
+REBUILT = "incremental, so the broken and patched passes show it rebuilt in full"
+FIRST_SNAPSHOT = "a snapshot, so the broken and patched passes show a first one of today's rows"
 
 _GATE = re.compile(r"\b(?:is_incremental|should_full_refresh)\s*\(")
 _SELF_READING_BRANCH = re.compile(

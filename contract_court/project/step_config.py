@@ -8,6 +8,7 @@ from contract_court.project.macros import Macros
 from contract_court.project.manifest import Manifest
 from contract_court.project.nodes import Node
 from contract_court.project.queries import is_microbatch
+from contract_court.project.recompiling import Recompiler
 from contract_court.project.steps import (
     IncrementalStep,
     Microbatch,
@@ -42,17 +43,19 @@ _STRATEGY_MACROS = re.compile(
 )
 
 
-def step_of(node: Node, full_sql: str, manifest: Manifest, macros: Macros) -> Step | None:
+def step_of(node: Node, full_sql: str, recompiler: Recompiler) -> Step | None:
     """None for a model that dbt rebuilds on every run. `full_sql` builds it from nothing."""
     is_incremental = node.materialized == "incremental" and node.config.get("full_refresh") is not True
     if not (is_incremental or node.kind == "snapshot"):
         return None
     if node.language != "sql" or not full_sql:
         return UnknownStep("Only dbt can tell which rows it selects.", _WITH_DBT)
-    for macro in manifest.macros.values():
-        if macro.package == node.package and _overrides(macro.name, node):
-            return UnknownStep(f"The project's macro {macro.name} decides how it is stored.", _WITH_DBT)
-    return _incremental(node, full_sql, manifest, macros) if is_incremental else _snapshot(node, manifest)
+    for name in recompiler.macros.by_package.get(node.package, ()):
+        if _overrides(name, node):
+            return UnknownStep(f"The project's macro {name} decides how it is stored.", _WITH_DBT)
+    return (
+        _incremental(node, full_sql, recompiler) if is_incremental else _snapshot(node, recompiler.manifest)
+    )
 
 
 def _overrides(macro: str, node: Node) -> bool:
@@ -64,7 +67,8 @@ def _overrides(macro: str, node: Node) -> bool:
     return named is None or (named[1] or named[2]) in built_in
 
 
-def _incremental(node: Node, full_sql: str, manifest: Manifest, macros: Macros) -> Step:
+def _incremental(node: Node, full_sql: str, recompiler: Recompiler) -> Step:
+    manifest = recompiler.manifest
     config, adapter = node.config, manifest.dialect
     name = str(config.get("incremental_strategy") or "default")
     strategies = {
@@ -79,7 +83,7 @@ def _incremental(node: Node, full_sql: str, manifest: Manifest, macros: Macros) 
     keys = _partitions(config, adapter) if strategy == "insert_overwrite" else _keys(config)
     if keys is None or (is_microbatch(node) and config.get("batch_size") not in get_args(Period)):
         return UnknownStep("Its partitions or batches are of a kind that is not known here.", _WITH_DBT)
-    sql = _new_rows(node, full_sql, manifest, macros)
+    sql = _new_rows(node, full_sql, manifest, recompiler.macros) or recompiler.incremental_sql(node, full_sql)
     if sql is None:
         remedy = "Run `dbt compile` against a warehouse that has its table, or run again with --with-dbt."
         return UnknownStep("The manifest doesn't hold the SQL of its incremental run.", remedy)

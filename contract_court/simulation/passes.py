@@ -20,6 +20,7 @@ from contract_court.simulation.next_run.stored_tables import StoredTables
 from contract_court.simulation.no_rows import hidden_by_missing_rows
 from contract_court.simulation.patching import Built, build_patched, renames_shown
 from contract_court.simulation.query_runner import QueryRunner
+from contract_court.simulation.recompiled import recompiled
 from contract_court.simulation.requirements import unmet_requirements
 from contract_court.simulation.results import Outcome, Status
 from contract_court.simulation.selection import Selection, calls
@@ -80,11 +81,17 @@ class Pass:
         inputs = visible_inputs(model, {r: self.state(r) for r in model.inputs}, self.baseline)
         self.outcomes[model.name], self.states[model.relation] = self._measure(model, inputs)
 
-    def _measure(self, model: Model, inputs: Inputs) -> tuple[Outcome, TableState]:
+    def _measure(self, compiled: Model, inputs: Inputs) -> tuple[Outcome, TableState]:
+        project, next_run = self.selection.project, self.stored is not None
+        model, rewriting = recompiled(
+            self.runner, project, self.baseline, compiled, inputs, patched=self.patched, next_run=next_run
+        )
+        inputs = {relation: inputs[relation] for relation in model.inputs}
         before = self.baseline.models.get(model.id)
         edited = model.id in self.selection.edited
         lineage = self._lineage(model, inputs)
         causes = _causes(lineage, inputs, edited) | (_named_by_step(model, inputs) if self.stored else set())
+        causes |= rewriting
         blind = self._blind(lineage, inputs, causes)
         upstream = self._upstream_fault(inputs)
         untouched = Outcome(rows=before.rows if before else None)
@@ -107,7 +114,7 @@ class Pass:
             note = "It is new, so there is nothing to compare it with."
             state = TableState(built.result, Delta(rows=causes))
             return _behind(Outcome(rows=built.result.rows, notes=(note,)), state, blind)
-        diff = self._compare(model, inputs, before, built.result, built.renames)
+        diff = self._compare(compiled, inputs, before, built.result, built.renames)
         if isinstance(diff, Outcome):
             return _stopped(diff, blamed)
         blind += hidden_by_missing_rows(self.runner, lineage, inputs, self.baseline, built.result)

@@ -22,7 +22,8 @@ def unmet_requirements(
 
     `before` and `after` hold the model's own table and its inputs. With `patched`, steps follow renames.
     """
-    if not any(after[each.table].delta for each in model.requirements):
+    requirements = [each for each in model.requirements if each.table in after]
+    if not any(after[each.table].delta for each in requirements):
         return
     old = {relation: before[relation] for relation in after if relation in before}
     new = {}
@@ -30,7 +31,7 @@ def unmet_requirements(
         undone = {new: old for old, new in state.renames.items() if patched}
         if state.table and isinstance(table := runner.renamed(state.table, undone), Table):
             new[relation] = table
-    for each in model.requirements:
+    for each in requirements:
         delta = after[each.table].delta
         if delta and each.table in old and (fault := _fault(runner, each, delta, old, new)):
             sentence, is_certain = fault

@@ -1,0 +1,2 @@
+{{ config(materialized='ephemeral') }}
+select {{ all_but(source('raw', 'sales'), ['id']) }} from {{ source('raw', 'sales') }}

@@ -1,0 +1,1 @@
+select {{ all_but(source('raw', 'sales'), var('hidden')) }} from {{ source('raw', 'sales') }}

@@ -1,0 +1,4 @@
+looking:
+  target: dev
+  outputs:
+    dev: {type: duckdb, path: looking.duckdb}
