@@ -52,6 +52,7 @@ def apply_change(
 ) -> AppliedChange:
     """Rehearse the changes and observe their effects. `projects` are the current and the deployed one."""
     project, deployed = projects
+    project, deployed = source.with_function_reads(project), deployed and source.with_function_reads(deployed)
 
     def select(script: Script, prepared: Collection[Relation] = ()) -> Selection:
         functions = {name for part in script.untranslated for name in part.functions}

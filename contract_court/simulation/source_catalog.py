@@ -16,6 +16,7 @@ from contract_court.migrations.translation.functions import is_standard
 from contract_court.migrations.translation.namespace import SourceSchema
 from contract_court.migrations.translation.script import translate_changes
 from contract_court.project.graph import Project
+from contract_court.project.unrecorded import with_stored_functions
 from contract_court.simulation.sampling import plan_sample
 from contract_court.sql.relations import Column, Relation, Table, matching
 
@@ -86,6 +87,17 @@ class SourceCatalog:
     def functions(self) -> Mapping[str, str]:
         """The text of each stored function that is no extension's, by its bare name in lower case."""
         return {name: self.objects.functions[name] for name in sorted(self.objects.own_functions)}
+
+    def with_function_reads(self, project: Project) -> Project:
+        """The project with the tables that its models read inside the source's functions.
+
+        An engine that runs those functions finds their reads by itself.
+        """
+        if not isinstance(self._sandbox, TranslatingSandbox):
+            return project
+        # An extension's function reads no table of the user's.
+        bodies = {**dict.fromkeys(self.objects.functions, "null"), **self.functions}
+        return with_stored_functions(project, bodies)
 
     def find(self, table: str, also: Collection[Relation] = ()) -> Relation | None:
         """The relation that results and contracts call `table`."""

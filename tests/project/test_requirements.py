@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.projects import finding, make_project, simulate
+from contract_court.sql.relations import Relation
+from tests.support.projects import finding, make_project, simulate, simulator_for
 
 SOURCE = """
     create table raw.sales (id int, cents int, note text);
@@ -121,3 +122,15 @@ def test_a_macro_that_only_asks_for_a_table_notices_only_its_absence(tmp_path):
         "safe",
         "inconclusive",
     ]
+
+
+def test_a_change_reaches_a_model_through_a_macro_stored_in_the_warehouse(tmp_path):
+    macro = "create macro top_rate() as (select max(rate) from raw.shops);"
+    models = {**MODELS, "rated": "select id * top_rate() as n from {{ source('raw', 'sales') }}"}
+    root = make_project(tmp_path, SOURCE + macro, models)
+    assert simulate(root, "update raw.shops set rate = 0").verdict.value == "inconclusive"
+    assert simulate(root, ADD).verdict.value == "safe"
+    simulator = simulator_for(root)
+    with simulator.open_sandbox() as (_, source):
+        project = source.with_function_reads(simulator.project)
+    assert [each.name for each in project.downstream([Relation("shop", "raw", "shops")])] == ["rated"]

@@ -42,7 +42,7 @@ def sweep(simulator: Simulator, tables: Sequence[str] = ()) -> Sweep:
     sample = simulator.settings.sampled_share
     with simulator.open_sandbox(brief=True) as (runner, source):
         chosen, skipped = _choose(simulator, source, tables)
-        selection = select_models(simulator.project, None, source.catalog, chosen)
+        selection = select_models(source.with_function_reads(simulator.project), None, source.catalog, chosen)
         needed, stored = selection.sources | set(chosen), stored_in(source, selection)
         loaded = source.load(needed | stored, sample)
         source.seal()
