@@ -20,11 +20,22 @@ class OriginalStatement:
 
 
 @dataclass(frozen=True)
+class MigrateCommand:
+    """The setting `migrate_command`, the directory that it runs in, and where its files and history are."""
+
+    text: str
+    directory: Path
+    migrations: Path | None = None
+    history_table: str | None = None
+
+
+@dataclass(frozen=True)
 class Change:
     """One migration file. `name` is safe as a path, and is the Dagster partition key.
 
     `down_path` is set where the down section has a file of its own. `down_fault` says why the down section
-    can't be read, which matters only to a replay.
+    can't be read, which matters only to a replay. `command` is set for code that the user's tool is to run.
+    If such code can't be read as well, `up` is empty and `up_fault` says why.
     """
 
     name: str
@@ -39,6 +50,8 @@ class Change:
     notes: tuple[str, ...] = ()
     down_path: Path | None = None
     down_fault: str = ""
+    command: MigrateCommand | None = None
+    up_fault: str = ""
 
 
 @dataclass(frozen=True)

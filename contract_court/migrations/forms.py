@@ -49,6 +49,7 @@ class UnreadForm(MigrationError):
             f"Contract Court does not read {form}, so what this one does is unknown",
             file=path,
             remedy=f"Simulate {sql}, then record the decision with `contract-court rule --waive`. "
+            "On Postgres, migrate_command in court.yml lets its own tool run it. "
             "If it has shipped, set history_table or applied_through in court.yml.",
         )
         self.tool = tool

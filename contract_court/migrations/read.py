@@ -12,10 +12,11 @@ from contract_court import limits
 from contract_court.errors import CourtError, MigrationError
 from contract_court.files.text import read_text
 from contract_court.migrations import folder
-from contract_court.migrations.change import Change
+from contract_court.migrations.change import Change, MigrateCommand
 from contract_court.migrations.dialects import DIALECTS, Guess, dialect_named, guess_dialect
 from contract_court.migrations.forms import UnreadForm, unread_tool
 from contract_court.migrations.liquibase import without_ignored
+from contract_court.migrations.revisions import is_revision
 from contract_court.migrations.sections import split
 
 _RUN_WHOLE_FILES = ("flyway", "golang-migrate")
@@ -29,8 +30,17 @@ def read_change(
     dialect: str | None = None,
     placeholders: Mapping[str, str] = MappingProxyType({}),
     default_dialect: str = "duckdb",
+    command: MigrateCommand | None = None,
 ) -> Change:
-    """Without `dialect` the file is read in the default one, unless it is plainly in another."""
+    """Without `dialect` the file is read in the default one, unless it is plainly in another.
+
+    With `command`, a file that is not SQL is left to that, whether or not its statements can be read.
+    """
+    if command and path.is_file() and (unread_tool(path) or is_revision(path)):
+        try:
+            return replace(read_change(path, dialect, placeholders, default_dialect), command=command)
+        except MigrationError as error:
+            return _unread(path, command, error.cause)
     if path.is_file() and (tool := unread_tool(path)):
         raise UnreadForm(path, tool)
     with _faults_of(path):
@@ -58,6 +68,13 @@ def read_change(
             change = _with_down_file(_read_sql(text, path, guess, folder.tool_of(path)), placeholders)
             _require_filled(change)
         return replace(change, name=folder.change_name(path), digest=_digest(text))
+
+
+def _unread(path: Path, command: MigrateCommand, fault: str) -> Change:
+    with _faults_of(path):
+        digest = _digest(read_text(path, limits.MIGRATION_BYTES))
+    name, tool = folder.change_name(path), folder.tool_of(path)
+    return Change(name, path, "postgres", (), tool=tool, digest=digest, command=command, up_fault=fault)
 
 
 def change_from_sql(name: str, sql: str, dialect: str = "duckdb") -> Change:

@@ -43,7 +43,7 @@ class SqlMigration:
         return tuple(each for file in self.files for batch in file for each in batch.statements)
 
     def __call__(self, database: ScratchDatabase) -> None:
-        path = _search_path(database, self.schemas)
+        path = search_path(database, self.schemas)
         self.passed_over = [each for file in self.files for each in run_batches(database, file, path)]
 
 
@@ -57,8 +57,7 @@ def rehearse_on_postgres(sandbox: Sandbox, source: SourceCatalog, request: Rehea
                 file=change.path,
                 remedy="If it is Postgres's SQL, set `dialect: postgres`. Otherwise use --engine duckdb.",
             )
-    histories = [r.schema for r in source.catalog if r.name.lower() in HISTORY_TABLES]
-    schemas = [*histories, *(each.relation.schema for each in source.project.sources)]
+    schemas = searched_schemas(source)
     earlier = request.earlier[::-1] if request.undo_earlier else request.earlier
     prelude = SqlMigration([batches_of(change, request.undo_earlier) for change in earlier], schemas)
     migration = SqlMigration([batches_of(change) for change in request.changes], schemas)
@@ -80,14 +79,19 @@ def observed(
     done: Migrated,
     statements: Sequence[Statement] = (),
     passed_over: Sequence[Statement] = (),
+    may_write: Collection[int] = (),
 ) -> Rehearsal:
-    """What a migration did, however it was run. `prepared` are the steps that ran before it."""
+    """What a migration did, however it was run. `prepared` are the steps that ran before it.
+
+    `may_write` are the tables whose rows it could alter, beyond what its statements show.
+    """
     project, old, new = source.project, done.before.catalog, done.after.catalog
 
     def relation(name: Name) -> Relation:
         return source.known_as(sandbox.relation(name))
 
     found = mentions([each.sql for each in statements], old, new)
+    found.row_writes.update(may_write)
     if found.is_dynamic:
         found.row_writes |= {
             oid for oid in done.touched & old.relations.keys() if not old.relations[oid].is_view
@@ -104,7 +108,8 @@ def observed(
     writes = writes_of(done, changed, False)
     earlier = frozenset(r for step in prepared for r in writes_of(step, step.changed, True))
     notes = [f"{change.path.name}: {note}" for change in request.changes for note in change.notes]
-    notes += [f"{c.path.name}: there are no statements to run." for c in request.changes if not c.up]
+    empty = (change for change in request.changes if not change.up and not change.command)
+    notes += [f"{change.path.name}: there are no statements to run." for change in empty]
     if passed_over:
         places = ", ".join(f"line {each.line}" for each in passed_over[:5])
         notes.append(f"Statements about roles, owners or publications were passed over ({places}).")
@@ -183,7 +188,12 @@ def _refuse_writes_to_models(
             )
 
 
-def _search_path(database: ScratchDatabase, schemas: Sequence[str]) -> str:
+def searched_schemas(source: SourceCatalog) -> list[str]:
+    histories = [r.schema for r in source.catalog if r.name.lower() in HISTORY_TABLES]
+    return [*histories, *(each.relation.schema for each in source.project.sources)]
+
+
+def search_path(database: ScratchDatabase, schemas: Sequence[str]) -> str:
     """A migration tool is often told its schema outside the file, so those of dbt's sources are searched too.
 
     Two of them that share a table's name are left out, as a bare name could mean either.

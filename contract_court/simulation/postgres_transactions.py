@@ -12,6 +12,7 @@ from contract_court.engines.protocol import Statement
 from contract_court.errors import CourtError, MigrationError
 from contract_court.files.text import read_text
 from contract_court.migrations.change import Change
+from contract_court.migrations.command import require_statements
 
 
 class _OptOut(NamedTuple):
@@ -44,6 +45,7 @@ def batches_of(change: Change, down: bool = False) -> list[Batch]:
     """
     if down and change.down_fault:
         raise MigrationError(f"The down section cannot be read. {change.down_fault}")
+    require_statements(change)
     path = (change.down_path if down else None) or change.path
     groups = {
         (number, changeset): tuple(Statement(each.text, str(path), each.line) for each in group)

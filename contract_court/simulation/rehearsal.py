@@ -48,9 +48,14 @@ def rehearse(runner: QueryRunner, source: SourceCatalog, request: RehearsalReque
     """Raises MigrationError where production would refuse the migration."""
     if isinstance(runner.sandbox, TranslatingSandbox):
         return _rehearse_translated(source, request)
-    # Imported here, as it needs the postgres extra.
+    # Imported here, as they need the postgres extra.
+    from contract_court.simulation.postgres_command import rehearse_with_command
     from contract_court.simulation.postgres_rehearsal import rehearse_on_postgres
 
+    # After a down section the history still records the migration, so its tool would not run it.
+    undoes = request.undo_earlier and request.earlier
+    if not undoes and any(change.command for change in (*request.earlier, *request.changes)):
+        return rehearse_with_command(runner.sandbox, source, request)
     return rehearse_on_postgres(runner.sandbox, source, request)
 
 

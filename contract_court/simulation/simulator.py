@@ -18,7 +18,7 @@ from contract_court.engines.choice import choose_engine
 from contract_court.engines.postgres.errors import PostgresUnavailableError
 from contract_court.engines.protocol import CachingSandbox, Failure, Session
 from contract_court.errors import CourtError, MigrationError
-from contract_court.migrations.change import Change
+from contract_court.migrations.change import Change, MigrateCommand
 from contract_court.migrations.folder import discover, find_folder
 from contract_court.migrations.history import History
 from contract_court.migrations.read import read_change
@@ -100,7 +100,12 @@ class Simulator:
         )
 
     def read(self, path: Path) -> Change:
-        return read_change(path, self.settings.dialect, self.settings.placeholders, self.project.dialect)
+        settings, command = self.settings, None
+        if text := (settings.migrate_command or "").strip():
+            command = MigrateCommand(
+                text, settings.project_dir, self.migrations_folder, settings.history_table
+            )
+        return read_change(path, settings.dialect, settings.placeholders, self.project.dialect, command)
 
     @contextmanager
     def open_sandbox(self, brief: bool = False) -> Iterator[tuple[QueryRunner, SourceCatalog]]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contract_court.blind_spots import BlindSpot, BlindSpotKind
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import Change, OriginalStatement, Script
+from contract_court.migrations.command import require_statements
 from contract_court.migrations.translation import cautions, dependents, successors, tables
 from contract_court.migrations.translation.gaps import Gap, Reach
 from contract_court.migrations.translation.namespace import Namespace, SourceSchema
@@ -42,6 +43,7 @@ def translate_changes(changes: Sequence[Change], source: SourceSchema, down: boo
 def _section(change: Change, down: bool) -> Sequence[OriginalStatement]:
     if down and change.down_fault:
         raise MigrationError(f"The down section cannot be read. {change.down_fault}")
+    require_statements(change)
     return change.down if down else change.up
 
 
