@@ -5,6 +5,7 @@ Each case has a source table, a model or a snapshot on it, and a report, all in 
 
 import json
 import random
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -35,9 +36,17 @@ SNAPSHOTS = {
     "invalidate": "strategy='timestamp', updated_at='updated_at', unique_key=['id', 'shop'], "
     "hard_deletes='invalidate', snapshot_meta_column_names={'dbt_valid_to': 'ended_at'}",
     "check_all": "strategy='check', check_cols='all', unique_key='id', hard_deletes='new_record'",
+    "in_yaml": {
+        "strategy": "timestamp",
+        "updated_at": "updated_at",
+        "unique_key": "id",
+        "hard_deletes": "new_record",
+    },
     "check_some": "strategy='check', check_cols=['status', 'note'], unique_key='id', "
     "dbt_valid_to_current=\"cast('9999-12-31' as timestamp)\"",
 }
+# The manifests: from `dbt compile` before any table is stored, after, and with --full-refresh.
+COMPILED = ("before", "after", "in_full")
 MIGRATIONS = {
     "add": "alter table {t} add column region text default 'eu'",
     "drop": "alter table {t} drop column note",
@@ -50,6 +59,8 @@ MIGRATIONS = {
     "touch": "update {t} set updated_at = updated_at + interval '3 days'",
     "rekey": "update {t} set id = id + 1000",
     "delete": "delete from {t} where id % 3 = 0",
+    "lengthen": "alter table {t} alter column status type varchar(20); update {t} set status = status || ' in full'",
+    "to_number": "alter table {t} alter column note type integer using length(note)",
     "no_op": "update {t} set cents = cents",
 }
 
@@ -60,6 +71,7 @@ class Case:
     kind: str
     on_schema_change: str
     migration: str
+    compiled: str
 
     @property
     def sql(self):
@@ -67,11 +79,18 @@ class Case:
 
 
 def draw(seed, count):
-    """Every kind of model in turn, each with a setting and a migration drawn at random."""
+    """Every kind of model in turn, each with a setting, a migration and a manifest drawn at random."""
     chance = random.Random(seed)
     kinds = cycle([*INCREMENTAL, *SNAPSHOTS])
-    pairs = chance.sample(list(product(SCHEMA_CHANGES, MIGRATIONS)) * (count // 48 + 1), count)
-    return [Case(f"t{number}", next(kinds), *pair) for number, pair in enumerate(pairs)]
+    pairs = list(product(SCHEMA_CHANGES, MIGRATIONS))
+    drawn = chance.sample(pairs * (count // len(pairs) + 1), count)
+    return [Case(f"t{n}", next(kinds), *pair, chance.choice(COMPILED)) for n, pair in enumerate(drawn)]
+
+
+def report_of(case, stored):
+    until = "ended_at" if case.kind == "invalidate" else "dbt_valid_to"
+    current = f", coalesce({until} > '9000-01-01', true) as is_current" if case.kind in SNAPSHOTS else ""
+    return f"select id, cents, status{current} from {stored}"
 
 
 def write_project(root, cases, target):
@@ -92,14 +111,18 @@ def write_project(root, cases, target):
     }
     for case in cases:
         select, stored = f"select * from {{{{ source('raw', '{case.name}') }}}}", f"stored_{case.name}"
-        report = f"select id, cents, status from {{{{ ref('{stored}') }}}}"
-        if case.kind in SNAPSHOTS:
+        if case.kind == "in_yaml":
+            entry = {
+                "name": stored,
+                "relation": f"source('raw', '{case.name}')",
+                "config": SNAPSHOTS[case.kind],
+            }
+            files[f"snapshots/{stored}.yml"] = json.dumps({"snapshots": [entry]})
+        elif case.kind in SNAPSHOTS:
             config = f"{{{{ config({SNAPSHOTS[case.kind]}) }}}}"
             files[f"snapshots/{stored}.sql"] = (
                 f"{{% snapshot {stored} %}}{config} {select} {{% endsnapshot %}}"
             )
-            until = "ended_at" if case.kind == "invalidate" else "dbt_valid_to"
-            report = report.replace("status", f"status, coalesce({until} > '9000-01-01', true) as is_current")
         else:
             config = f"{INCREMENTAL[case.kind]}, on_schema_change='{case.on_schema_change}'"
             if case.kind != "microbatch":
@@ -107,66 +130,84 @@ def write_project(root, cases, target):
             elif target["type"] == "postgres":
                 config += ", unique_key='id'"
             files[f"models/{stored}.sql"] = f"{{{{ config(materialized='incremental', {config}) }}}} {select}"
-        files[f"models/report_{case.name}.sql"] = report
+        files[f"models/report_{case.name}.sql"] = report_of(case, f"{{{{ ref('{stored}') }}}}")
     for name, text in files.items():
         (root / name).parent.mkdir(exist_ok=True)
         (root / name).write_text(text)
 
 
 def dbt(root, *arguments):
-    """The names of the models that were built."""
-    subprocess.run(
-        [Path(sys.executable).with_name("dbt"), "--quiet", *arguments], cwd=root, capture_output=True
-    )
+    command = [Path(sys.executable).with_name("dbt"), "--quiet", "--log-level-file", "none", *arguments]
+    return subprocess.run(command, cwd=root, capture_output=True, text=True)
+
+
+def compile_to(root, name, *flags):
+    done = dbt(root, "compile", *flags)
+    assert done.returncode == 0, done.stdout
+    shutil.copytree(root / "target", root / name, ignore=shutil.ignore_patterns("compiled", "run"))
+
+
+def reports_after_build(root, cases, execute):
+    """The rows of each report whose stored table dbt could build. A plain query needs no dbt to run it."""
+    dbt(root, "build", "--select", "stored_*")
     results = json.loads((root / "target" / "run_results.json").read_text())["results"]
-    return {result["unique_id"].rpartition(".")[2] for result in results if result["status"] == "success"}
+    assert len(results) == len(cases)
+    built = {
+        result["unique_id"].rpartition("stored_")[2] for result in results if result["status"] == "success"
+    }
+    return {c: Counter(execute(report_of(c, f"dbt.stored_{c.name}"))) for c in cases if c.name in built}
 
 
 def statuses(root, cases, target, execute, instant, **settings):
     """For each case, our status of its report in the next run, and real dbt's.
 
-    `execute` runs SQL in the warehouse. Each case has a twin table that is not migrated, which gives dbt's
-    baseline in the same build.
+    `execute` runs SQL in the warehouse. dbt takes the step twice from the same stored tables: on the source
+    as it is, and on the migrated one.
     """
-    twins = [Case(f"{case.name}_twin", case.kind, case.on_schema_change, "no_op") for case in cases]
     first = f"cast('{instant:%Y}-01-01' as timestamp) + i * interval '1 minute'"
 
     def rows(numbers):
         return (
             "select i::int as id, (i % 3)::int as shop, (150 + i * 37)::int as cents, "
-            f"'paid'::text as status, 'n'::text as note, {first} as created_at, {first} as updated_at "
+            f"'paid'::varchar(7) as status, 'n'::text as note, {first} as created_at, {first} as updated_at "
             f"from generate_series({numbers}) s(i)"
         )
 
     def for_all(sql):
-        execute("; ".join(sql.replace("{t}", f"raw.{case.name}") for case in (*cases, *twins)))
+        execute(
+            "; ".join(sql.replace("{t}", f"raw.{c.name}").replace("{s}", f"stored_{c.name}") for c in cases)
+        )
 
-    execute("create schema raw")
+    execute("create schema raw; create schema kept")
     for_all(f"create table {{t}} as {rows('1, 9')}")
-    write_project(root, [*cases, *twins], target)
-    assert len(dbt(root, "build")) == 4 * len(cases)
+    write_project(root, cases, target)
+    compile_to(root, "before")
+    assert len(reports_after_build(root, cases, execute)) == len(cases)
     # The application goes on writing, so that the next run has rows to insert, to update and to miss.
     for_all(
         f"insert into {{t}} {rows('10, 12')}; delete from {{t}} where id = 1; "
         "update {t} set cents = cents + 5, status = 'void', updated_at = updated_at + interval '1 day' "
         "where id in (2, 3, 4)"
     )
-    dbt(root, "compile")
-    simulator = Simulator(load_settings(root, cache=False, **settings), instant)
+    compile_to(root, "after")
+    compile_to(root, "in_full", "--full-refresh")
+    simulators = {
+        name: Simulator(
+            load_settings(root, cache=False, manifest=root / name / "manifest.json", **settings), instant
+        )
+        for name in COMPILED
+    }
     ours = {}
     for case in cases:
-        found = simulator.measure(change_from_sql("c", case.sql, target["type"])).findings
-        ours[case] = next(f for f in found if f.name == f"report_{case.name}").on_next_run.status.value
+        found = simulators[case.compiled].measure(change_from_sql("c", case.sql, target["type"])).findings
+        ours[case] = next(f for f in found if f.name == f"report_{case.name}").on_next_run
+
+    for_all("create table kept.{s} as select * from dbt.{s}")
+    before = reports_after_build(root, cases, execute)
+    for_all("drop table dbt.{s}; create table dbt.{s} as select * from kept.{s}")
     execute("; ".join(case.sql for case in cases))
-    built = dbt(root, "build")
-
-    def real(case):
-        assert f"report_{case.name}_twin" in built
-        if f"report_{case.name}" not in built:
-            return "broken"
-        after, before = (
-            Counter(execute(f"select * from dbt.report_{case.name}{end}")) for end in ("", "_twin")
-        )
-        return "unchanged" if after == before else "changed"
-
-    return ours, {case: real(case) for case in cases}
+    after = reports_after_build(root, cases, execute)
+    return ours, {
+        case: "broken" if case not in after else "unchanged" if after[case] == before[case] else "changed"
+        for case in cases
+    }

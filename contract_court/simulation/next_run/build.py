@@ -33,8 +33,12 @@ def next_baseline(
 ) -> NextBaseline:
     """`rebuilt` is the baseline of a full rebuild, and `stored` holds the tables that the warehouse has."""
     stepping = selection.stored
+    # What `dbt build --empty` leaves in a CI database is no history.
+    stored = {
+        r: t for r, t in stored.items() if t.rows or not (r in rebuilt.tables and rebuilt.tables[r].rows)
+    }
     built = {r: rebuilt.tables[r] for r in stepping - stored.keys() if r in rebuilt.tables}
-    tables = StoredTables({**built, **{r: stored[r] for r in stepping & stored.keys()}}, now)
+    tables = StoredTables({**built, **{r: stored[r] for r in stepping & stored.keys()}}, now, rebuilt.tables)
     return NextBaseline(after_steps(runner, selection, rebuilt, tables), tables, frozenset(built))
 
 

@@ -4,31 +4,34 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 
-from contract_court.engines.protocol import Failure
 from contract_court.project.steps import IncrementalStep, Microbatch, Period
 from contract_court.simulation.next_run.statements import (
     BATCH,
     STORED,
     Statements,
-    StepFailedError,
     checked,
     lacking,
     names,
-    retyped,
+    refused,
     timestamp,
+    unsettled,
 )
 from contract_court.sql.relations import Relation, Table
 
 _MATCHED = "dbt_matched"
+# These convert a stored column to any type of its family. Others allow some retypes, by the table's format.
+_RETYPE_FREELY = ("duckdb", "postgres", "redshift", "bigquery")
 
 
 def run_incremental(
     sql: Statements, step: IncrementalStep, stored: Table, inputs: Mapping[Relation, Table], now: datetime
 ) -> Table:
     """The stored table as the run leaves it. Raises StepFailedError where dbt would fail."""
-    if step.microbatch is None:
-        return _store(sql, step, stored, _select(sql, step, stored, inputs))
     batches = step.microbatch
+    if batches is None:
+        return _store(sql, step, stored, _select(sql, step, stored, inputs))
+    if not (batches.trims_batch or batches.filters.keys() <= inputs.keys()):
+        raise unsettled("dbt cuts an ephemeral parent to each batch's period.", "Run again with --with-dbt.")
     for start, end in _periods(batches, now):
 
         def within(event_time: str, start: datetime = start, end: datetime = end) -> str:
@@ -53,6 +56,7 @@ def _where(sql: Statements, table: Table, condition: str) -> Table:
 
 
 def _store(sql: Statements, step: IncrementalStep, stored: Table, batch: Table) -> Table:
+    sql.require_known_conversions(stored, batch)
     stored = _on_schema_change(sql, step, stored, batch)
     if step.strategy == "merge" and step.keys:
         return _merge(sql, step, stored, batch)
@@ -62,23 +66,29 @@ def _store(sql: Statements, step: IncrementalStep, stored: Table, batch: Table) 
 
 
 def _on_schema_change(sql: Statements, step: IncrementalStep, stored: Table, batch: Table) -> Table:
-    gone = lacking(stored, batch)
+    gone, retypes, dialect = lacking(stored, batch), sql.type_changes(stored, batch), sql.runner.dialect
+    if step.on_schema_change == "fail" and (differing := [*gone, *lacking(batch, stored), *retypes]):
+        raise refused(f"on_schema_change is fail, and its stored table differs in {', '.join(differing)}.")
+    if gone and not _does_without(step, gone, dialect):
+        raise refused(f"Its stored table has {', '.join(gone)}, which the model no longer selects.")
     if step.on_schema_change == "append_new_columns":
         return sql.add_columns(stored, batch)
     if step.on_schema_change == "sync_all_columns":
+        for name, types in () if dialect in _RETYPE_FREELY else retypes.items():
+            raise sql.unsettled_retype(name, *types)
         widened = sql.add_columns(stored, batch)
         return sql.assign(sql.keep_columns(widened, [n for n in names(widened) if n not in gone]), batch)
-    if step.on_schema_change == "fail":
-        if differing := [*gone, *lacking(batch, stored), *retyped(stored, batch)]:
-            message = f"on_schema_change is fail, and its stored table differs in {', '.join(differing)}."
-            raise StepFailedError(Failure("error", message))
-    # dbt-duckdb merges by name, and so gets by without a column. Other inserts name every stored one.
-    elif gone and not (
-        step.strategy == "merge" and sql.runner.dialect == "duckdb" and not _names_columns(step, gone)
-    ):
-        message = f"Its stored table has {', '.join(gone)}, which the model no longer selects."
-        raise StepFailedError(Failure("error", message))
     return stored
+
+
+def _does_without(step: IncrementalStep, gone: list[str], dialect: str) -> bool:
+    """Whether the run gets by when the model no longer selects these stored columns."""
+    if dialect == "spark":
+        return False  # dbt-spark drops no column, and inserts every stored one.
+    if step.on_schema_change in ("append_new_columns", "sync_all_columns"):
+        return True
+    # dbt-duckdb merges by name. Other inserts name every stored column.
+    return step.strategy == "merge" and dialect == "duckdb" and not _names_columns(step, gone)
 
 
 def _names_columns(step: IncrementalStep, columns: list[str]) -> bool:
@@ -116,8 +126,7 @@ def _merge(sql: Statements, step: IncrementalStep, stored: Table, batch: Table) 
     matching = f"select 1 from {sql.stored} as {STORED} where {on}"
     new = sql.query(f"select * from {sql.batch} as {BATCH} where not exists ({matching})", stored, batch)
     if absent := [name for name in step.update_columns if not batch.column(name.strip('"`'))]:
-        message = f"merge_update_columns names {', '.join(absent)}, which the model doesn't select."
-        raise StepFailedError(Failure("error", message))
+        raise refused(f"merge_update_columns names {', '.join(absent)}, which the model doesn't select.")
     values = {name: sql.name(name, STORED) for name in names(stored)}
     for name in values:
         if (theirs := batch.column(name)) and _updates(step, name):
@@ -127,12 +136,14 @@ def _merge(sql: Statements, step: IncrementalStep, stored: Table, batch: Table) 
         f"select {sql.selected(values)} from {sql.stored} as {STORED} "
         f"left join (select *, 1 as {_MATCHED} from {sql.batch}) as {BATCH} on {on}",
         stored,
-        sql.assign(batch, stored),
+        sql.fitted(batch, stored),
     )
     if updated.rows > stored.rows:
         # DuckDB takes one of them, and doesn't say which. The other warehouses refuse.
         message = "Several of its new rows have the key of one stored row, so the merge has no one result."
-        raise StepFailedError(Failure("unsupported" if sql.runner.dialect == "duckdb" else "error", message))
+        if sql.runner.dialect == "duckdb":
+            raise unsettled(message, "Select one row for each unique_key.")
+        raise refused(message)
     return sql.insert(updated, new)
 
 

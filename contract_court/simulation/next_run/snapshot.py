@@ -15,6 +15,7 @@ def run_snapshot(
 ) -> Table:
     """The stored table as the run leaves it. Raises StepFailedError where dbt would fail."""
     batch = checked(sql.runner.build(step.sql, inputs))
+    sql.require_known_conversions(stored, batch)
     clock, column = timestamp(now), step.column
     stamp = step.updated_at or clock
     keys = [f"dbt_unique_key_{number}" for number in range(len(step.keys))]

@@ -10,6 +10,7 @@ from datetime import datetime
 
 from contract_court.engines.protocol import AssigningSandbox, Failure
 from contract_court.simulation.query_runner import QueryRunner
+from contract_court.simulation.retypes import crosses_families
 from contract_court.sql.dialects import traits
 from contract_court.sql.relations import Relation, Table, quote
 
@@ -17,10 +18,26 @@ from contract_court.sql.relations import Relation, Table, quote
 STORED, BATCH = "DBT_INTERNAL_DEST", "DBT_INTERNAL_SOURCE"
 
 
+@dataclass(frozen=True)
+class UnsettledStep(Failure):
+    """A step whose result can't be told here. `message` says why, and `remedy` what to do."""
+
+    remedy: str
+
+
 class StepFailedError(Exception):
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure.message)
         self.failure = failure
+
+
+def refused(message: str) -> StepFailedError:
+    """For a step on which dbt would fail."""
+    return StepFailedError(Failure("error", message))
+
+
+def unsettled(reason: str, remedy: str) -> StepFailedError:
+    return StepFailedError(UnsettledStep("unsupported", reason, remedy))
 
 
 def checked(result: Table | Failure) -> Table:
@@ -48,10 +65,14 @@ def timestamp(moment: datetime) -> str:
 
 @dataclass(frozen=True)
 class Statements:
-    """`relation` is the model's own. The stored table goes by that name, as it does for dbt."""
+    """`relation` is the model's own. The stored table goes by that name, as it does for dbt.
+
+    `rebuilt` is the model's table as a full build on today's source gives it.
+    """
 
     runner: QueryRunner
     relation: Relation
+    rebuilt: Table | None = None
 
     @property
     def stored(self) -> str:
@@ -101,6 +122,62 @@ class Statements:
             other,
         )
 
+    @property
+    def _has_warehouse_types(self) -> bool:
+        """Whether the sandbox types and converts values just as the warehouse does."""
+        sandbox = self.runner.sandbox
+        exact = sandbox.dialect == "duckdb" or isinstance(sandbox, AssigningSandbox)
+        return exact and sandbox.dialect == self.runner.dialect
+
+    def type_changes(self, stored: Table, batch: Table) -> dict[str, tuple[str, str]]:
+        """The stored and the new type of each column that differs in the warehouse too.
+
+        A translated model may give another type than the stored one even today, which is no change.
+        """
+        today = self.rebuilt if self.rebuilt and not self._has_warehouse_types else None
+        return {
+            old.name: (old.type, new.type)
+            for old in stored.columns
+            if (new := batch.column(old.name))
+            and new.type != old.type
+            and not (today and (usual := today.column(old.name)) and usual.type == new.type)
+        }
+
+    def require_known_conversions(self, stored: Table, batch: Table) -> None:
+        """Each warehouse has its own rules for a value that goes into a column of another type family."""
+        for name, (old, new) in () if self._has_warehouse_types else self.type_changes(stored, batch).items():
+            if crosses_families(old, new):
+                raise self.unsettled_retype(name, old, new)
+
+    def unsettled_retype(self, column: str, old: str, new: str) -> StepFailedError:
+        dialect = self.runner.dialect
+        return unsettled(
+            f"Its stored {column} is {old} and its new rows have {new}, which {dialect} may refuse.",
+            f"Cast {column} to its old type in the model, or try the run on a {dialect} copy.",
+        )
+
+    def fitted(self, rows: Table, stored: Table) -> Table:
+        """The rows in the stored table's types. dbt first lengthens text columns that are too short."""
+        try:
+            return self.assign(rows, stored)
+        except StepFailedError:
+            texts = {c.name for c in stored.columns if c.type == "VARCHAR"} - {*retyped(stored, rows)}
+            if not texts:
+                raise
+        others = [name for name in names(stored) if name not in texts]
+        return self.assign(rows, self.keep_columns(stored, others)) if others else rows
+
+    def require_room_for(self, stored: Table, rows: Table) -> None:
+        """For a run that has no new rows: the next to come will be like `rows`, and must fit."""
+        try:
+            self.fitted(rows, stored)
+        except StepFailedError as error:
+            raise unsettled(
+                f"It has no new rows today, and rows like today's no longer fit its stored table: "
+                f"{error.failure.message.rstrip('.')}.",
+                "Keep the old type in the model, or convert its stored table.",
+            ) from error
+
     def assign(self, table: Table, types_of: Table) -> Table:
         """The table's values as an INSERT into the other's columns would convert them."""
         sandbox = self.runner.sandbox
@@ -117,7 +194,7 @@ class Statements:
 
     def insert(self, stored: Table, rows: Table) -> Table:
         """Columns that the rows lack are NULL, and those that the stored table lacks are left out."""
-        rows = self.add_columns(self.assign(rows, stored), stored)
+        rows = self.add_columns(self.fitted(rows, stored), stored)
         theirs = [column.name for name in names(stored) if (column := rows.column(name))]
         return self.query(
             f"select {self.listed(names(stored))} from {self.stored} "
