@@ -75,7 +75,7 @@ class Model:
     project's own models; otherwise `path` is relative to that package.
 
     `step` is how dbt's next run adds to the model's stored table, and `refreshable` says that
-    `--full-refresh` would build that table anew.
+    `--full-refresh` would build that table anew. `deployed_as` is where the target of `--state` built it.
 
     `is_entangled` marks an obstacle that lies outside the model, which dbt can't settle by building it
     alone. `--with-dbt` sets `by_dbt`, and keeps in `frozen_sql` what still serves outside a change's reach.
@@ -120,6 +120,7 @@ class Model:
     asks_only_for_tables: bool = False
     step: Step | None = None
     refreshable: bool = False
+    deployed_as: Relation | None = None
     unproven_tables: tuple[Relation, ...] = ()
 
     @property
@@ -171,12 +172,13 @@ class SourceTable:
 
 @dataclass(frozen=True)
 class DataTest:
-    """A compiled dbt test. It fails when its query returns a row."""
+    """A compiled dbt test. It fails when its query returns a row. `parents` are dbt's own edges."""
 
     id: str
     name: str
     sql: str
     inputs: tuple[Relation, ...]
+    parents: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,7 @@ class UnrunTest:
     name: str
     inputs: tuple[Relation, ...]
     named_columns: frozenset[str] | None
+    parents: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from contract_court.project.references import References
 from contract_court.project.reports import Reports
 from contract_court.project.requirements import of_config, of_contract, of_materialization
 from contract_court.project.step_config import step_of
+from contract_court.project.uncompiled_tests import uncompiled_sql
 from contract_court.project.unrecorded import (
     DECLARE_READS,
     declares_its_reads,
@@ -72,20 +73,21 @@ class Models:
         for node in self._manifest.nodes.values():
             if node.kind != "test" or str(node.config.get("severity")).lower() == "warn":
                 continue
+            compiled = node.compiled or uncompiled_sql(node, self._manifest)
             # A test of the schema was answered when it was compiled, and would pass whatever happened.
-            if node.compiled is None or self._macros.introspection(node)[0] != "none":
+            if compiled is None or self._macros.introspection(node)[0] != "none":
                 left_out.append(self._unrun(node))
                 continue
-            sql, inputs = self._linked(node, node.compiled, is_generated=not node.path.endswith(".sql"))
-            tests.append(DataTest(node.id, node.name, _failing_rows(node, sql), inputs))
+            sql, inputs = self._linked(node, compiled, is_generated=not node.path.endswith(".sql"))
+            tests.append(DataTest(node.id, node.name, _failing_rows(node, sql), inputs, node.parents))
         return tuple(tests), tuple(left_out)
 
     def _unrun(self, test: Node) -> UnrunTest:
         inputs = unique(parent.relation for parent in self._tables_under(test))
         if self._macros.introspection(test)[0] != "none":
-            return UnrunTest(test.name, inputs, None)
+            return UnrunTest(test.name, inputs, None, test.parents)
         texts = [*self._macros.texts(test.raw), str(dict(test.test_arguments)), str(test.config.get("where"))]
-        return UnrunTest(test.name, inputs, named_columns("\n".join(texts)))
+        return UnrunTest(test.name, inputs, named_columns("\n".join(texts)), test.parents)
 
     def _model(self, node: Node, name: str, reports: Reports) -> Model:
         query = query_of(node, self._manifest, self._macros)

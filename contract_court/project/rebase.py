@@ -64,6 +64,7 @@ class Rebase:
             sql=sql,
             step=self._step(model, twin),
             relation=self.relation(model.relation),
+            deployed_as=model.relation,
             inputs=tuple(self.relation(relation) for relation in model.inputs),
         )
 

@@ -8,6 +8,7 @@ from contract_court.project.graph import Project
 from contract_court.settings.schema import Settings
 from contract_court.simulation.blind_sources import hidden_tables, with_blind_spots
 from contract_court.simulation.effects import MigratedSource, observe
+from contract_court.simulation.next_run.places import stored_places
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.rehearsal import RehearsalRequest, rehearse
 from contract_court.simulation.selection import Selection, select_models
@@ -64,14 +65,15 @@ def apply_change(
 
     def needs(script: Script) -> set[Relation]:
         selection = select(script)
-        return selection.sources | stored_in(source, selection)
+        return selection.sources | {*stored_places(source.catalog, selection).values()}
 
     models = [model for each in (project, deployed) if each for model in each.models.values()]
     request = RehearsalRequest(changes, needs, earlier, undo_earlier, settings.sampled_share, models)
     done = rehearse(runner, source, request)
     selection = select(done.script, done.prepared)
-    stored = {r: done.before[r] for r in stored_in(source, selection) if r in done.before}
-    only_stored = stored.keys() - selection.sources
+    places = stored_places(source.catalog, selection)
+    stored = {r: done.before[place] for r, place in places.items() if place in done.before}
+    only_stored = {*places.values()} - selection.sources
     today, before, after = (
         {relation: table for relation, table in tables.items() if relation not in only_stored}
         for tables in (done.today, done.before, done.after)
@@ -81,8 +83,3 @@ def apply_change(
     return AppliedChange(
         tuple(changes), done.script, selection, today, before, after, migrated, stored, done.engine
     )
-
-
-def stored_in(source: SourceCatalog, selection: Selection) -> set[Relation]:
-    """dbt builds a model anew if it finds a view, or nothing, under its name."""
-    return {r for r in selection.stored if r in source.catalog and source.catalog[r] is None}

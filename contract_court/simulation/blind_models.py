@@ -9,6 +9,7 @@ from contract_court.project.graph import Model
 from contract_court.project.steps import UnknownStep
 from contract_court.simulation.deltas import BlindReach, Causes, Delta, TableState
 from contract_court.simulation.model_lineage import ModelLineage
+from contract_court.simulation.next_run.statements import UnsettledStep
 from contract_court.simulation.results import Outcome, Status
 from contract_court.sql.relations import Relation
 
@@ -27,6 +28,8 @@ def of_obstacle(model: Model) -> BlindSpot:
 
 def of_failure(model: Model, failure: Failure) -> BlindSpot:
     """For a query that fails with no migration, or for a reason that is not the model's own."""
+    if isinstance(failure, UnsettledStep):
+        return of_unknown_step(model, UnknownStep(failure.message, failure.remedy))
     if failure.kind == "limit":
         kind, reason = BlindSpotKind.RESOURCE_LIMIT, "It hit a limit"
         remedy = "Raise memory_limit or query_seconds."

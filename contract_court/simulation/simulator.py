@@ -307,7 +307,8 @@ class Simulator:
         with self.reusing_sandbox():
             runner, applied = self._apply([change], [change] if undo else [], undo_earlier=True)
             if undo:
-                applied = with_lost_values(runner, applied)
+                # The stored tables are from after the change, and undoing it leaves them as they are.
+                applied = with_lost_values(runner, replace(applied, stored={}))
             else:
                 applied = replace(
                     applied, notes=("The old values come from the earlier copy of the source.",)

@@ -59,7 +59,8 @@ MIGRATIONS = {
     "touch": "update {t} set updated_at = updated_at + interval '3 days'",
     "rekey": "update {t} set id = id + 1000",
     "delete": "delete from {t} where id % 3 = 0",
-    "lengthen": "alter table {t} alter column status type varchar(20); update {t} set status = status || ' in full'",
+    "lengthen": "alter table {t} alter column status type varchar(20); "
+    "update {t} set status = status || ' in full'",
     "to_number": "alter table {t} alter column note type integer using length(note)",
     "no_op": "update {t} set cents = cents",
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from graphlib import TopologicalSorter
 
 from contract_court.blind_spots import BlindSpot, BlindSpotKind
 from contract_court.project.graph import EVERY_COLUMN, DataTest, Model, UnrunTest
@@ -19,7 +20,7 @@ class _Obstacle:
     """A test that now fails, or that reads what changes and can't run here."""
 
     name: str
-    inputs: tuple[Relation, ...]
+    parents: tuple[str, ...]
     causes: Causes
     fails: bool
 
@@ -28,11 +29,17 @@ def with_skipped(done: Pass) -> dict[str, Outcome]:
     """The pass's outcomes by model name, with each skipped model `broken`."""
     outcomes = {model.name: done.outcomes[model.name] for model in done.selection.reached}
     tests = list(_obstacles(done))
-    above: dict[Relation, set[Relation]] = {}
-    for model in done.selection.project.models.values() if tests else ():
-        above[model.relation] = set(model.inputs).union(*(above.get(r, ()) for r in model.inputs))
-        # dbt makes a model wait for a test only if all that the test reads lies above the model.
-        awaited = [test for test in tests if above[model.relation] >= {*test.inputs}]
+    if not tests:
+        return outcomes
+    models = done.selection.project.models
+    tested = {parent for test in tests for parent in test.parents}
+    above: dict[str, set[str]] = {}
+    for id_ in TopologicalSorter({id_: model.parents for id_, model in models.items()}).static_order():
+        if (model := models.get(id_)) is None:
+            continue
+        above[id_] = tested.intersection(model.parents).union(*(above.get(p, ()) for p in model.parents))
+        # dbt makes a model wait for a test only if all of the test's parents lie above the model.
+        awaited = [test for test in tests if test.parents and above[id_].issuperset(test.parents)]
         if awaited and model.name in outcomes and not model.is_outside_reader:
             outcomes[model.name] = _after_tests(outcomes[model.name], awaited)
     return outcomes
@@ -41,10 +48,10 @@ def with_skipped(done: Pass) -> dict[str, Outcome]:
 def _obstacles(done: Pass) -> Iterator[_Obstacle]:
     for test in done.selection.tests:
         if (causes := _causes(test, done)) and (result := result_of(test, done)) in ("failed", "unrunnable"):
-            yield _Obstacle(test.name, test.inputs, causes, result == "failed")
+            yield _Obstacle(test.name, test.parents, causes, result == "failed")
     for unrun in done.selection.project.unrun_tests:
         if causes := Causes().union(*(_named(unrun, done.state(r).delta) for r in unrun.inputs)):
-            yield _Obstacle(unrun.name, unrun.inputs, causes, fails=False)
+            yield _Obstacle(unrun.name, unrun.parents, causes, fails=False)
 
 
 def _after_tests(outcome: Outcome, tests: Sequence[_Obstacle]) -> Outcome:

@@ -11,12 +11,12 @@ from contract_court.errors import CourtError
 from contract_court.migrations.change import Change
 from contract_court.migrations.read import change_from_sql
 from contract_court.settings.schema import Settings
-from contract_court.simulation.applied_change import stored_in
 from contract_court.simulation.baseline import BaselineTables, build_baseline
 from contract_court.simulation.blind_sources import with_blind_spots
 from contract_court.simulation.effects import observe
 from contract_court.simulation.measurement import blind_spots_of, each_once
 from contract_court.simulation.next_run.build import NextBaseline, next_baseline, next_pass
+from contract_court.simulation.next_run.places import stored_places
 from contract_court.simulation.next_run.skipped import with_skipped
 from contract_court.simulation.passes import run_pass
 from contract_court.simulation.query_runner import QueryRunner
@@ -43,7 +43,7 @@ def sweep(simulator: Simulator, tables: Sequence[str] = ()) -> Sweep:
     with simulator.open_sandbox(brief=True) as (runner, source):
         chosen, skipped = _choose(simulator, source, tables)
         selection = select_models(source.with_function_reads(simulator.project), None, source.catalog, chosen)
-        needed, stored = selection.sources | set(chosen), stored_in(source, selection)
+        needed, stored = selection.sources | set(chosen), set(stored_places(source.catalog, selection))
         loaded = source.load(needed | stored, sample)
         source.seal()
         simulator.progress(f"Building the baseline: {len(selection.baseline)} models")

@@ -6,13 +6,22 @@ import pytest
 
 from contract_court.simulation.results import LostRows, StoredHistory
 from contract_court.simulation.sweep.trials import sweep
-from tests.support.projects import compile_models, finding, make_project, run_sql, simulate, simulator_for
+from tests.support.projects import (
+    compile_models,
+    finding,
+    make_project,
+    run_sql,
+    simulate,
+    simulator_for,
+    write_migration,
+)
 
 SOURCE = """
 CREATE TABLE raw.sales AS SELECT i::INT AS id, (100 + i * 37)::INT AS amount, 'n' AS note,
     TIMESTAMP '2026-01-01' + to_hours(i) AS updated_at FROM range(5) r(i);
 """
 STORED = "CREATE TABLE main.stg_sales AS SELECT id, amount FROM raw.sales;"
+STORED_WHOLE = "CREATE TABLE main.stg_sales AS FROM raw.sales;"
 SALES = "{{ source('raw', 'sales') }}"
 NEW_IDS = "{% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}"
 INCREMENTAL = {"materialized": "incremental"}
@@ -162,19 +171,102 @@ def test_a_test_that_newly_fails_skips_the_reports_below_it(sales):
 
 
 def test_the_sweep_takes_the_next_run(sales):
-    root, _ = sales(
-        f"select * from {SALES} {NEW_IDS}", source="CREATE TABLE main.stg_sales AS FROM raw.sales;"
-    )
+    root, _ = sales(f"select * from {SALES} {NEW_IDS}", source=STORED_WHOLE)
     trials = {(trial.column, trial.kind): trial for trial in sweep(simulator_for(root)).trials}
     assert trials["note", "drop"].broken == ("revenue",)
 
 
-def test_a_test_that_was_not_compiled_is_a_blind_spot_where_it_names_the_column(sales):
+GENERIC = {
+    "raw_code": "{{ test_not_null(**_dbt_generic_test_kwargs) }}",
+    "test_metadata": {"name": "not_null", "kwargs": {"column_name": "note"}},
+    "depends_on": {"nodes": ["source.shop.raw.sales"], "macros": ["macro.dbt.test_not_null"]},
+}
+
+
+@pytest.mark.parametrize(
+    ("node", "status"),
+    [
+        ({}, "broken"),
+        (GENERIC, "broken"),
+        (GENERIC | {"config": {"where": "id > 99"}}, "unchanged"),
+        ({"raw_code": f"select id from {SALES} where note is null limit {{{{ 1 + 1 }}}}"}, "unmeasured"),
+    ],
+)
+def test_a_test_that_was_not_compiled_runs_if_it_is_plain_and_is_else_a_blind_spot(sales, node, status):
     tests = {"has_note": f"select id from {SALES} where note is null"}
     root, _ = sales(f"select id, amount from {SALES}", {"materialized": "view"}, "", tests=tests)
     manifest = json.loads((root / "target" / "manifest.json").read_text())
-    del manifest["nodes"]["test.shop.has_note"]["compiled_code"]
+    manifest["nodes"]["test.shop.has_note"] |= {"compiled_code": None, **node}
+    if "raw_code" in node:
+        (root / "tests/has_note.sql").write_text(node["raw_code"])
+        manifest["nodes"]["test.shop.has_note"]["checksum"] = {}
     (root / "target" / "manifest.json").write_text(json.dumps(manifest))
-    (spot,) = simulate(root, "UPDATE raw.sales SET note = NULL").blind_spots
-    assert (spot.kind, spot.subject, spot.reports) == ("unrun-test", "has_note", ("revenue",))
+    measured = simulate(root, "UPDATE raw.sales SET note = NULL")
+    assert revenue(measured) == ("unchanged", status)
+    spots = [("unrun-test", "has_note", ("revenue",))] if status == "unmeasured" else []
+    assert [(spot.kind, spot.subject, spot.reports) for spot in measured.blind_spots] == spots
     assert simulate(root, "UPDATE raw.sales SET updated_at = now()").verdict == "safe"
+
+
+def test_dbt_skips_no_model_that_names_the_tested_table_without_source(sales):
+    tests = {"has_note": f"select id from {SALES} where note is null"}
+    root, _ = sales("select id, amount from raw.sales", {"materialized": "view"}, "", tests=tests)
+    assert revenue(simulate(root, "UPDATE raw.sales SET note = NULL")) == ("unchanged", "unchanged")
+
+
+def rewrite(manifest, old, new):
+    manifest.write_text(manifest.read_text().replace(old, new))
+
+
+def test_a_state_from_another_target_steps_on_productions_table(sales):
+    in_ci = "CREATE SCHEMA ci; CREATE TABLE ci.stg_sales AS SELECT id, amount * 100 amount FROM raw.sales;"
+    root, settings = sales(edited=MENDED, source=f"{STORED} {in_ci} DELETE FROM raw.sales WHERE id = 2;")
+    rewrite(root / "target/manifest.json", '"main', '"ci')
+    measured = simulate(root, RESCALE, **settings)
+    assert revenue(measured) == ("unchanged", "changed")
+    assert measured.history == (StoredHistory("stg_sales", False, 5, False, 5, ("amount",), True),)
+
+
+def test_an_edit_to_the_config_alone_is_measured(sales):
+    again = f"select id, amount from {SALES}"
+    root, settings = sales(again, INCREMENTAL | {"unique_key": "id"}, edited=TOTAL)
+    assert simulator_for(root, **settings).measure().verdict == "safe"
+    rewrite(root / "target/manifest.json", '"unique_key": "id"', '"unique_key": null')
+    assert revenue(simulator_for(root, **settings).measure()) == ("unchanged", "changed")
+
+
+def test_an_empty_stored_table_is_no_history(sales):
+    root, settings = sales(edited=MENDED, source=f"{STORED} DELETE FROM main.stg_sales;")
+    measured = simulate(root, RESCALE, **settings)
+    assert (revenue(measured), measured.history[0].built_from_source) == (("unchanged", "changed"), True)
+
+
+def test_rows_that_would_not_fit_are_a_blind_spot_though_none_is_new_today(sales):
+    root, _ = sales(f"select * from {SALES} {NEW_IDS}", source=STORED_WHOLE)
+    (spot,) = simulate(root, "ALTER TABLE raw.sales ALTER updated_at TYPE TEXT USING 'soon'").blind_spots
+    assert (spot.kind, spot.subject, spot.reports) == ("stored-history", "stg_sales", ("revenue",))
+    assert simulate(root, "ALTER TABLE raw.sales ALTER updated_at TYPE TIMESTAMPTZ").verdict == "safe"
+
+
+@pytest.mark.parametrize(("type_", "status"), [("text", "unmeasured"), ("int", "unchanged")])
+def test_on_a_translated_model_an_insert_across_type_families_is_a_blind_spot(sales, type_, status):
+    """The stored `amount` is of another family too, but no more so than today."""
+    root, settings = sales(
+        f"select id, amount, cast(1 as bigint) as shop from {SALES} {NEW_IDS}",
+        INCREMENTAL,
+        "CREATE TABLE stg_sales AS SELECT id, amount::DOUBLE amount, 1::BIGINT shop FROM raw.sales LIMIT 3",
+        edited=TOTAL,
+    )
+    for folder in (root / "target", settings["state"]):
+        rewrite(folder / "manifest.json", '"duckdb"', '"redshift"')
+    rewrite(root / "target/manifest.json", "as bigint", f"as {type_}")
+    measured = simulator_for(root, **settings).measure()
+    assert revenue(measured) == ("unchanged", status)
+    assert {spot.kind for spot in measured.blind_spots} <= {"stored-history"}
+
+
+def test_a_replay_by_undoing_leaves_out_the_stored_rows_which_are_from_after_the_change(sales):
+    root, _ = sales(f"select * from {SALES} {NEW_IDS}", source=STORED_WHOLE)
+    sql = "-- migrate:up\nALTER TABLE sales ADD note TEXT;\n-- migrate:down\nALTER TABLE sales DROP note;"
+    simulator = simulator_for(root)
+    assert simulator.replay(simulator.read(write_migration(root, sql))).verdict == "safe"
