@@ -18,17 +18,21 @@ from contract_court.orchestration.resources import project_state_of
 from contract_court.reporting import dagster_pages as pages
 from contract_court.reporting.dagster_texts import DESCRIPTIONS
 from contract_court.simulation.pipeline import Stage, stages
-from contract_court.simulation.results import Measurement
+from contract_court.simulation.results import Baseline, Measurement
 
 Context = dg.AssetExecutionContext
 
 
 def measuring_assets(names: Names, upstream: Sequence[dg.AssetKey], engine: str) -> list[dg.AssetsDefinition]:
-    """One asset for each stage of the simulation, downstream of the stage before it."""
-    assets = []
+    """One asset for each stage of the simulation, downstream of the stage before it.
+
+    The baseline builds the user's models, so it stays directly downstream of them too.
+    """
+    assets, previous = [], upstream
     for stage in stages():
-        assets.append(_measuring_asset(names, stage, upstream, engine))
-        upstream = [names.key(stage.name)]
+        parents = [*previous, *upstream] if stage.result is Baseline else previous
+        assets.append(_measuring_asset(names, stage, parents, engine))
+        previous = [names.key(stage.name)]
     return assets
 
 

@@ -39,7 +39,7 @@ def build_definitions(
 
     Args:
         project_dir: The dbt project. Its court.yml and the `CONTRACT_COURT_*` variables give the settings.
-        dbt_assets: Your own definitions of the project's models, or their keys. The first stage is placed
+        dbt_assets: Your own definitions of the project's models, or their keys. The stages are placed
             downstream of them. Left out, they are taken to have dagster-dbt's default keys.
         key_prefix: Goes before every asset key, and the name of every job, sensor and resource.
         spark: Runs the passes in Spark.

@@ -19,10 +19,12 @@ from contract_court.reporting.phrases import count, listed, sentence, shortened
 from contract_court.reporting.render import render
 from contract_court.simulation.results import (
     Baseline,
+    Effect,
     Finding,
     Measurement,
     Outcome,
     PassResult,
+    RehearsalResult,
     Status,
     StoredHistory,
     Verdict,
@@ -47,6 +49,25 @@ def stage_page(result: object) -> Page:
 
 
 @stage_page.register
+def _rehearsal_page(result: RehearsalResult) -> Page:
+    tables = [
+        (name, *("no table" if rows is None else f"{rows:,}" for rows in counts))
+        for name, counts in result.tables.items()
+    ]
+    return {
+        "effects": _effects(result.effects),
+        "rehearsed on": result.rehearsed_on,
+        "written tables": _table(["table", "rows before", "rows after"], tables),
+        "applied first": listed(list(result.after), 12),
+        "notes": " ".join(result.notes),
+    }
+
+
+def _effects(effects: Sequence[Effect]) -> str:
+    return "; ".join(describe_effects(effects)) or "No existing row or column was seen to change."
+
+
+@stage_page.register
 def _baseline_page(baseline: Baseline) -> Page:
     return {
         "models built": len(baseline.rows),
@@ -66,8 +87,7 @@ def _pass_page(result: PassResult) -> Page:
         if outcome.status is not Status.UNCHANGED
     ]
     return {
-        "effects": "; ".join(describe_effects(result.effects))
-        or "No existing row or column was seen to change.",
+        "effects": _effects(result.effects),
         **{f"{status} models": tally[status] for status in Status if status is not Status.UNCHANGED},
         "models": _table(["model", "status", "why"], rows),
         "dbt tests": wording.describe_tests(result.tests),

@@ -11,8 +11,9 @@ from contract_court.simulation.next_run.skipped import with_skipped
 from contract_court.simulation.next_run.stale_rows import stored_histories
 from contract_court.simulation.passes import Pass
 from contract_court.simulation.remedies import with_remedies
-from contract_court.simulation.results import Baseline, Measurement, PassResult
+from contract_court.simulation.results import Baseline, Measurement, PassResult, RehearsalResult
 from contract_court.simulation.run import SimulationRun
+from contract_court.sql.relations import Table
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class Stage:
 def stages() -> tuple[Stage, ...]:
     """A stage's name is its Dagster asset key. The last one gives the measurement."""
     return (
+        Stage(
+            "rehearsal",
+            "The migration, executed on a throwaway copy of the source: what it did, and where it ran.",
+            rehearsal,
+            RehearsalResult,
+        ),
         Stage(
             "baseline_warehouse",
             "The models that the change can reach, built in a sandbox on today's source data.",
@@ -66,6 +73,24 @@ def run_stages(run: SimulationRun) -> Measurement:
         results[stage.name] = stage.function(run, *(results[name] for name in stage.inputs))
     measurement: Measurement = results[stage.name]
     return measurement
+
+
+def rehearsal(run: SimulationRun) -> RehearsalResult:
+    """Opening the run has executed the migration, so a job may leave this stage out."""
+    applied = run.applied
+
+    def rows(table: Table | None) -> int | None:
+        return table.rows if table else None
+
+    written = sorted(applied.script.writes, key=str)
+    return RehearsalResult(
+        applied.name,
+        applied.rehearsed_on,
+        applied.migrated.effects,
+        {str(each): (rows(applied.before.get(each)), rows(applied.after.get(each))) for each in written},
+        applied.earlier,
+        (*applied.notes, *applied.script.notes),
+    )
 
 
 def baseline(run: SimulationRun) -> Baseline:

@@ -337,8 +337,23 @@ class Measurement:
 
 
 @dataclass(frozen=True)
+class RehearsalResult:
+    """The first stage: what the migration did to a copy of the source, and what executed it.
+
+    `tables` holds each written table's rows before and after, or None where there is no such table.
+    """
+
+    change: str
+    rehearsed_on: str
+    effects: tuple[Effect, ...]
+    tables: Mapping[str, tuple[int | None, int | None]]
+    after: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Baseline:
-    """The first stage. `rows` are keyed by model name. Stages with one `inputs` digest belong together."""
+    """The models on today's data. `rows` are by name. Stages with one `inputs` digest belong together."""
 
     change: str
     inputs: str

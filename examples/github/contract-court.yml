@@ -22,6 +22,17 @@ jobs:
   gate:
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    # A dbt-postgres project's migrations are rehearsed here. Its version must be no older than the source's,
+    # and so must the runner's pg_dump. For another warehouse, delete `services` and this `env`.
+    services:
+      scratch:
+        image: postgres:17
+        env:
+          POSTGRES_PASSWORD: scratch
+        ports: ["127.0.0.1:55432:5432"]
+        options: --health-cmd "pg_isready --host 127.0.0.1" --health-interval 2s --health-retries 30
+    env:
+      CONTRACT_COURT_SCRATCH_URL: postgresql://postgres:scratch@127.0.0.1:55432/template1
     defaults:
       run:
         shell: bash

@@ -5,10 +5,12 @@ import re
 import shlex
 import shutil
 import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 import yaml
 
+from contract_court.settings.load import load_settings
 from tests.support.cli import COMMAND, ROOT, environment
 from tests.support.projects import write_migration
 
@@ -102,3 +104,13 @@ def test_a_failed_run_does_not_leave_an_old_verdict_standing(tmp_path):
 def test_the_hook_takes_up_migrations_only(path, checked):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     assert bool(re.search(hook["files"], path) and not re.search(hook["exclude"], path)) is checked
+
+
+def test_the_scratch_url_is_that_of_the_service_container(tmp_path, monkeypatch):
+    job = WORKFLOW["jobs"]["gate"]
+    for name, value in job["env"].items():
+        monkeypatch.setenv(name, value)
+    (tmp_path / "dbt_project.yml").write_text("name: shop")
+    url, service = urlsplit(load_settings(tmp_path).scratch_url), job["services"]["scratch"]
+    assert service["ports"] == [f"{url.hostname}:{url.port}:5432"]
+    assert (url.username, url.password) == ("postgres", service["env"]["POSTGRES_PASSWORD"])

@@ -14,9 +14,9 @@ from contract_court.simulation.pipeline import Stage, stages
 from tests.support.dagster_runs import RENAME, SAFE, SILENT, URGENT, Deployment, failure, materialised, values
 from tests.support.projects import write_migration
 
-# A selection without `next_run`, which jobs written for earlier releases have.
+# A selection without `rehearsal` and `next_run`, which jobs written for earlier releases have.
 MEASURING = ["baseline_warehouse", "broken_pass", "patched_pass", "mart_diff"]
-STAGES = [*MEASURING[:3], "next_run", "mart_diff", "negotiation_transcript", "signed_contract"]
+STAGES = ["rehearsal", *MEASURING[:3], "next_run", "mart_diff", "negotiation_transcript", "signed_contract"]
 
 
 @pytest.fixture
@@ -37,6 +37,11 @@ def test_the_hundredfold_error_is_measured_signed_for_and_blocked(deployment):
 
     pages = materialised(result)
     assert list(pages) == STAGES
+    assert pages["rehearsal"]["effects"] == pages["broken_pass"]["effects"]
+    assert "amount_cents" in pages["rehearsal"]["effects"]
+    assert pages["rehearsal"]["rehearsed on"].startswith("duckdb ")
+    (written,) = (record.data for record in pages["rehearsal"]["written tables"].records)
+    assert written["rows before"] == written["rows after"] != "no table"
     assert (pages["broken_pass"]["broken models"], pages["patched_pass"]["broken models"]) == (4, 0)
     assert (pages["mart_diff"]["verdict"], pages["mart_diff"]["worst ratio"]) == ("silent", 0.01)
     moved = pages["mart_diff"]["moved numbers"].records[0].data

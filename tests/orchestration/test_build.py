@@ -44,7 +44,8 @@ def test_two_prefixed_projects_share_a_location_and_impose_nothing_on_it(example
     dg.Definitions.validate_loadable(merged)
     assert (merged.executor, merged.loggers or None) == (None, None)
     assert all(key.startswith(("billing_eu_", "crm_")) for key in merged.resources)
-    assert parents(merged, "crm", "baseline_warehouse") == {"warehouse/orders"}
+    assert parents(merged, "crm", "rehearsal") == {"warehouse/orders"}
+    assert parents(merged, "crm", "baseline_warehouse") == {"warehouse/orders", "crm/rehearsal"}
     instance.add_dynamic_partitions("billing_eu_contract_court_changes", [SAFE])
     result = merged.resolve_job_def("billing_eu_judge_change").execute_in_process(
         QUIET, instance, partition_key=SAFE
