@@ -5,12 +5,13 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from contract_court.errors import CourtError
 from contract_court.migrations.django import django_name, django_revision
 from contract_court.migrations.forms import SQL_SUFFIXES, unread_tool
+from contract_court.migrations.includes import includes_of
 from contract_court.migrations.revisions import in_revision_order, is_revision
 
 _USUAL_FOLDERS = (
@@ -99,7 +100,7 @@ def discover(folder: Path) -> list[Path]:
     roots = [folder, *_class_folders(folder)]
     files = _django_apps(folder) or [path for root in roots for path in _files(root)]
     django, revisions, scripts = [], [], []
-    for path in sorted(files, key=_order):
+    for path in sorted(_with_included(files), key=_order):
         if (tool := unread_tool(path)) == "django":
             django.append(path)
         elif is_revision(path):
@@ -195,6 +196,19 @@ def _walk(root: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
 
 def _files(root: Path) -> Iterator[Path]:
     return (folder / name for folder, _, names in _walk(root) for name in names)
+
+
+def _with_included(files: Sequence[Path]) -> list[Path]:
+    """With all that Liquibase's changelogs among them include, wherever that lies."""
+    found, known = list(files), set[Path]()
+    for path in found:
+        for place in (each.place for each in includes_of(path) if each.place):
+            known = known or {file.resolve() for file in files}
+            for file in _files(place) if place.is_dir() else (place,):
+                if file.resolve() not in known:
+                    known.add(file.resolve())
+                    found.append(file)
+    return found
 
 
 def _django_apps(root: Path) -> list[Path]:

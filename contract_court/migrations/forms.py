@@ -8,9 +8,9 @@ from pathlib import Path
 
 from contract_court import limits
 from contract_court.errors import MigrationError
+from contract_court.migrations.includes import CHANGELOG_SUFFIXES, missing_includes
 
 SQL_SUFFIXES = frozenset({".sql", ".psql", ".pgsql", ".mysql", ".tsql", ".hql", ".ddl"})
-CHANGELOG_SUFFIXES = frozenset({".xml", ".yaml", ".yml", ".json"})
 UNKNOWN_TOOL = "unknown"
 
 # Documents, data, editors' copies, build output, tests, and what tools keep beside a migration.
@@ -61,8 +61,9 @@ def unread_tool(path: Path) -> str | None:
     if not suffix or suffix in SQL_SUFFIXES or _SUPPORT_FILE.search(path.name):
         return None
     if suffix in CHANGELOG_SUFFIXES and b"databaseChangeLog" in (content := _content(path)):
-        # A changelog that only includes others is no change itself.
-        return "liquibase" if re.search(rb"<(\w+:)?changeSet\b|\bchangeSet[\"']?\s*:", content) else None
+        # A changelog that only includes others is no change itself, but it stands for those that aren't here.
+        has_changes = re.search(rb"<(\w+:)?changeSet\b|\bchangeSet[\"']?\s*:", content)
+        return "liquibase" if has_changes or missing_includes(path) else None
     if _FLYWAY_NAME.match(path.name):
         return "flyway"
     if suffix in _CODE and re.search(_CODE[suffix][1], _content(path), re.MULTILINE):

@@ -19,6 +19,7 @@ from contract_court.migrations.history_tables import (
     is_counted,
 )
 from contract_court.migrations.revisions import revision_of
+from contract_court.migrations.traces import Columns, missing_trace
 
 # The names that only a migration tool would give a table.
 HISTORY_TABLES = tuple(format_.table for format_ in FORMATS if format_.table != "migrations")
@@ -68,7 +69,10 @@ class _Candidate:
 
 
 def read_history(
-    paths: Sequence[Path], applied_through: str | None, tables: Mapping[str, Sequence[Row]]
+    paths: Sequence[Path],
+    applied_through: str | None,
+    tables: Mapping[str, Sequence[Row]],
+    columns: Columns | None = None,
 ) -> History:
     """A file has been applied if `applied_through` or the folder's own history table says so.
 
@@ -77,6 +81,7 @@ def read_history(
         applied_through: The name or version of the last one that has shipped.
         tables: The rows of each table that may be the folder's history, by `table` or `schema.table`,
             with lower-case column names. A table that can't be read has no rows.
+        columns: Gives the source's columns, against which a table of bare numbers is checked.
 
     Raises:
         CourtError: If two tables fit the files and disagree, or the chosen one can't be relied on.
@@ -84,7 +89,7 @@ def read_history(
     applied: Applied = dict.fromkeys(_through(paths, applied_through) if applied_through else ())
     bases = [f"applied_through {applied_through}"] if applied_through else []
     changesets: dict[str, frozenset[str]] = {}
-    for table in _chosen(_candidates(paths, tables)):
+    for table in _chosen([_checked(each, paths, columns) for each in _candidates(paths, tables)]):
         if table.recorded.fault is None:
             bases.append(table.name)
             applied |= table.recorded.applied
@@ -116,6 +121,21 @@ def _candidates(paths: Sequence[Path], tables: Mapping[str, Sequence[Row]]) -> l
         if format_ and (own := [path for path in paths if tools[path] in format_.tools]):
             found.append(_Candidate(name, format_, frozenset(own), format_.read(own, rows), bool(rows)))
     return found
+
+
+def _checked(candidate: _Candidate, paths: Sequence[Path], columns: Columns | None) -> _Candidate:
+    """The table as another service's, if only counters match and the source lacks what the files did."""
+    applied = [path for path in paths if path in candidate.recorded.applied]
+    if not (columns and candidate.format.by_number and any(map(is_counted, applied))):
+        return candidate
+    if candidate.recorded.fault or not (missing := missing_trace(applied, columns)):
+        return candidate
+    fault = CourtError(
+        f"{candidate.name} lists these migrations' numbers as applied, but {missing}",
+        remedy="It may be another service's. Set history_table in court.yml to the one that your "
+        "migration tool writes, or to none.",
+    )
+    return replace(candidate, recorded=Recorded(mismatch=True, fault=fault))
 
 
 def _chosen(candidates: Sequence[_Candidate]) -> list[_Candidate]:

@@ -13,6 +13,7 @@ from contract_court.errors import CourtError
 from contract_court.files.text import read_text
 from contract_court.migrations.django import django_name, replaced_by
 from contract_court.migrations.folder import change_name, is_repeatable, version_key, version_of
+from contract_court.migrations.includes import missing_includes
 from contract_court.migrations.liquibase import read_changesets
 from contract_court.migrations.revisions import ancestry, revision_of
 
@@ -190,6 +191,12 @@ def _liquibase(paths: Sequence[Path], rows: Sequence[Row]) -> Recorded:
                 return row
         return None
 
+    def has_run(included: str) -> bool:
+        """Nothing shows whether a folder that isn't here has gained a file, so only a file can count."""
+        return any(
+            _parts(_text(row, "filename")) == _parts(included) for rows in ran.values() for row in rows
+        )
+
     applied: Applied = {}
     partly = {}
     sql_files: dict[Path, bool] = {}
@@ -206,7 +213,8 @@ def _liquibase(paths: Sequence[Path], rows: Sequence[Row]) -> Recorded:
             for name in changeset.sql_files:
                 for file in (other for other in paths if _is_same_file(_parts(name), other, paths)):
                     sql_files[file] = sql_files.get(file, True) and changeset.name in done
-        if done and len(done) == len(changesets or ()):
+        missing = missing_includes(path)
+        if (done or missing) and len(done) == len(changesets or ()) and all(map(has_run, missing)):
             applied[path] = max(filter(None, done.values()), default=None)
         elif done:
             partly[change_name(path)] = frozenset(done)

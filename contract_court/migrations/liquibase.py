@@ -14,7 +14,7 @@ from contract_court.blind_spots import BlindSpot, BlindSpotKind
 from contract_court.errors import CourtError
 from contract_court.files.text import read_text
 from contract_court.migrations.change import Change, Untranslated
-from contract_court.migrations.forms import CHANGELOG_SUFFIXES
+from contract_court.migrations.includes import CHANGELOG_SUFFIXES
 from contract_court.sql.relations import Relation
 
 _HEADER = re.compile(r'(?im)^[ \t]*--[ \t]*changeset\s+("[^"\n]+"|[^:\s]+):\s?("[^"\n]+"|\S+)(.*)')

@@ -15,6 +15,7 @@ from contract_court.migrations import folder
 from contract_court.migrations.change import Change, MigrateCommand
 from contract_court.migrations.dialects import DIALECTS, Guess, dialect_named, guess_dialect
 from contract_court.migrations.forms import UnreadForm, unread_tool
+from contract_court.migrations.includes import missing_includes
 from contract_court.migrations.liquibase import without_ignored
 from contract_court.migrations.revisions import is_revision
 from contract_court.migrations.sections import split
@@ -41,6 +42,13 @@ def read_change(
             return replace(read_change(path, dialect, placeholders, default_dialect), command=command)
         except MigrationError as error:
             return _unread(path, command, error.cause)
+    if missing := missing_includes(path):
+        raise MigrationError(
+            f"It includes {missing[0]}, which was not found, so what that does is unknown",
+            file=path,
+            remedy="Simulate the output of `liquibase update-sql`, then record the decision with "
+            "`contract-court rule --waive`.",
+        )
     if path.is_file() and (tool := unread_tool(path)):
         raise UnreadForm(path, tool)
     with _faults_of(path):

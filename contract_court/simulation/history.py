@@ -1,6 +1,7 @@
 """The migrations' history, read from the tables of the source."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from contract_court.errors import CourtError
@@ -11,7 +12,7 @@ from contract_court.migrations.history_tables import FORMATS, Row
 from contract_court.settings.schema import Settings
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.source_catalog import SourceCatalog
-from contract_court.sql.relations import Relation, Table
+from contract_court.sql.relations import Relation, Table, matching
 
 NO_HISTORY_TABLE = "none"
 
@@ -59,7 +60,19 @@ def read_source_history(
     for relation in candidates:
         name = str(relation) if short_names.count(str(relation)) == 1 else ".".join(relation.parts)
         found[name] = _rows(runner, tables[relation]) if relation in tables else ()
-    return read_history(paths, settings.applied_through, found)
+    columns = None if settings.history_table else partial(_columns, source)
+    return read_history(paths, settings.applied_through, found, columns)
+
+
+def _columns(source: SourceCatalog, name: Sequence[str]) -> set[str] | None:
+    """A view may show any choice of its table's columns, so it tells nothing."""
+    found = [r for r in matching(name, source.catalog) if r not in source.project.producers]
+    if len(found) != 1 or source.catalog[found[0]] is not None:
+        return None
+    try:
+        return {column.name.lower() for column in source.columns(found[0])}
+    except CourtError:
+        return None
 
 
 def _candidates(source: SourceCatalog, paths: Sequence[Path], settings: Settings) -> list[Relation]:

@@ -67,6 +67,7 @@ def test_support_files_are_no_migrations(tmp_path):
     ]
     names += ["1_X.Designer.cs", "meta/0000_snapshot.json", "meta/_journal.json", "atlas.sum", "embed.go"]
     names += ["script.py.mako", "__pycache__/1_a.pyc", "node_modules/x/1.js", "1_rows.csv", "U1__X.java"]
+    (tmp_path / "changesets").mkdir()
     master = '<databaseChangeLog><includeAll path="changesets"/></databaseChangeLog>'
     write(
         tmp_path, {**dict.fromkeys(names, ""), "1-master.xml": master, "knexfile.js": "module.exports = {}"}

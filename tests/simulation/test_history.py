@@ -74,3 +74,42 @@ def test_a_table_that_the_postgres_role_may_not_read_is_passed_over(project):
         )
         database.grant_select("raw")
         assert applied(project, source=database.reader_url) == ["1_a"]
+
+
+def with_first_file(project, sql):
+    """`raw.schema_migrations` lists version 1, and `raw.sales` has the one column `cents`."""
+    write_migration(project, sql, "1_a")
+    return project
+
+
+@pytest.mark.parametrize(
+    ("sql", "missing"),
+    [
+        ("alter table raw.sales rename column cents to amount", "renames raw.sales.cents, which still has"),
+        ('ALTER TABLE "sales"\n  DROP COLUMN IF EXISTS "cents"', "drops sales.cents, which is still there"),
+        ("alter table sales add dollars numeric(9, 2); update sales set dollars = 1", "adds sales.dollars"),
+        ("drop table if exists raw.sales", "drops raw.sales, which is still there"),
+    ],
+)
+def test_a_table_of_bare_numbers_is_not_believed_against_the_source(project, sql, missing):
+    with pytest.raises(CourtError, match=f"1_a.sql {missing}"):
+        applied(with_first_file(project, sql))
+    assert applied(project, history_table="raw.schema_migrations") == ["1_a"]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "alter table raw.sales rename amount to cents",
+        "alter table raw.sales add cents int, drop old, add constraint positive check (cents > 0)",
+        "alter table raw.sales drop cents, add cents int",
+        "alter table sales add n int; alter table sales drop cents; alter table sales rename n to cents",
+        "drop table raw.sales; create table raw.sales (cents int)",
+        "alter table raw.sales add old int; alter table sales rename to s; alter table t rename to sales",
+        "alter table raw.sales alter cents drop not null, alter cents drop default",
+        "alter table raw.not_replicated add note text",
+        "alter table raw.schema_migrations drop column version",
+    ],
+)
+def test_a_source_that_the_files_could_have_left_confirms_the_table(project, sql):
+    assert applied(with_first_file(project, sql)) == ["1_a"]
