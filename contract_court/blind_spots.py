@@ -37,6 +37,7 @@ class BlindSpotKind(StrEnum):
     ROW_ORDER = "row-order"
     LOST_VALUES = "lost-values"
     EDITED_SEED = "edited-seed"
+    LOADER = "loader"
 
 
 @dataclass(frozen=True)

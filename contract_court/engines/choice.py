@@ -16,7 +16,7 @@ _SOURCES = "Give a DuckDB file, a folder of Parquet, CSV or Delta tables, or a p
 
 def choose_engine(settings: Settings, source: str | None) -> Engine:
     """The engine that translates. With no source, DuckDB has only dbt's files, and Spark its catalog too."""
-    open_reader = _reader(source, settings.source_version) if source else None
+    open_reader = source_reader(source, settings.source_version) if source else None
     if settings.engine == "spark":
         with needing("spark"):
             from contract_court.engines.spark.sandbox import SparkSandbox
@@ -34,7 +34,7 @@ def is_postgres_url(source: str) -> bool:
     return scheme is not None and scheme[1].lower() in {"postgres", "postgresql"}
 
 
-def _reader(source: str, version: int | None) -> OpenReader:
+def source_reader(source: str, version: int | None) -> OpenReader:
     scheme = _SCHEME.match(source)
     if not scheme and Path(source).is_dir():
         from contract_court.engines.sources.folder_reader import FolderReader

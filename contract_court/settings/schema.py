@@ -31,6 +31,22 @@ class ReportSettings:
 
 
 @dataclass(frozen=True)
+class ApplicationSettings:
+    """The database that the migrations run on, where a loader copies it to the warehouse.
+
+    `tables` maps the application's tables to the warehouse's, as `public.*: raw_app.app_{table}`.
+    """
+
+    url: str | None = field(default=None, repr=False)
+    loader: Literal["mirror", "fivetran", "airbyte", "dlt"] = "mirror"
+    tables: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.url or self.tables or self.loader != "mirror")
+
+
+@dataclass(frozen=True)
 class Settings:
     """The settings of one run. Each field is a key of court.yml; docs/settings.md says what it means.
 
@@ -89,6 +105,7 @@ class Settings:
     dbt: str | None = None
     scratch_url: str | None = field(default=None, repr=False)
     migrate_command: str | None = None
+    application: ApplicationSettings = field(default_factory=ApplicationSettings)
     arbiters: tuple[str, ...] = ()
 
     @property

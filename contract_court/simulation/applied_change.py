@@ -1,19 +1,27 @@
 """A rehearsed change with what it did and the models that it reaches: what every pass starts from."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from contract_court.migrations.change import Change, Script
 from contract_court.project.graph import Project
 from contract_court.settings.schema import Settings
+from contract_court.simulation.application.unmapped import LoadedNamesakes
 from contract_court.simulation.blind_sources import hidden_tables, with_blind_spots
 from contract_court.simulation.effects import MigratedSource, observe
 from contract_court.simulation.next_run.places import stored_places
 from contract_court.simulation.query_runner import QueryRunner
-from contract_court.simulation.rehearsal import RehearsalRequest, rehearse
+from contract_court.simulation.rehearsal import Rehearsal, RehearsalRequest, rehearse
 from contract_court.simulation.selection import Selection, select_models
 from contract_court.simulation.source_catalog import SourceCatalog
 from contract_court.sql.relations import Relation, Table
+
+if TYPE_CHECKING:
+    from contract_court.simulation.application.landing import LandedChange
+
+# Rehearses a request on the application's database, and lands the result in the warehouse.
+Land = Callable[[QueryRunner, SourceCatalog, RehearsalRequest], "LandedChange"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,8 @@ class AppliedChange:
     """`today` is the source as it was read, `before` as the baseline sees it, `after` as the passes do.
 
     `stored` holds the warehouse's tables of the incremental models and snapshots that are needed.
-    `earlier` names the changes that were applied first.
+    `earlier` names the changes that were applied first. All tables are the warehouse's: `landed` has what
+    the changes did to an application's.
     """
 
     changes: tuple[Change, ...]
@@ -35,6 +44,7 @@ class AppliedChange:
     rehearsed_on: str
     earlier: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    landed: "LandedChange | None" = None
 
     @property
     def name(self) -> str:
@@ -50,8 +60,13 @@ def apply_change(
     changes: Sequence[Change],
     earlier: Sequence[Change] = (),
     undo_earlier: bool = False,
+    land: Land | None = None,
 ) -> AppliedChange:
-    """Rehearse the changes and observe their effects. `projects` are the current and the deployed one."""
+    """Rehearse the changes, land them, and observe their effects.
+
+    `projects` are the current and the deployed one. Without `land` there is one database, so what the
+    rehearsal leaves is what lands.
+    """
     project, deployed = projects
     project, deployed = source.with_function_reads(project), deployed and source.with_function_reads(deployed)
 
@@ -69,7 +84,8 @@ def apply_change(
 
     models = [model for each in (project, deployed) if each for model in each.models.values()]
     request = RehearsalRequest(changes, needs, earlier, undo_earlier, settings.sampled_share, models)
-    done = rehearse(runner, source, request)
+    landed = land(runner, source, request) if land else None
+    done = landed.tables if landed else _rehearse_in_place(runner, source, request)
     selection = select(done.script, done.prepared)
     places = stored_places(source.catalog, selection)
     stored = {r: done.before[place] for r, place in places.items() if place in done.before}
@@ -78,8 +94,31 @@ def apply_change(
         {relation: table for relation, table in tables.items() if relation not in only_stored}
         for tables in (done.today, done.before, done.after)
     )
-    migrated = observe(runner, done.script, before, after)
-    migrated = with_blind_spots(migrated, done.script, before, project, runner.sandbox.dialect, settings)
+
+    def observed(script: Script, tables: Mapping[Relation, Table]) -> MigratedSource:
+        seen = observe(runner, script, before, tables)
+        return with_blind_spots(seen, script, before, project, runner.sandbox.dialect, settings)
+
+    migrated = landed.observed(observed, after) if landed else observed(done.script, after)
     return AppliedChange(
-        tuple(changes), done.script, selection, today, before, after, migrated, stored, done.engine
+        tuple(changes),
+        done.script,
+        selection,
+        today,
+        before,
+        after,
+        migrated,
+        stored,
+        done.engine,
+        landed=landed,
     )
+
+
+def _rehearse_in_place(runner: QueryRunner, source: SourceCatalog, request: RehearsalRequest) -> Rehearsal:
+    """A source that a loader fills may not be the database that the migration is written for."""
+    namesakes = LoadedNamesakes.of(source, request.changes)
+    with namesakes.offering_a_map(source):
+        done = rehearse(
+            runner, source, replace(request, needs=lambda script: request.needs(namesakes.announced(script)))
+        )
+    return replace(done, script=namesakes.announced(done.script))

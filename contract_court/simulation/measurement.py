@@ -29,9 +29,9 @@ def measurement_of(
         change=applied.name,
         file=_file(run),
         sql=";\n".join(each.text.rstrip("; \n") for change in applied.changes for each in change.up),
-        effects=applied.migrated.effects,
+        effects=applied.landed.effects if applied.landed else applied.migrated.effects,
         findings=findings,
-        tables=_written_tables(applied),
+        tables=applied.landed.summaries if applied.landed else _written_tables(applied),
         tests={"broken_pass": broken.tests, "patched_pass": patched.tests, "next_run": next_run.tests},
         what_ifs=tuple(what_ifs(run.runner, applied, baseline, run.settings.what_if_share)),
         added_models=tuple(name for id_, name in current.items() if id_ not in deployed),
@@ -48,6 +48,7 @@ def measurement_of(
         measured_tables=tuple(
             sorted({str(relation) for relation in (*applied.before, *applied.after, *applied.stored)})
         ),
+        landing=applied.landed.summary if applied.landed else None,
         dialect=applied.changes[-1].dialect if applied.changes else project.dialect,
     )
 

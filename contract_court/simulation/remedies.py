@@ -16,4 +16,7 @@ def with_remedies(measurement: Measurement, run: SimulationRun) -> Measurement:
         measurement = replace(measurement, full_refresh=found.full_refresh(), conversion=found.conversion())
         if measurement.full_refresh or measurement.conversion:
             return measurement
-    return replace(measurement, remedy=find_remedy(run.runner, run.applied, broken.baseline, next_baseline))
+    applied = run.applied
+    if applied.landed:
+        applied = replace(applied, migrated=applied.landed.for_moved_readers(applied.migrated))
+    return replace(measurement, remedy=find_remedy(run.runner, applied, broken.baseline, next_baseline))

@@ -24,7 +24,11 @@ def for_todays_models(runner: QueryRunner, applied: AppliedChange) -> AppliedCha
     migrated, before = applied.migrated, dict(applied.before)
     for relation, then in {**migrated.states, **migrated.moved}.items():
         if relation in before and isinstance(table := runner.renamed(before[relation], then.renames), Table):
-            now = applied.script.table_renames[relation] if relation in migrated.moved else relation
+            now = (
+                applied.script.table_renames.get(relation, relation)
+                if relation in migrated.moved
+                else relation
+            )
             del before[relation]
             before[now] = table
     as_it_was, renamed = (

@@ -269,6 +269,22 @@ class SourceSummary:
 
 
 @dataclass(frozen=True)
+class Landing:
+    """How a change to an application's database reaches the warehouse.
+
+    `tables` gives the warehouse's copy of each replicated table that the change writes. With `keeps_columns`,
+    the loader leaves a dropped column there, and NULL in it from then on.
+    """
+
+    loader: str
+    keeps_columns: bool
+    tables: Mapping[str, str] = field(default_factory=dict)
+
+    def warehouse_table(self, table: str) -> str:
+        return self.tables.get(table, table)
+
+
+@dataclass(frozen=True)
 class Measurement:
     """What one change does to every model. `Court.simulate` returns it.
 
@@ -291,6 +307,7 @@ class Measurement:
         history: The incremental models and snapshots that it reaches, after dbt's next run.
         full_refresh, conversion: The proven ways to make their stored rows right.
         rehearsed_on: The name and version of what executed the migration, such as `postgres 16.4`.
+        landing: Set where the migration runs on an application. Effects and `tables` are then in its names.
 
     Example:
         >>> measurement = court.simulate("001_rename")
@@ -322,6 +339,7 @@ class Measurement:
     full_refresh: FullRefresh | None = None
     conversion: Conversion | None = None
     rehearsed_on: str = ""
+    landing: Landing | None = None
 
     @property
     def reports(self) -> tuple[Finding, ...]:

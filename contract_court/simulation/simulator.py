@@ -38,6 +38,7 @@ from contract_court.simulation.source_catalog import SourceCatalog, SourceClosed
 from contract_court.sql.relations import Column, Table
 
 if TYPE_CHECKING:
+    from contract_court.simulation.application.route import ApplicationRoute
     from contract_court.simulation.run import SimulationRun
 
 _PIPELINE = "contract_court.simulation.pipeline"
@@ -53,6 +54,7 @@ class Simulator:
         self._history: History | None = None
         self._open_runs = 0
         self._postgres = PostgresChoice(settings)
+        self._route: ApplicationRoute | None = None
         self._kept: ExitStack | None = None
         self._latest: tuple[QueryRunner, SourceCatalog] | None = None
 
@@ -105,7 +107,8 @@ class Simulator:
             command = MigrateCommand(
                 text, settings.project_dir, self.migrations_folder, settings.history_table
             )
-        return read_change(path, settings.dialect, settings.placeholders, self.project.dialect, command)
+        usual = "postgres" if settings.application.is_set else self.project.dialect
+        return read_change(path, settings.dialect, settings.placeholders, usual, command)
 
     @contextmanager
     def open_sandbox(self, brief: bool = False) -> Iterator[tuple[QueryRunner, SourceCatalog]]:
@@ -140,7 +143,9 @@ class Simulator:
             try:
                 yield
             finally:
-                self._kept = self._latest = None
+                route, self._route, self._kept, self._latest = self._route, None, None, None
+                if route:
+                    route.close()
 
     def _in_sandbox(self, work: Callable[[QueryRunner, SourceCatalog], Result]) -> Result:
         with self.reusing_sandbox():
@@ -158,6 +163,33 @@ class Simulator:
             self._latest = self._kept.enter_context(self.open_sandbox())
             return work(*self._latest)
 
+    def _application(self) -> ApplicationRoute | None:
+        """None where the migrations run on the warehouse itself. Call it while a sandbox is being reused."""
+        if self._route is None and self.settings.application.is_set:
+            from contract_court.simulation.application.route import ApplicationRoute
+
+            warehouse = self._in_sandbox(lambda _, source: source.catalog)
+            self._route = ApplicationRoute(
+                self.settings, self._projects, self.session, warehouse, self._applied_paths, self.read
+            )
+        return self._route
+
+    def _where_migrations_run(
+        self, work: Callable[[QueryRunner, SourceCatalog], Result], changes: Sequence[Change] | None = None
+    ) -> Result:
+        """In the application's sandbox, if there is one. `changes` are None for work on the history."""
+        with self.reusing_sandbox():
+            route = self._application()
+            return route.ask(work, changes) if route else self._in_sandbox(work)
+
+    def landed_name(self, table: str, column: str) -> tuple[str, str]:
+        """The warehouse's names for a table and a column of the database that the migrations run on."""
+        with self.reusing_sandbox():
+            route = self._application()
+            if route is None:
+                return table, column
+            return self._in_sandbox(lambda _, source: route.landed_name(source, table, column))
+
     def cache(self, runner: QueryRunner) -> Cache | None:
         settings = self.settings
         if not (settings.cache and isinstance(runner.sandbox, CachingSandbox)):
@@ -172,13 +204,17 @@ class Simulator:
 
     def _read_history(self, applied_through: str | None) -> History:
         settings = replace(self.settings, applied_through=applied_through)
-        return self._in_sandbox(
+        return self._where_migrations_run(
             lambda runner, source: read_source_history(runner, source, self._paths, settings)
         )
 
     @property
     def _paths(self) -> Sequence[Path]:
         return discover(self.migrations_folder) if self.migrations_folder else []
+
+    def _applied_paths(self) -> list[Path]:
+        pending = set(self.history().pending)
+        return [path for path in self._paths if path not in pending]
 
     def measure(self, *changes: Change, after: Sequence[Change] | None = None) -> Measurement:
         with self.start(*changes, after=after) as run:
@@ -223,16 +259,20 @@ class Simulator:
     def _apply(
         self, changes: Sequence[Change], earlier: Sequence[Change] = (), undo_earlier: bool = False
     ) -> tuple[QueryRunner, AppliedChange]:
+        route = self._application()
+        land = route.land if route else None
         return self._in_sandbox(
             lambda runner, source: (
                 runner,
-                apply_change(runner, source, self._projects, self.settings, changes, earlier, undo_earlier),
+                apply_change(
+                    runner, source, self._projects, self.settings, changes, earlier, undo_earlier, land
+                ),
             )
         )
 
     def _unapplied(self, changes: Sequence[Change]) -> tuple[Change, ...]:
         """The changes less their applied changesets. One that was applied whole is an error."""
-        if not self.settings.applied_through and not self._in_sandbox(
+        if not self.settings.applied_through and not self._where_migrations_run(
             lambda _, source: history_relations(source, self._paths, self.settings)
         ):
             return tuple(changes)
@@ -258,8 +298,9 @@ class Simulator:
 
     def _applies(self, changes: Sequence[Change]) -> bool:
         try:
-            self._in_sandbox(
-                lambda runner, source: rehearse(runner, source, RehearsalRequest(changes, lambda _: ()))
+            self._where_migrations_run(
+                lambda runner, source: rehearse(runner, source, RehearsalRequest(changes, lambda _: ())),
+                changes,
             )
         except MigrationError:
             return False
@@ -275,7 +316,7 @@ class Simulator:
             relation = source.find(table)
             return source.columns(relation) if relation else None
 
-        return self._in_sandbox(look)
+        return self._where_migrations_run(look, after)
 
     def probe(
         self, table: str, select: Callable[[str], str], after: Sequence[Change] = ()
@@ -291,7 +332,7 @@ class Simulator:
                 raise CourtError(f"{table} could not be checked: {result.message}")
             return runner.sandbox.fetch(result, _PROBE_ROWS)
 
-        return self._in_sandbox(ask)
+        return self._where_migrations_run(ask, after)
 
     def replay(self, change: Change) -> Measurement:
         """What a shipped change moved: from an earlier copy of the source, or else by undoing it."""

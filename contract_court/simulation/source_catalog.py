@@ -53,6 +53,10 @@ class SourceCatalog:
         assert isinstance(self._sandbox, TranslatingSandbox)
         return self._sandbox
 
+    @property
+    def is_open(self) -> bool:
+        return not self._sealed
+
     def known_as(self, place: Relation) -> Relation:
         """The project's name for a relation of the source."""
         return self._names.get(place, place)

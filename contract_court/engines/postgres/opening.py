@@ -1,6 +1,6 @@
 """From two addresses to a scratch database that has the source's schema and no rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 
@@ -12,7 +12,7 @@ from contract_court.engines.postgres.errors import PostgresUnavailableError
 from contract_court.engines.postgres.private_server import private_server
 from contract_court.engines.postgres.schema import restore_schema
 from contract_court.engines.postgres.scratch_server import OLDEST_VERSION, scratch_server
-from contract_court.engines.postgres.source import open_source
+from contract_court.engines.postgres.source import PostgresSource, open_source
 from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.sources.postgres_url import PostgresUrl
 from contract_court.engines.watchdog import Watchdog
@@ -21,12 +21,15 @@ from contract_court.errors import CourtError
 
 @contextmanager
 def open_database(
-    config: SandboxConfig, source_url: str, scratch_url: str | None
+    config: SandboxConfig,
+    source_url: str,
+    scratch_url: str | None,
+    adapt: Callable[[PostgresSource], PostgresSource] = lambda source: source,
 ) -> Iterator[tuple[ScratchDatabase, tuple[str, ...]]]:
     """The database, with notes on how it differs from the source. With no URL, a server is started."""
-    url = _parsed(scratch_url) if scratch_url else None
+    url = parsed_scratch_url(scratch_url) if scratch_url else None
     with ExitStack() as opened:
-        source = opened.enter_context(open_source(PostgresUrl.parse(source_url)))
+        source = adapt(opened.enter_context(open_source(PostgresUrl.parse(source_url))))
         locale, roles = source.locale(), source.role_names()
         with ThreadPoolExecutor(1) as beside:
             dump = beside.submit(source.dump_schema)
@@ -61,7 +64,7 @@ def open_database(
         yield database, tuple(notes)
 
 
-def _parsed(scratch_url: str) -> PostgresUrl:
+def parsed_scratch_url(scratch_url: str) -> PostgresUrl:
     try:
         return PostgresUrl.parse(scratch_url)
     except CourtError as error:

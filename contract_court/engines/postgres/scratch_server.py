@@ -28,7 +28,7 @@ _RUNS = """
 
 @contextmanager
 def scratch_server(
-    conninfo: str, source: PostgresSource, url: PostgresUrl | None
+    conninfo: str, source: PostgresSource | None, url: PostgresUrl | None
 ) -> Iterator["ScratchServer"]:
     """Check the server, clear what killed runs left, and clean up afterwards. A shared one has a `url`."""
     role = f"contract_court_{secrets.token_hex(8)}"
@@ -53,14 +53,17 @@ def scratch_server(
                 server.end()
 
 
-def _check(admin: Connection, source: PostgresSource, shown: str | None) -> None:
-    if not source.identity.isdisjoint(server_identity(admin)):
+def _check(admin: Connection, source: PostgresSource | None, shown: str | None) -> None:
+    if source and not source.identity.isdisjoint(server_identity(admin)):
         raise CourtError(
             "The scratch server is the source's own server, or a copy of its files such as a replica",
             file=shown,
             remedy="Give a throwaway server as scratch_url, or leave it out.",
         )
-    major, least = admin.info.server_version // 10000, max(source.major_version, OLDEST_VERSION)
+    major, least = (
+        admin.info.server_version // 10000,
+        max(source.major_version if source else 0, OLDEST_VERSION),
+    )
     if major < least:
         raise PostgresUnavailableError(
             f"The scratch server is PostgreSQL {major}, and rehearsing this source needs {least} or later",

@@ -1,0 +1,1 @@
+"""From the application's tables to the warehouse's: the table map, the loaders, and what a sync leaves."""
