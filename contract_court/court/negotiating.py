@@ -79,8 +79,9 @@ class Negotiator:
     def preview(self, trial: SweepTrial) -> Preview:
         """The talks that a sweep's trial would lead to."""
         change = trial_change(trial)
-        measurement = self._reader.with_blame_narrowed(self._simulator.measure(change, after=()))
-        given = self._talks_input(measurement, change, OwnerSettings())
+        with self._simulator.translating():
+            measurement = self._reader.with_blame_narrowed(self._simulator.measure(change, after=()))
+            given = self._talks_input(measurement, change, OwnerSettings())
         return Preview(trial, hold_talks(given, self._settings.llm))
 
     def rule(self, change: Change, terms: Terms | None, by: str, reason: str) -> Settlement:

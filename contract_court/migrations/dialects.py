@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from contract_court.errors import MigrationError
 from contract_court.files.validation import suggestion
-from contract_court.sql.dialects import DECLARED, Traits
+from contract_court.sql.dialects import DECLARED, Traits, traits
 from contract_court.sql.lexer import Kind, masked
 
 DIALECTS = tuple(name for name in DECLARED if name != "spark")
@@ -27,7 +27,7 @@ _ALIASES = {
 _SIGNS = {
     r"\bsp_rename\b|^go$|\[dbo\]|\bdatetime2\b|\bnvarchar ?\( ?max": ("tsql", "fabric"),
     r"`": ("mysql", "databricks", "bigquery"),
-    r"\bauto_increment\b|\bengine ?= ?(?:innodb|myisam)|\bon duplicate key\b|^delimiter ": ("mysql",),
+    r"\bauto_increment\b|\bengine ?= ?(?:innodb|myisam)|\bon duplicate key\b|^delimiter [^\w\s]": ("mysql",),
     r"\balter table \S+ modify\b": ("mysql", "snowflake"),
     r"\balter table \S+ change\b": ("mysql", "databricks"),
     r"\brename table\b": ("mysql",),
@@ -67,7 +67,9 @@ def check_the_statement(dialect: str) -> str:
 
 def guess_dialect(sql: str, default: str) -> Guess:
     """The default, unless the text is plainly in another spelling."""
-    code = re.sub(r"\s+", _one_space, masked(sql, _ANY_DIALECT, _without_prose).lower())
+    # In a Postgres file, dollar quotes may hold any prose.
+    quoting = traits(default) if default == "postgres" else _ANY_DIALECT
+    code = re.sub(r"\s+", _one_space, masked(sql, quoting, _without_prose).lower())
     candidates, evidence = list(DIALECTS), ""
     for sign, dialects in _SIGNS.items():
         if found := re.search(sign.replace(" ", r"\s"), code, re.MULTILINE):

@@ -23,6 +23,11 @@ _CHANGESET = re.compile(r'changeset\s+("[^"]+"|[^:\s]+):\s?("[^"]+"|\S+)(.*)', r
 _ROLLBACK = re.compile(r"(?:--\s*|/\*\s*liquibase\s+)rollback\b:?(.*?)(?:\*/)?", re.IGNORECASE | re.DOTALL)
 _DIRECTIVE = re.compile(r"\+goose|liquibase formatted|running upgrade|(alter|create|drop)(table|index|enum)$")
 _HARMLESS_VERSIONED = re.compile(r"/\*!\d*\s*(SET\s|ALTER TABLE \S+ \w+ KEYS)", re.IGNORECASE)
+_COPY_ROWS = re.compile(
+    r"(^[ \t]*COPY\s[^;]{1,5000}\sFROM\s+STDIN\b[^;]{0,500})(;[ \t\r]*\n(?:(?!\\\.\r?$).*\n)*+\\)\.",
+    re.IGNORECASE | re.MULTILINE,
+)
+_QUIET_PSQL = re.compile(r"\\(restrict|unrestrict|echo|timing|set ON_ERROR_STOP)\b")
 _ROUTINES = frozenset({"TRIGGER", "PROCEDURE", "PROC", "FUNCTION"})
 _TSQL_OPENERS = frozenset({"UPDATE", "INSERT", "DELETE", "EXEC", "EXECUTE", "CREATE", "TRUNCATE", "COMMIT"})
 
@@ -60,13 +65,15 @@ class _Splitter:
     rollbacks: dict[str, list[OriginalStatement]] = field(default_factory=dict)
     comments: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    copy_ends: set[int] = field(default_factory=set)
 
     @cached_property
     def family(self) -> str:
         return traits(self.dialect).family
 
     def run(self, line: int) -> Sections:
-        for token in tokenize(self.sql, self.dialect, line):
+        code = _COPY_ROWS.sub(self._without_rows, self.sql) if self.family == "postgres" else self.sql
+        for token in tokenize(code, self.dialect, line):
             if token.start < self.resume_at:
                 continue
             if token.kind == "comment":
@@ -80,20 +87,34 @@ class _Splitter:
             tuple(self.up), tuple(self.down), "\n".join(self.comments), self.tool, tuple(self.notes)
         )
 
+    def _without_rows(self, copy: re.Match[str]) -> str:
+        """The rows after COPY FROM STDIN are no SQL, but part of the statement. A word marks their end."""
+        self.copy_ends.add(copy.end())
+        return copy[1] + re.sub(r".", " ", copy[2]) + "_"
+
     def _code(self, token: Token) -> None:
-        if not self.statement and token.key == "DELIMITER":
+        if token.end in self.copy_ends:
+            self.statement.append(token)
+            self._end_statement()
+        elif not self.statement and _QUIET_PSQL.match(self.sql, token.start):
+            self.resume_at = token.end + len(self._rest_of_line(token))
+        elif not self.statement and token.key == "DELIMITER":
             self.delimiter = self._rest_of_line(token).strip() or ";"
             self.resume_at = token.end + len(self._rest_of_line(token))
         elif self.delimiter != ";" and self.sql.startswith(self.delimiter, token.start):
             self.resume_at = token.start + len(self.delimiter)
             self._end_statement()
-        elif (token.text == ";" and not self.open_blocks) or self._is_go(token):
+        elif (token.text == ";" and not self.open_blocks and not self._is_in_rule()) or self._is_go(token):
             self._end_statement()
         else:
             if self._opens_tsql_statement(token):
                 self._end_statement()
             self._count_blocks(token)
             self.statement.append(token)
+
+    def _is_in_rule(self) -> bool:
+        """A Postgres rule may hold several statements in brackets."""
+        return self.open_brackets > 0 and "RULE" in (token.key for token in self.statement[1:4])
 
     def _is_go(self, token: Token) -> bool:
         if self.family != "tsql" or token.key != "GO":

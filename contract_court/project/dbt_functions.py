@@ -13,6 +13,25 @@ _CALL = re.compile(rf"({NAME})\s*\(")
 _ABOUT_ROWS = re.compile(r"\bover\b|\b(?:count|sum)\s*\(\s*[*\d]|=>|:=", re.IGNORECASE)
 
 
+def definition(node: Node, dialect: str) -> str:
+    """How dbt-postgres creates the function. Empty for any other node, kind of function or dialect."""
+    if not (dialect == "postgres" and node.kind == "function" and node.compiled and _is_scalar_sql(node)):
+        return ""
+    arguments = ", ".join(f"{name} {type_}" for name, type_ in node.arguments)
+    return (
+        f"CREATE OR REPLACE FUNCTION {node.relation.sql()} ({arguments}) RETURNS {node.returns} "
+        f"LANGUAGE SQL AS $dbt_function${node.compiled}$dbt_function$"
+    )
+
+
+def _is_scalar_sql(function: Node) -> bool:
+    return (
+        function.language == "sql"
+        and function.config.get("type", "scalar") == "scalar"
+        and bool(function.returns)
+    )
+
+
 def with_functions_inlined(sql: str, functions: Sequence[Node], dialect: str) -> str | None:
     """None if some call has no equivalent. `functions` are all that the SQL can reach."""
     by_relation = {function.relation: function for function in functions}
@@ -34,8 +53,7 @@ def with_functions_inlined(sql: str, functions: Sequence[Node], dialect: str) ->
 
 def _subquery(function: Node, body: str, arguments: Sequence[str], dialect: str) -> tuple[str, str] | None:
     """The part that holds the body, and the part that holds the arguments, which may call functions too."""
-    is_scalar_sql = function.language == "sql" and function.config.get("type", "scalar") == "scalar"
-    if not (is_scalar_sql and function.returns) or len(arguments) != len(function.arguments):
+    if not _is_scalar_sql(function) or len(arguments) != len(function.arguments):
         return None
     if ";" in code_only(body, dialect) or any(
         _ABOUT_ROWS.search(code_only(argument, dialect)) for argument in arguments

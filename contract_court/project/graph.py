@@ -83,7 +83,8 @@ class Model:
     `named_columns` holds every word of a reader whose SQL can't show what it reads: it can read no other
     column, unless `EVERY_COLUMN` is among them. `shape_inputs` are inputs whose rows it can't see.
     `hook_sql` holds the statements of its hooks whose effect can't be told. With `reads_indirectly`, it
-    reads some input through a stored function, so its SQL doesn't show which columns.
+    reads some input through a stored function, so its SQL doesn't show which columns. `sql` has dbt's
+    functions inlined where it can; `sql_with_calls` calls them, for an engine that can create them.
     `asks_only_for_tables` means that its macros look at which tables exist, and at none of their columns.
     `unproven_tables` are models and seeds that its macros looked at, and that may not have been built then.
     """
@@ -117,6 +118,7 @@ class Model:
     requirements: tuple[Requirement, ...] = ()
     hook_sql: str = ""
     reads_indirectly: bool = False
+    sql_with_calls: str = ""
     asks_only_for_tables: bool = False
     step: Step | None = None
     refreshable: bool = False
@@ -207,6 +209,7 @@ class Project:
 
     `source_problem` says why it is not, for a run that has no other source to raise.
     `preamble` holds the macros that `on-run-start` and `sql_header` create, as SQL.
+    `functions` holds the statements with which dbt creates its functions on Postgres.
     `table_ids` has every source and seed; `sources` has one of those that share a table.
     """
 
@@ -227,6 +230,7 @@ class Project:
     external: Mapping[Relation, ExternalTable] = field(default_factory=dict)
     seeds: Mapping[Relation, ExternalTable] = field(default_factory=dict)
     preamble: tuple[str, ...] = ()
+    functions: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     source_problem: CourtError | None = field(default=None, compare=False)
     target: str = ""

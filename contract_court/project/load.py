@@ -8,6 +8,7 @@ from pathlib import Path
 from contract_court.engines.protocol import ExternalTable
 from contract_court.errors import CourtError
 from contract_court.project.completeness import check_compiled, with_placeholders_marked
+from contract_court.project.dbt_functions import definition
 from contract_court.project.edited_seeds import with_edited_seeds_marked
 from contract_court.project.graph import SQL_FILE, Model, Project, SourceTable
 from contract_court.project.layout import PROJECT_FILE, Layout, read_layout
@@ -80,6 +81,7 @@ def load_state(settings: Settings, current: Project) -> Project | None:
             external={rebase.relation(relation): table for relation, table in deployed.external.items()},
             seeds={rebase.relation(relation): table for relation, table in deployed.seeds.items()},
             preamble=tuple(map(rebase.sql, deployed.preamble)),
+            functions=tuple(map(rebase.sql, deployed.functions)),
             notes=(),
         )
 
@@ -178,6 +180,7 @@ def _project(
         external={node.relation: ExternalTable(node.written, layout.root) for node in tables if node.is_file},
         seeds={node.relation: _seed(node, manifest, layout) for node in tables if node.kind == "seed"},
         preamble=tuple(builder.hooks.functions.values()),
+        functions=tuple(filter(None, (definition(n, manifest.dialect) for n in manifest.nodes.values()))),
         notes=(
             *reports.notes(readers),
             *(f"The pattern {pattern} under readers in court.yml matches no file." for pattern in unmatched),

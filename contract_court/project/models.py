@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import get_args
 
 from contract_court.project.build_order import in_build_order, unique
-from contract_court.project.dbt_functions import with_functions_inlined
+from contract_court.project.dbt_functions import definition, with_functions_inlined
 from contract_court.project.graph import DataTest, Introspection, Model, UnrecordedRead, UnrunTest
 from contract_court.project.hooked_models import ProjectHooks
 from contract_court.project.macros import Macros
@@ -95,9 +95,11 @@ class Models:
         parts, dialect, obstacle = self._manifest.with_inlined(node), self._manifest.dialect, query.obstacle
         if is_microbatch(node):
             sql = from_its_beginning(sql, node, self._manifest.parents_of(node), dialect)
+        with_calls = ""
         if functions := [part for part in parts if part.kind == "function"]:
             inputs = unique([*inputs, *self._read_by(functions)])
-            if (inlined := with_functions_inlined(sql, functions, dialect)) is None:
+            with_calls = sql if all(definition(each, dialect) for each in functions) else ""
+            if (inlined := with_functions_inlined(sql, functions, dialect)) is None and not with_calls:
                 obstacle = (
                     obstacle or f"It calls {functions[0].name}, which only dbt can create. Check it by hand."
                 )
@@ -140,6 +142,8 @@ class Models:
             asks_only_for_tables=introspects == "columns"
             and not any(map(self._macros.looks_past_tables, parts)),
             unrecorded_reads=tuple(looked_at),
+            sql_with_calls=with_calls,
+            reads_indirectly=bool(with_calls) and with_calls == sql,
             requirements=tuple(each for each in requirements if each.table in (node.relation, *inputs)),
         )
 

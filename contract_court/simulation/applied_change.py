@@ -11,6 +11,7 @@ from contract_court.simulation.application.unmapped import LoadedNamesakes
 from contract_court.simulation.blind_sources import hidden_tables, with_blind_spots
 from contract_court.simulation.effects import MigratedSource, observe
 from contract_court.simulation.next_run.places import stored_places
+from contract_court.simulation.postgres_functions import calling_functions
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.rehearsal import Rehearsal, RehearsalRequest, rehearse
 from contract_court.simulation.selection import Selection, select_models
@@ -69,6 +70,8 @@ def apply_change(
     """
     project, deployed = projects
     project, deployed = source.with_function_reads(project), deployed and source.with_function_reads(deployed)
+    if runner.sandbox.dialect == "postgres":
+        project, deployed = calling_functions(project, deployed)
 
     def select(script: Script, prepared: Collection[Relation] = ()) -> Selection:
         functions = {name for part in script.untranslated for name in part.functions}

@@ -34,7 +34,7 @@ def blind_spots(
     for statement in passed_over:
         words = words_of(statement.sql)
         alters = words[0] == "revoke" or (words[0] in ("alter", "drop") and words[1] in ("role", "user"))
-        if alters and {_dbts_user(project), source.role.name} & set(words):
+        if alters and {_dbts_user(project), source.role.name, "current_user"} & set(words):
             reason = f"Line {statement.line} changes the role that reads the source, which a rehearsal can't."
             yield Untranslated(
                 BlindSpot(BlindSpotKind.ROW_SECURITY, source.role.name, reason, _BY_HAND), everything=True

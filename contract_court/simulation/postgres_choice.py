@@ -1,5 +1,9 @@
 """Whether a run takes place on Postgres, and what happens when it can't."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
 from contract_court.engines.choice import is_postgres_url
 from contract_court.engines.extras import needing
 from contract_court.engines.postgres.errors import PostgresUnavailableError
@@ -20,16 +24,19 @@ class PostgresChoice:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._opened: tuple[QueryRunner, SourceCatalog] | None = None
-        self._has_no_server = False
+        self._is_off = self._has_no_server = False
         self._why_translated = ""
 
     def sandbox(self, project: Project, config: SandboxConfig) -> tuple[QueryRunner, SourceCatalog] | None:
         """None if the run is to be translated. Raises PostgresUnavailableError."""
+        if self._is_off:
+            return None
         if self._opened is None and not self._has_no_server and (source := self._source(project)):
             with needing("postgres"):
                 from contract_court.engines.postgres.sandbox import open_sandbox
+            with_functions = replace(config, preamble=(*config.preamble, *project.functions))
             try:
-                sandbox = open_sandbox(config, source, self._settings.scratch_url)
+                sandbox = open_sandbox(with_functions, source, self._settings.scratch_url)
             except PostgresUnavailableError as error:
                 if self._settings.scratch_url or self._settings.engine_is_set:
                     raise CourtError(error.cause, file=error.file, remedy=error.remedy) from None
@@ -55,6 +62,14 @@ class PostgresChoice:
             )
         return source
 
+    @contextmanager
+    def turned_off(self) -> Iterator[None]:
+        self._is_off = True
+        try:
+            yield
+        finally:
+            self._is_off = False
+
     def fall_back(self, error: PostgresUnavailableError) -> None:
         """Let the work at hand be translated instead, unless Postgres was asked for by name."""
         if self._settings.engine_is_set:
@@ -63,7 +78,9 @@ class PostgresChoice:
 
     def notes_for(self, runner: QueryRunner) -> tuple[str, ...]:
         return (
-            (self._why_translated,) if self._why_translated and runner.sandbox.dialect != "postgres" else ()
+            (self._why_translated,)
+            if self._why_translated and not self._is_off and runner.sandbox.dialect != "postgres"
+            else ()
         )
 
     def close(self) -> None:

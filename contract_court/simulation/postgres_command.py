@@ -70,7 +70,7 @@ class Tool:
             done = run_program(database, words, self.command.directory, search_path(database, schemas))
         except QueryTimeoutError:
             raise MigrationError(
-                f"migrate_command ran longer than {database.site.seconds:g} s",
+                f"migrate_command ran longer than {database.site.config.query_seconds:g} s",
                 file=path,
                 remedy="If it needs that long, raise query_seconds in court.yml.",
             ) from None

@@ -40,8 +40,10 @@ def indirect_reads(models: Sequence[Model], done: Migrated, relation: Naming) ->
     for name, function in (*old.functions.items(), *new.functions.items()):
         bodies.setdefault(name.name.lower(), []).append(function.bodies)
     tables: dict[str, set[Relation]] = {}
-    for name in (*old.by_name, *new.by_name):
-        tables.setdefault(name.name.lower(), set()).add(relation(name))
+    for each in (*old.relations.values(), *new.relations.values()):
+        # A word may only happen to be a table's name. If a function does read one that we can't, it fails.
+        if each.oid in done.changed or done.before.is_readable(each):
+            tables.setdefault(each.name.name.lower(), set()).add(relation(each.name))
     changed = {
         relation(c.relations[oid].name) for c in (old, new) for oid in done.changed if oid in c.relations
     }
@@ -61,7 +63,7 @@ def indirect_reads(models: Sequence[Model], done: Migrated, relation: Naming) ->
     unbuilt = {model.relation for model in models}
     producers = frozenset(unbuilt)
     for model in models if bodies or definitions else ():
-        if found := uses(model.sql) - unbuilt:
+        if found := uses(f"{model.sql};{model.hook_sql}") - unbuilt:
             inputs[model.relation] = inputs.get(model.relation, frozenset()) | found
         unbuilt.discard(model.relation)
 

@@ -62,11 +62,12 @@ def rehearse_on_postgres(sandbox: Sandbox, source: SourceCatalog, request: Rehea
     prelude = SqlMigration([batches_of(change, request.undo_earlier) for change in earlier], schemas)
     migration = SqlMigration([batches_of(change) for change in request.changes], schemas)
     texts = [each.sql for each in (*prelude.statements, *migration.statements)]
+    bodies = [function.bodies for function in sandbox.original.catalog.functions.values()]
     database = re.escape(sandbox.original.site.source.database)
     *prepared, done = sandbox.rehearse(
         [prelude, migration] if earlier else [migration],
         expected=mentions(texts, sandbox.original.catalog).named,
-        named=any(re.search(rf"(?i)(?<![\w$]){database}(?![\w$])", text) for text in texts),
+        named=any(re.search(rf"(?i)(?<![\w$]){database}(?![\w$])", text) for text in (*texts, *bodies)),
     )
     return observed(sandbox, source, request, prepared, done, migration.statements, migration.passed_over)
 
@@ -140,7 +141,9 @@ def observed(
     today = dict(source.load(needed - writes - earlier, request.sample))
     today |= _tables(sandbox, sandbox.original, writes | earlier)
     before = {
-        r: table for r, table in today.items() if r not in earlier and (not prepared or source.catalog[r])
+        r: table
+        for r, table in today.items()
+        if r not in earlier and (not prepared or (source.catalog[r] and r not in writes))
     }
     before |= _tables(sandbox, done.before, (today.keys() | earlier) - before.keys())
     for each in needed & (writes | earlier) & source.catalog.keys():

@@ -27,7 +27,6 @@ _OPT_OUTS = {
     "dbmate": _OptOut(
         r"^--\s*migrate:{}\b.*\btransaction:false", "Add `transaction:false` to the up marker."
     ),
-    "sqlx": _OptOut(r"\A-- no-transaction", "Start the file with `-- no-transaction`."),
     "diesel": _OptOut(
         r"^run_in_transaction\s*=\s*false", "Set `run_in_transaction = false` in metadata.toml."
     ),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -146,6 +146,10 @@ class Simulator:
                 route, self._route, self._kept, self._latest = self._route, None, None, None
                 if route:
                     route.close()
+
+    def translating(self) -> AbstractContextManager[None]:
+        """Calls in this block stay off Postgres, like a sweep, whose trials are in DuckDB's spelling."""
+        return self._postgres.turned_off()
 
     def _in_sandbox(self, work: Callable[[QueryRunner, SourceCatalog], Result]) -> Result:
         with self.reusing_sandbox():

@@ -23,8 +23,8 @@ _WRITTEN = """
 _PLANNING = {"enable_nestloop": "off"}
 
 
-class QueryWritesError(Exception):
-    """The query changes a table, through a function or a WITH clause."""
+class QueryRefusedError(Exception):
+    """The query ran, and its result is not to be trusted. The message says why."""
 
 
 def build(
@@ -38,12 +38,16 @@ def build(
     """Gives the number of rows. `inputs` maps the names that the query uses to the tables that they mean.
 
     A function may read further tables; these are loaded, and the query is run again. None of the
-    `guarded` tables may be written. Raises psycopg.Error, QueryTimeoutError or QueryWritesError.
+    `guarded` tables may be written. Raises psycopg.Error, QueryTimeoutError or QueryRefusedError.
     """
     create = f"CREATE UNLOGGED TABLE {result.sql} WITH (autovacuum_enabled = off) AS (\n{sql}\n)"
+    closed = database.unreadable_tables()
     while True:
         connection = database.connection
-        unloaded = list(database.catalog.relations.keys() - database.loaded)
+        unloaded = list(database.catalog.relations.keys() - database.loaded | closed.keys())
+        if closed:
+            # A transaction's counts include those that earlier ones have yet to hand in.
+            connection.execute("SELECT pg_stat_force_next_flush()")
         with database.site.time_limit(connection), connection.transaction():
             displaced, put_back = _put_in_place(database, inputs)
             error = None
@@ -59,12 +63,14 @@ def build(
                     raise
                 error = refusal
             lacking = [oid for (oid,) in connection.execute(_SCANNED, (unloaded, unloaded))]
+            for oid in closed.keys() & lacking:
+                raise QueryRefusedError(f"it reads {closed[oid]}, which the source's role can't")
             if lacking:
                 raise psycopg.Rollback
             if error:
                 raise error
             if connection.execute(_WRITTEN, (list(set(guarded) - displaced),)).fetchall():
-                raise QueryWritesError
+                raise QueryRefusedError("it writes to a table, and a model must only read")
             _run_all(connection, put_back)
             return rows
         database.load(lacking)

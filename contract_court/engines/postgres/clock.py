@@ -10,7 +10,7 @@ from datetime import datetime
 
 import psycopg
 
-from contract_court.engines.postgres.catalog import STORE, USER_SCHEMA, CatalogRelation
+from contract_court.engines.postgres.catalog import STORE, CatalogRelation
 from contract_court.engines.postgres.connections import Connection
 from contract_court.sql.lexer import tokenize
 from contract_court.sql.relations import literal, quote
@@ -25,12 +25,6 @@ _KEYWORDS = {
 _CLOCKS = ("now", "transaction_timestamp", "statement_timestamp", "clock_timestamp")
 _UUIDS = ("gen_random_uuid", "uuid_generate_v1", "uuid_generate_v1mc", "uuid_generate_v4", "uuidv4", "uuidv7")
 _UNSTEADY = "|".join((*_KEYWORDS, *_CLOCKS, *_UUIDS))
-_STORED = f"""
-    SELECT pg_get_functiondef(p.oid), prosrc FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
-    JOIN pg_language l ON l.oid = prolang
-    WHERE lanname IN ('sql', 'plpgsql') AND prorettype <> 'trigger'::regtype AND prosrc ~* '{_UNSTEADY}'
-      AND pg_has_role(proowner, 'USAGE') AND {USER_SCHEMA}
-"""
 
 
 def with_stopped_clock(sql: str) -> str:
@@ -55,8 +49,8 @@ def with_stopped_clock(sql: str) -> str:
     return sql
 
 
-def stop_clock(connection: Connection, instant: datetime) -> str:
-    """Make our functions, and point the stored functions at them. Gives the SQL that points them back."""
+def clock_functions(instant: datetime) -> list[str]:
+    """The statements that make our functions."""
     now = f"{literal(instant.isoformat())}::timestamptz"
     ours = [
         f"{quote(word)}(int = 6) RETURNS {type_} STABLE RETURN {now}::{type_}"
@@ -64,11 +58,7 @@ def stop_clock(connection: Connection, instant: datetime) -> str:
     ]
     ours += [f"{name}() RETURNS timestamptz STABLE RETURN {now}" for name in _CLOCKS]
     ours += [f"{name}() RETURNS uuid RETURN md5(random()::text)::uuid" for name in _UUIDS]
-    unchecked = "SET LOCAL check_function_bodies = off"
-    stored = connection.execute(_STORED).fetchall()
-    stopped = (with_stopped_clock(body).join(whole.rsplit(body, 1)) for whole, body in stored)
-    connection.execute(";".join([unchecked, *(f"CREATE FUNCTION {STORE}.{each}" for each in ours), *stopped]))
-    return ";".join([unchecked, *(whole for whole, _ in stored)])
+    return [f"CREATE FUNCTION {STORE}.{each}" for each in ours]
 
 
 def stamped_columns(

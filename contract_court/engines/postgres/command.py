@@ -57,7 +57,7 @@ def run_program(database: ScratchDatabase, words: Sequence[str], folder: Path, s
             start_new_session=True,
         ) as process:
             try:
-                status = process.wait(database.site.seconds)
+                status = process.wait(database.site.config.query_seconds)
             except subprocess.TimeoutExpired:
                 raise QueryTimeoutError from None
             finally:

@@ -1,16 +1,23 @@
 """One database on the scratch server: the source's schema, and the rows that were needed so far."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import partial
 
 import psycopg
 
-from contract_court.engines.postgres.catalog import STORE, Catalog, CatalogRelation, read_catalog
-from contract_court.engines.postgres.clock import stop_clock
+from contract_court.engines.postgres.catalog import (
+    STORE,
+    USER_SCHEMA,
+    Catalog,
+    CatalogRelation,
+    Name,
+    read_catalog,
+)
+from contract_court.engines.postgres.clock import clock_functions, with_stopped_clock
 from contract_court.engines.postgres.connections import (
     EXACT_TEXT,
     REPEATABLE,
@@ -20,11 +27,14 @@ from contract_court.engines.postgres.connections import (
     describe,
 )
 from contract_court.engines.postgres.errors import PostgresUnavailableError
+from contract_court.engines.postgres.query_text import without_database
 from contract_court.engines.postgres.schema import SchemaGaps
 from contract_court.engines.postgres.scratch_server import ScratchServer
 from contract_court.engines.postgres.source import PostgresSource
+from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.watchdog import Watchdog
 from contract_court.errors import CourtError
+from contract_court.sql.lexer import statements
 from contract_court.sql.relations import quote
 
 # A trigger that always fires, or a check that old rows may break, is lifted while the rows are loaded.
@@ -45,6 +55,14 @@ _SEQUENCES = """
             SELECT refobjid FROM pg_depend WHERE classid = 'pg_attrdef'::regclass AND objid = d.oid))
     WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped AND atttypid = ANY ('{int2,int4,int8}'::regtype[])
 """
+_FUNCTIONS = f"""
+    SELECT pg_get_functiondef(p.oid), prosrc FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
+    JOIN pg_language l ON l.oid = prolang
+    WHERE lanname IN ('sql', 'plpgsql') AND prorettype <> 'trigger'::regtype AND {USER_SCHEMA}
+      AND pg_has_role(proowner, 'USAGE')
+"""
+_UNCHECKED = "SET LOCAL check_function_bodies = off"
+_CREATES_FUNCTION = re.compile(r"CREATE\s+(OR\s+REPLACE\s+)?(FUNCTION|AGGREGATE|SCHEMA)\b", re.IGNORECASE)
 
 
 class QueryTimeoutError(Exception):
@@ -58,8 +76,7 @@ class Site:
     source: PostgresSource
     server: ScratchServer
     watchdog: Watchdog
-    seconds: float
-    instant: datetime
+    config: SandboxConfig
 
     @contextmanager
     def time_limit(self, connection: Connection) -> Iterator[None]:
@@ -70,7 +87,7 @@ class Site:
                     raise QueryTimeoutError
                 yield
             except psycopg.OperationalError as error:
-                if connection.broken and time.monotonic() - began >= self.seconds:
+                if connection.broken and time.monotonic() - began >= self.config.query_seconds:
                     raise QueryTimeoutError from error
                 raise
 
@@ -91,7 +108,7 @@ class ScratchDatabase:
     loaded: set[int] = field(default_factory=set)
     depth: int = 0
     _connection: Connection | None = None
-    _restart_clock: str | None = None
+    _undo_edits: str | None = None
 
     @property
     def conninfo(self) -> str:
@@ -113,11 +130,48 @@ class ScratchDatabase:
     def refresh_catalog(self) -> None:
         self.catalog = read_catalog(self.connection)
 
+    def model_settings(self) -> dict[str, str]:
+        path = ", ".join(map(quote, self.site.config.search_path))
+        return {**self.settings, **({"search_path": path} if path else {})}
+
+    def localised(self, sql: str, names: Iterable[Name] = ()) -> str:
+        """The SQL without the name of the source's database. `names` are further tables that it may read."""
+        config = self.site.config
+        databases = {name.lower() for name in (config.database, self.site.source.database, *config.databases)}
+        if not any(name in sql.lower() for name in databases):
+            return sql
+        known = (*names, *self.catalog.by_name, *self.catalog.functions, *self.site.source.relations)
+        return without_database(sql, databases, {name.schema.lower() for name in known})
+
+    def create_project_functions(self) -> None:
+        """As dbt does before it builds. One that can't be made shows as the error of its caller."""
+        for sql in (each for text in self.site.config.preamble for each in statements(text, "postgres")):
+            if _CREATES_FUNCTION.match(sql):
+                qualified = re.match(r'(?i)[A-Z ]+"[^"]+"\."([^"]+)"\.', sql)
+                homes = [Name(qualified[1] if qualified else self.site.config.schema, "")]
+                with suppress(psycopg.ProgrammingError), self.connection.transaction():
+                    self.connection.execute(
+                        f"CREATE SCHEMA IF NOT EXISTS {quote(homes[0].schema)}; {_UNCHECKED}"
+                    )
+                    configure(self.connection, self.model_settings(), local=True)
+                    self.connection.execute(self.localised(sql, homes), binary=True)
+
     def open_store(self) -> None:
-        """Make room for built tables, and stop the clock of the stored functions."""
-        if self._restart_clock is None:
-            self.connection.execute(f"CREATE SCHEMA {STORE}")
-            self._restart_clock = stop_clock(self.connection, self.site.instant)
+        """Make room for built tables, and give the stored functions the edits that a model's SQL gets."""
+        if self._undo_edits is not None:
+            return
+        if self.depth:
+            self.create_project_functions()
+        stored = self.connection.execute(_FUNCTIONS).fetchall()
+        edits = {
+            whole: with_stopped_clock(self.localised(body)).join(whole.rsplit(body, 1))
+            for whole, body in stored
+            if body
+        }
+        edits = {whole: edited for whole, edited in edits.items() if edited != whole}
+        ours = [f"CREATE SCHEMA {STORE}", *clock_functions(self.site.config.instant)]
+        self.connection.execute(";".join([_UNCHECKED, *ours, *edits.values()]))
+        self._undo_edits = ";".join([_UNCHECKED, *edits])
 
     def clone(self) -> "ScratchDatabase":
         """A copy without anything of ours, whose counts of reads and writes are at zero."""
@@ -126,8 +180,8 @@ class ScratchDatabase:
         copy = ScratchDatabase(
             self.site, name, self.settings, self.catalog, self.gaps, set(self.loaded), self.depth + 1
         )
-        if self._restart_clock is not None:
-            copy.connection.execute(f"{self._restart_clock}; DROP SCHEMA {STORE} CASCADE")
+        if self._undo_edits is not None:
+            copy.connection.execute(f"{self._undo_edits}; DROP SCHEMA {STORE} CASCADE")
         return copy
 
     def load(self, oids: Iterable[int]) -> None:
@@ -152,6 +206,12 @@ class ScratchDatabase:
         source = self.site.source
         return relation.name in source.relations and source.is_readable(relation.name)
 
+    def unreadable_tables(self) -> dict[int, Name]:
+        """The source's tables that stay empty here."""
+        theirs = self.site.source.relations
+        tables = (r for r in self.catalog.relations.values() if r.kind == "r" and r.name in theirs)
+        return {table.oid: table.name for table in tables if not self.is_readable(table)}
+
     def refresh(self, view: CatalogRelation) -> None:
         """A materialized view that can't be filled shows as the error of whatever reads it."""
         connection = self.connection
@@ -169,7 +229,8 @@ class ScratchDatabase:
         if not columns:
             return
         try:
-            with connection.transaction():
+            # After a migration, a check or an index may call its code.
+            with self.site.time_limit(connection) if self.depth else nullcontext(), connection.transaction():
                 # Checks and indexes may call functions that count on the search path.
                 loading = {"session_replication_role": "replica", "search_path": self.settings["search_path"]}
                 hindrances = connection.execute(_HINDRANCES, {"table": table.oid}).fetchall()

@@ -41,7 +41,7 @@ def open_database(
         try:
             server.add_placeholder_roles(roles)
             name, taken = server.create_database(locale)
-            site = Site(source, server, watchdog, config.query_seconds, config.instant)
+            site = Site(source, server, watchdog, config)
             database = opened.enter_context(closing(ScratchDatabase(site, name, source.settings)))
             database.gaps = restore_schema(database.connection, dump.result(), source, server)
             database.close()
@@ -50,6 +50,9 @@ def open_database(
             database.settings = {
                 name: value for name, value in source.settings.items() if name not in refused
             }
+            if config.preamble:
+                database.create_project_functions()
+                database.refresh_catalog()
             for view in database.catalog.relations.values():
                 if view.kind == "m":
                     database.refresh(view)

@@ -179,7 +179,7 @@ def _restamp(
     span = start, _now(after)
     zone = {"TimeZone": before.settings.get("TimeZone", "UTC")}
     for table in (t for oid in changed if (t := after.catalog.relations.get(oid)) and t.kind == "r"):
-        with after.connection.transaction():
+        with after.site.time_limit(after.connection), after.connection.transaction():
             configure(after.connection, zone, local=True)
             stamped = stamped_columns(after.connection, table, *span)
             old = before.catalog.relations.get(table.oid) or before.catalog.by_name.get(table.name)
@@ -189,4 +189,4 @@ def _restamp(
                     configure(before.connection, zone, local=True)
                     stamped = set() if stamped_columns(before.connection, old, *span) else stamped
             for column in sorted(stamped):
-                restamp(after.connection, table, column, span, after.site.instant)
+                restamp(after.connection, table, column, span, after.site.config.instant)

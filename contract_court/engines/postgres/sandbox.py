@@ -4,9 +4,8 @@ It starts with one database that has the source's schema. Each rehearsal adds cl
 the most migrated database that holds one of its inputs, with that database's functions, types and settings.
 """
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -24,12 +23,11 @@ from contract_court.engines.postgres.connections import Rows, configure, describ
 from contract_court.engines.postgres.database import QueryTimeoutError, ScratchDatabase
 from contract_court.engines.postgres.errors import PostgresUnavailableError
 from contract_court.engines.postgres.opening import open_database
-from contract_court.engines.postgres.query_text import from_duckdb, without_database
+from contract_court.engines.postgres.query_text import from_duckdb
 from contract_court.engines.postgres.rehearsal import Migrate, Migrated, rehearse
 from contract_court.engines.postgres.store import Store, column_definitions, type_names
 from contract_court.engines.protocol import Failure, Sample, SandboxConfig
 from contract_court.errors import CourtError
-from contract_court.sql.lexer import statements
 from contract_court.sql.relations import Column, Relation, Table, quote
 
 # Classes of SQLSTATE: the server's resources, or an operator, ended the query.
@@ -58,7 +56,6 @@ class PostgresSandbox:
         self._opened = opened
         self._store = Store()
         self._databases = [original]
-        self._with_preamble: set[ScratchDatabase] = set()
 
     @property
     def engine(self) -> str:
@@ -159,45 +156,22 @@ class PostgresSandbox:
     ) -> Table | Failure:
         try:
             result = self._store.new_name(database)
-            self._run_preamble(database)
             tables = {relation: self._store.name_in(database, table) for relation, table in inputs.items()}
             places = {_place(relation, table, sql): table for relation, table in tables.items()}
             guarded = self._store.oids_in(database)
-            query = self._edited(sql.rstrip().removesuffix(";"), database, places)
-            rows = builds.build(database, result, query, places, self._settings(database), guarded)
+            query = with_stopped_clock(database.localised(sql.rstrip().removesuffix(";"), places))
+            rows = builds.build(database, result, query, places, database.model_settings(), guarded)
             return self._store.add(database, result, rows)
-        except builds.QueryWritesError:
-            return Failure("unsupported", "it writes to a table, and a model must only read")
+        except builds.QueryRefusedError as error:
+            return Failure("unsupported", str(error))
         except (psycopg.Error, QueryTimeoutError) as error:
             return self._failure(error)
-
-    def _edited(self, sql: str, database: ScratchDatabase, inputs: Collection[Name]) -> str:
-        catalog, config = database.catalog, self._config
-        names = (*inputs, *catalog.by_name, *catalog.functions, *self.original.catalog.by_name)
-        schemas = {name.schema.lower() for name in names} | {config.schema.lower()}
-        databases = {name.lower() for name in (config.database, *config.databases)}
-        return with_stopped_clock(without_database(sql, databases, schemas))
-
-    def _settings(self, database: ScratchDatabase) -> dict[str, str]:
-        path = ", ".join(map(quote, self._config.search_path))
-        return {**database.settings, **({"search_path": path} if path else {})}
-
-    def _run_preamble(self, database: ScratchDatabase) -> None:
-        """A function that can't be made shows up as the error of the model that needs it."""
-        if database in self._with_preamble:
-            return
-        self._with_preamble.add(database)
-        for sql in (each for text in self._config.preamble for each in statements(text, "postgres")):
-            if re.match(r"(?i)CREATE\s+(OR\s+REPLACE\s+)?(FUNCTION|AGGREGATE|SCHEMA)\b", sql):
-                with suppress(psycopg.ProgrammingError), database.connection.transaction():
-                    configure(database.connection, self._settings(database), local=True)
-                    database.connection.execute(self._edited(sql, database, ()), binary=True)
 
     def assign(self, table: Table, types_of: Table) -> Table | Failure:
         database = self._most_migrated((table, types_of))
         try:
-            return self._store.assign(database, table, types_of, self._settings(database))
-        except psycopg.Error as error:
+            return self._store.assign(database, table, types_of, database.model_settings())
+        except (psycopg.Error, QueryTimeoutError) as error:
             return self._failure(error)
 
     def compare(

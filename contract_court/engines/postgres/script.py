@@ -26,7 +26,8 @@ _ADMINISTRATIVE = re.compile(
     rf"|ALTER ([^,(]|\([^)]*\))+ OWNER TO {_NAME}$",
     re.IGNORECASE,
 )
-_PUBLICATION = re.compile(r"(CREATE|ALTER|DROP) PUBLICATION\b", re.IGNORECASE)
+_COPY_ROWS = re.compile(r"(COPY\s[^;]*;)[^\n]*\n(.*)\\\.", re.IGNORECASE | re.DOTALL)
+_NEVER_RUN = re.compile(r"((CREATE|ALTER|DROP) PUBLICATION|ALTER (ROLE|USER)(?! MAPPING))\b", re.IGNORECASE)
 _AUTHORIZATION = re.compile(
     rf"(CREATE\s+SCHEMA\s.*?)\bAUTHORIZATION\s+({_NAME})\s*", re.IGNORECASE | re.DOTALL
 )
@@ -40,6 +41,10 @@ _ENDS_TRANSACTION = re.compile(
 )
 # What Postgres refuses only because the statements share a transaction.
 _NEEDS_AUTOCOMMIT = ("25001", "2D000", "55006", "55P04")
+_CODE = """
+    SELECT pronamespace::regnamespace::text, proname, md5(prosrc) FROM pg_proc p
+    WHERE oid >= 16384 AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = p.oid AND deptype IN ('e', 'i'))
+"""
 _UNDEFINED = ("42883", "42704", "3F000")
 
 Transaction = Literal["one", "none", "either"]
@@ -105,7 +110,7 @@ def _run_batch(database: ScratchDatabase, connection: Connection, batch: Batch) 
 def _execute(database: ScratchDatabase, connection: Connection, statement: Statement) -> bool:
     """False if it was passed over."""
     plain, sql = _plain(statement.sql), statement.sql
-    if _PUBLICATION.match(plain):
+    if _NEVER_RUN.match(plain):
         return False
     if (named := _AUTHORIZATION.fullmatch(sql)) is not None:
         sql = named[1] + (named[2] if re.search(r"(?i)(SCHEMA|EXISTS)\s+$", named[1]) else "")
@@ -120,12 +125,15 @@ def _execute(database: ScratchDatabase, connection: Connection, statement: State
             if guarded:
                 with connection.transaction():
                     connection.execute(sql)
+            elif copied := _COPY_ROWS.fullmatch(sql):
+                with connection.cursor().copy(copied[1]) as copy:
+                    copy.write(copied[2])
             else:
                 connection.execute(sql)
             return True
     except QueryTimeoutError:
         raise MigrationError(
-            f"The statement ran longer than {database.site.seconds:g} s",
+            f"The statement ran longer than {database.site.config.query_seconds:g} s",
             file=statement.file,
             line=statement.line,
             remedy="If it needs that long, raise query_seconds in court.yml.",
@@ -153,10 +161,22 @@ def _provide(database: ScratchDatabase, statements: Sequence[Statement]) -> None
                         remedy="Install it there, or use --engine duckdb, or waive this migration.",
                     )
             elif not available[_name(name)]:
+                if _has_new_code(database):
+                    raise PostgresUnavailableError(
+                        f"Only a superuser can install {_name(name)}, and could run code that an earlier "
+                        "migration or the project has put in the database",
+                        file=statement.file,
+                        line=statement.line,
+                        remedy="Ship the extension before those, or use --engine duckdb.",
+                    )
                 if schema:
                     database.connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
                 with suppress(psycopg.Error):
                     server.install_as_superuser(database.name, _name(name), _name(schema) if schema else None)
+
+
+def _has_new_code(database: ScratchDatabase) -> bool:
+    return not set(database.connection.execute(_CODE)) <= set(database.site.source.rows(_CODE))
 
 
 def _plain(sql: str) -> str:

@@ -74,7 +74,7 @@ class Store:
     ) -> tuple[Name, int]:
         """A new table with these column definitions, from COPY's text format. Gives its name and length."""
         name = self.new_name(database)
-        with database.connection.transaction():
+        with database.site.time_limit(database.connection), database.connection.transaction():
             database.connection.execute(
                 f"CREATE UNLOGGED TABLE {name.sql} ({', '.join(columns)}) WITH (autovacuum_enabled = off)"
             )
@@ -91,7 +91,7 @@ class Store:
             return table
         rows, connection = self.name_in(database, table), database.connection
         name, _ = self.fill(database, column_definitions(database, wanted), ())
-        with connection.transaction():
+        with database.site.time_limit(connection), connection.transaction():
             configure(connection, settings, local=True)
             connection.execute(f"INSERT INTO {name.sql} TABLE {rows.sql}")
         return self.add(database, name, table.rows)

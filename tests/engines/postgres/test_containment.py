@@ -77,7 +77,9 @@ def test_a_migration_does_not_outlive_its_time_limit(project, scratch):
     import psycopg
 
     stubborn = """set statement_timeout = 0;
-        do $$ begin loop begin perform pg_sleep(60); exception when query_canceled then null; end; end loop; end $$"""
+        do $$ begin loop
+            begin perform pg_sleep(60); exception when query_canceled then null; end;
+        end loop; end $$"""
     (error,) = refusals(project(), [stubborn], query_seconds=1)
     assert (error.line, "query_seconds" in error.remedy) == (2, True)
     with psycopg.connect(scratch) as server:
@@ -88,7 +90,9 @@ def test_the_sources_own_server_is_refused_as_scratch(project):
     shop = project()
     everything = "SELECT datname FROM pg_database UNION ALL SELECT rolname FROM pg_roles"
     before = shop.database.run(everything)
-    another_address = shop.database.url.replace("127.0.0.1", "localhost").replace(shop.database.name, "postgres")
+    another_address = shop.database.url.replace("127.0.0.1", "localhost").replace(
+        shop.database.name, "postgres"
+    )
     with pytest.raises(CourtError, match="the source's own server"):
         shop.simulate("select 1", scratch_url=another_address)
     assert shop.database.run(everything) == before
@@ -104,8 +108,8 @@ def test_the_source_keeps_its_rows_and_no_lock_is_held_on_it(project):
 
 def test_a_model_that_writes_is_unmeasured_and_alters_no_other_models_input(project):
     shop = project(
-        "create function raw.wipe() returns int language sql as 'delete from raw.rates; select 1';"
-        "create table raw.rates as select 2 as rate;",
+        "create table raw.rates as select 2 as rate;"
+        "create function raw.wipe() returns int language sql as 'delete from raw.rates; select 1';",
         a_writer="select total, raw.wipe() as one from @orders",
         reader="select sum(total * rate) as total from @orders, @rates",
         rider="select total from @orders); delete from raw.rates; (select 1",
@@ -114,3 +118,14 @@ def test_a_model_that_writes_is_unmeasured_and_alters_no_other_models_input(proj
     found = {each.name: each.broken_pass for each in measurement.findings}
     assert [found[name].status.value for name in ("a_writer", "rider")] == ["unmeasured"] * 2
     assert found["reader"].diff.columns[0].before == 8000
+
+
+def test_a_superuser_installs_a_harmless_extension_only_where_no_new_code_can_run(project):
+    shop = project()
+    simulator = shop.simulator(engine="postgres")
+    code = simulator.read(shop.write("create function f() returns int language sql as 'select 1'"))
+    extension = simulator.read(shop.write("create extension moddatetime", "002_extension.sql"))
+    with simulator.reusing_sandbox():
+        assert simulator.measure(extension).verdict.value == "safe"
+        with pytest.raises(MigrationError, match="Only a superuser can install moddatetime"):
+            simulator.measure(extension, after=[code])

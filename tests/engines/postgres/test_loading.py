@@ -13,7 +13,9 @@ CHAIN = """
     create table raw.second as select 100 as factor;
     create table raw.unrelated as select 1 as a;
 """
-HIDDEN = "create schema auth; create table auth.users (id int primary key); insert into auth.users values (1);"
+HIDDEN = (
+    "create schema auth; create table auth.users (id int primary key); insert into auth.users values (1);"
+)
 
 
 def test_tables_that_no_statement_names_are_loaded_and_no_others(project, scratch):
@@ -32,7 +34,10 @@ def test_tables_that_no_statement_names_are_loaded_and_no_others(project, scratc
         tables = sandbox.original.catalog.relations
         assert {tables[oid].name.name for oid in sandbox.original.loaded} == {"first", "second", "orders"}
         (changed,) = done.changed
-        assert [row[1] for row in sandbox.fetch(sandbox.table(done.after, tables[changed]), 9)] == [100000, 300000]
+        assert [row[1] for row in sandbox.fetch(sandbox.table(done.after, tables[changed]), 9)] == [
+            100000,
+            300000,
+        ]
 
 
 def test_loading_fires_no_trigger_and_keeps_rows_that_break_a_later_check(project):
@@ -49,7 +54,9 @@ def test_loading_fires_no_trigger_and_keeps_rows_that_break_a_later_check(projec
 
 
 def test_a_role_with_only_select_is_enough_and_sequences_go_on_from_the_rows(project):
-    shop = project(f"{HIDDEN} create table raw.tags (id serial primary key); insert into raw.tags values (default);")
+    shop = project(
+        f"{HIDDEN} create table raw.tags (id serial primary key); insert into raw.tags values (default);"
+    )
     shop.database.grant_select("raw")
     sql = "insert into raw.tags default values; alter table raw.orders add who int references auth.users"
     measurement = shop.simulate(sql, source=shop.database.reader_url)
@@ -61,7 +68,9 @@ def test_a_write_that_depends_on_rows_which_the_role_cannot_read_is_a_blind_spot
     shop.database.grant_select("raw")
     sql = "update raw.orders set total = 0 where id in (select id from auth.users)"
     measurement = shop.simulate(sql, source=shop.database.reader_url)
-    assert [(spot.kind.value, spot.subject) for spot in measurement.blind_spots] == [("row-security", "auth.users")]
+    assert [(spot.kind.value, spot.subject) for spot in measurement.blind_spots] == [
+        ("row-security", "auth.users")
+    ]
 
 
 def test_a_table_that_a_model_needs_and_the_role_cannot_read_is_an_error(project):
@@ -90,7 +99,9 @@ def test_a_foreign_table_is_copied_without_its_server_or_password(project):
         create view raw.on_remote as table raw.remote;"""
     )
     found = "select count(*) from pg_foreign_server union all select count(*) from pg_user_mappings"
-    sql = f"update raw.orders set total = total + (select sum(count) from ({found}) f); drop view raw.on_remote"
+    sql = (
+        f"update raw.orders set total = total + (select sum(count) from ({found}) f); drop view raw.on_remote"
+    )
     assert shop.simulate(sql).effects == ()
 
 
@@ -105,3 +116,11 @@ def test_the_sources_collation_orders_text(tmp_path, scratch):
         source, models = "create table raw.t as select 'a' as name", {"r": "select name from @t"}
         shop = make_postgres_project(tmp_path, database, scratch, source, models)
         assert shop.simulate("delete from raw.t where name < 'B'").verdict.value == "silent"
+
+
+def test_a_model_whose_function_reads_what_the_role_cannot_is_unmeasured(project):
+    users = "create function raw.users() returns int8 language sql as 'select count(*) from auth.users';"
+    shop = project(HIDDEN + users, report="select sum(total) * raw.users() as total from @orders")
+    shop.database.grant_select("raw")
+    measurement = shop.simulate("update raw.orders set total = 1", source=shop.database.reader_url)
+    assert "auth.users" in measurement.blind_spots[0].reason

@@ -11,10 +11,12 @@ COMMENT = "comment on table raw.orders is 'x';\n"
 GOOSE, DBMATE = "-- +goose Up\n", "-- migrate:up\n"
 LIQUIBASE = "--liquibase formatted sql\n--changeset a:1\n" + COMMENT + "--changeset a:2{}\n" + INDEX
 
-ONLY_POSTGRES_READS = r'''
-create function raw.f(a int) returns int language sql begin atomic select case when a > 0 then 1 end; select 2; end;
+ONLY_POSTGRES_READS = r"""
+\restrict abc
+create function raw.f(a int) returns int language sql
+    begin atomic select case when a > 0 then 1 end; select 2; end;
 create rule twice as on insert to raw.orders do also (select 1; select 2);
-do $body$ begin raise notice $$ it's `100%` ; $$; end $body$;
+do $body$ begin raise notice $$ it's `100%%` ; $$; end $body$;
 select E'it\'s; fine', 'back\', U&'d\0061t', '{"a": [1]}'::jsonb #> '{a,0}', '{}'::jsonb ?| array['a'], 5 # 3;
 select (array[1, 2])[1:2], @ -5, 1 as "go;`"; /* a /* nested; */ comment */
 create table raw.top (go int, delimiter text, identity int generated always as identity, during tsrange);
@@ -24,7 +26,7 @@ copy raw.top (go, delimiter) from stdin;
 1	it's; here
 \.
 update raw.orders set total = total + (select go from raw.top);
-'''
+"""
 
 
 def refusal(shop, sql, name="001_change.sql"):
@@ -81,7 +83,9 @@ def test_an_error_has_postgres_words_and_the_line_within_the_statement(project):
 
 
 def test_a_view_of_dbts_makes_postgres_refuse_a_retype(project):
-    shop = project("create schema main; create view main.revenue as select sum(total) as total from raw.orders;")
+    shop = project(
+        "create schema main; create view main.revenue as select sum(total) as total from raw.orders;"
+    )
     retype = "alter table raw.orders alter total type bigint"
     assert "view main.revenue depends on" in refusal(shop, retype).cause
     assert shop.simulate(f"drop view main.revenue; {retype}").verdict.value == "safe"
@@ -98,5 +102,6 @@ def test_a_bare_name_is_found_in_the_schema_of_a_source(project):
 
 def test_the_database_has_the_name_that_the_migration_asks_for(project):
     shop = project()
-    sql = f"update {shop.database.name}.raw.orders set total = 0 where current_database() = '{shop.database.name}'"
+    name = shop.database.name
+    sql = f"update {name}.raw.orders set total = 0 where current_database() = '{name}'"
     assert shop.simulate(sql).verdict.value == "silent"

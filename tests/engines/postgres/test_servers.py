@@ -46,12 +46,21 @@ def temporary():
 
 
 def start_sleeping(shop, temporary, *options):
-    command = [sys.executable, "-m", "contract_court", "simulate", shop.write("select pg_sleep(600)"), *options]
+    command = [
+        sys.executable,
+        "-m",
+        "contract_court",
+        "simulate",
+        shop.write("select pg_sleep(600)"),
+        *options,
+    ]
     environment = os.environ | {"TMPDIR": str(temporary)}
     return subprocess.Popen(command, cwd=shop.root, env=environment, stderr=subprocess.DEVNULL)
 
 
-def test_a_private_server_is_the_default_and_goes_after_a_verdict_or_an_error(project, temporary, monkeypatch):
+def test_a_private_server_is_the_default_and_goes_after_a_verdict_or_an_error(
+    project, temporary, monkeypatch
+):
     shop = project()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     assert shop.simulate(RESCALE, scratch_url=None).rehearsed_on.startswith("postgres")
