@@ -11,7 +11,7 @@ from timing import parser, rival, run, side_by_side
 
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.duck.sandbox import DuckSandbox
-from contract_court.engines.protocol import ExternalTable, Session
+from contract_court.engines.protocol import ExternalTable, SandboxConfig
 from contract_court.sql.relations import Relation, literal
 
 ROWS = f"""
@@ -34,7 +34,7 @@ assert [stats["column"] for stats in found.column_stats if stats["unequal_cnt"]]
 
 def diff(before: str, after: str, memory_limit: str | None = None) -> None:
     files = {Relation("", "main", name): ExternalTable(literal(name), Path()) for name in (before, after)}
-    sandbox = DuckSandbox(Session(datetime.now(UTC), external=files, memory_limit=memory_limit))
+    sandbox = DuckSandbox(SandboxConfig(datetime.now(UTC), external=files, memory_limit=memory_limit))
     try:
         tables = sandbox.load(files)
         sandbox.seal()

@@ -66,9 +66,6 @@ class SandboxConfig:
     search_path: tuple[str, ...] = ()
 
 
-Session = SandboxConfig
-
-
 @dataclass(frozen=True)
 class Sample:
     """Keep `share` of the rows. A table with a key keeps the rows whose key is drawn, so joins hold."""

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from contract_court.engines.protocol import CachingSandbox, Session
+from contract_court.engines.protocol import CachingSandbox, SandboxConfig
 from contract_court.errors import CourtError
 from contract_court.files.atomic import keep_out_of_git, locked
 from contract_court.project.graph import Model
@@ -39,7 +39,7 @@ class Cache:
     The second takes a pass over the data, so it is worked out only when the first matches or an entry is due.
     """
 
-    def __init__(self, folder: Path, megabytes: int, sandbox: CachingSandbox, session: Session) -> None:
+    def __init__(self, folder: Path, megabytes: int, sandbox: CachingSandbox, session: SandboxConfig) -> None:
         self._folder = folder
         self._limit = megabytes * 1024 * 1024
         self._sandbox = sandbox

@@ -18,7 +18,7 @@ from pathlib import Path
 from contract_court.engines.dbt.messages import RESULT, Order, Setup
 from contract_court.engines.dbt.process import DbtProcess
 from contract_court.engines.duck.database import meaningful_settings
-from contract_court.engines.protocol import CachingSandbox, Failure, Session
+from contract_court.engines.protocol import CachingSandbox, Failure, SandboxConfig
 from contract_court.engines.scratch import Scratch
 from contract_court.errors import CourtError
 from contract_court.project.completeness import found_nothing
@@ -88,7 +88,7 @@ class DbtQueryRunner(QueryRunner):
         self,
         sandbox: CachingSandbox,
         project: Project,
-        session: Session,
+        session: SandboxConfig,
         brief: bool = False,
         dbt: str | None = None,
     ) -> None:
@@ -115,7 +115,9 @@ class DbtQueryRunner(QueryRunner):
 class _DbtBuilder:
     """Tables go to dbt and come back as DuckDB files. dbt starts when it is first needed."""
 
-    def __init__(self, sandbox: CachingSandbox, project: Project, session: Session, dbt: str | None) -> None:
+    def __init__(
+        self, sandbox: CachingSandbox, project: Project, session: SandboxConfig, dbt: str | None
+    ) -> None:
         self._sandbox = sandbox
         self._project = project
         self._setup = _setup(project, session, sandbox, dbt)
@@ -209,7 +211,7 @@ class _Recipes:
         return [node, *(part for parent in inlined for part in self._with_inlined(parent))]
 
 
-def _setup(project: Project, session: Session, sandbox: CachingSandbox, dbt: str | None) -> Setup:
+def _setup(project: Project, session: SandboxConfig, sandbox: CachingSandbox, dbt: str | None) -> Setup:
     shells: dict[Relation, tuple[Column, ...]] = {}
     for relation in sandbox.catalog().keys() - project.producers.keys():
         with suppress(CourtError):  # A view that no longer binds is as good as absent.

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from contract_court.engines.choice import choose_engine
 from contract_court.engines.postgres.errors import PostgresUnavailableError
-from contract_court.engines.protocol import CachingSandbox, Failure, Session
+from contract_court.engines.protocol import CachingSandbox, Failure, SandboxConfig
 from contract_court.errors import CourtError, MigrationError
 from contract_court.migrations.change import Change, MigrateCommand
 from contract_court.migrations.folder import discover, find_folder
@@ -81,11 +81,11 @@ class Simulator:
         return self.settings.migrations or find_folder(self.settings.project_dir)
 
     @cached_property
-    def session(self) -> Session:
+    def session(self) -> SandboxConfig:
         project, state = self.project, self.state or self.project
         read = [source.relation for source in project.sources]
         read += [relation for model in project.models.values() for relation in model.inputs]
-        return Session(
+        return SandboxConfig(
             self.instant,
             project.database,
             project.schema,

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from contract_court.engines.choice import choose_engine
-from contract_court.engines.protocol import Session
+from contract_court.engines.protocol import SandboxConfig
 from contract_court.settings.schema import Settings
 from contract_court.sql.relations import Relation
 from tests.support.services import service_url
@@ -26,7 +26,7 @@ def sealed(tmp_path):
             with duckdb.connect(file) as connection:
                 connection.execute(f"CREATE SCHEMA raw; {source_sql}")
             engine = choose_engine(settings, str(file))
-            sandbox = opened.enter_context(closing(engine(Session(INSTANT, "shop", **session))))
+            sandbox = opened.enter_context(closing(engine(SandboxConfig(INSTANT, "shop", **session))))
             tables = sandbox.load(list(sandbox.catalog()))
             sandbox.seal()
             return sandbox, {relation.name: table for relation, table in tables.items()}

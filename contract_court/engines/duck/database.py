@@ -15,7 +15,7 @@ from typing import Any
 import duckdb
 
 from contract_court.engines.duck.clock import stopped_clock
-from contract_court.engines.protocol import Failure, Session
+from contract_court.engines.protocol import Failure, SandboxConfig
 from contract_court.engines.scratch import Scratch
 from contract_court.engines.watchdog import Watchdog
 from contract_court.errors import CourtError
@@ -49,8 +49,8 @@ _OUT_OF_REACH = (duckdb.PermissionException, duckdb.InternalException, duckdb.Fa
 _EXHAUSTED = (duckdb.OutOfMemoryException, duckdb.IOException)
 
 
-def meaningful_settings(session: Session) -> dict[str, str]:
-    return {name: value for name, value in session.settings.items() if name.lower() in _MEANINGFUL_SETTINGS}
+def meaningful_settings(config: SandboxConfig) -> dict[str, str]:
+    return {name: value for name, value in config.settings.items() if name.lower() in _MEANINGFUL_SETTINGS}
 
 
 def cores() -> int:
@@ -58,9 +58,9 @@ def cores() -> int:
 
 
 class Database:
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.home = session.database or "memory"
+    def __init__(self, config: SandboxConfig) -> None:
+        self.config = config
+        self.home = config.database or "memory"
         self.scratch = Scratch()
         self.spill = self.scratch.path / "spill"
         self.spill.mkdir()
@@ -68,7 +68,7 @@ class Database:
         self._store = f"store_{secrets.token_hex(8)}"
         self._serial = count()
         self._local = threading.local()
-        self._watchdog = Watchdog(session.query_seconds)
+        self._watchdog = Watchdog(config.query_seconds)
         self._pool = ThreadPoolExecutor(cores())
         self.connection = duckdb.connect(
             config={
@@ -89,9 +89,9 @@ class Database:
             ) from error
 
     def _configure(self) -> None:
-        settings = meaningful_settings(self.session)
-        if self.session.memory_limit:
-            settings["memory_limit"] = self.session.memory_limit
+        settings = meaningful_settings(self.config)
+        if self.config.memory_limit:
+            settings["memory_limit"] = self.config.memory_limit
         for name, value in settings.items():
             self.connection.execute(f"SET GLOBAL {name} = {literal(value)}")
         self.connection.execute(
@@ -105,7 +105,7 @@ class Database:
         One thread per query makes ties and float sums repeat; the cores are used by running several queries.
         """
         self.connection.execute(
-            stopped_clock(self.session.instant)
+            stopped_clock(self.config.instant)
             + "SET threads = 1; SET enable_external_access = false; SET lock_configuration = true"
         )
 
@@ -185,7 +185,7 @@ class Database:
     def describe(self, error: duckdb.Error) -> str:
         """The error without its excerpt of SQL, and without names that mean nothing to the user."""
         if isinstance(error, duckdb.InterruptException):
-            return f"the query ran longer than {self.session.query_seconds:g} s (query_seconds)"
+            return f"the query ran longer than {self.config.query_seconds:g} s (query_seconds)"
         text = re.split(
             r"\n+(?:LINE \d+:|Did you mean|Possible solutions|\tCandidate functions)", str(error)
         )[0]

@@ -7,7 +7,7 @@ from contextlib import suppress
 import duckdb
 
 from contract_court.engines.duck.database import Database
-from contract_court.engines.duck.names import Names
+from contract_court.engines.duck.input_views import InputViews
 from contract_court.engines.protocol import Statement
 from contract_court.engines.sources.breaches import breaches
 from contract_court.engines.sources.reader import Constraints
@@ -40,13 +40,17 @@ def _explained(error: duckdb.Error, cause: str, statement: Statement) -> Migrati
     )
 
 
-class Migration:
+class DuckMigration:
     def __init__(
-        self, database: Database, names: Names, constraints: Mapping[Relation, Constraints], views: set[str]
+        self,
+        database: Database,
+        input_views: InputViews,
+        constraints: Mapping[Relation, Constraints],
+        views: set[str],
     ) -> None:
         """`views` holds the handles of tables that stand for views, and gains those that are made here."""
         self._database = database
-        self._names = names
+        self._input_views = input_views
         self._constraints = dict(constraints)
         self._views = views
         self._only_altered = True
@@ -59,7 +63,7 @@ class Migration:
             return dict(tables)
         statement = statements[0]
         try:
-            with self._names.bound(migrated):
+            with self._input_views.bound(migrated):
                 defaults = (
                     v for r in writes for v in self._constraints.get(r, Constraints()).defaults.values()
                 )
@@ -93,7 +97,7 @@ class Migration:
             self._database.run(f"CREATE OR REPLACE SEQUENCE {Relation(*name).sql()} START {start:d}")
 
     def _copy(self, relation: Relation, table: Table | None) -> None:
-        self._names.prepare(relation)
+        self._input_views.prepare(relation)
         if table is None:
             return
         kind = "VIEW" if table.handle in self._views else "TABLE"

@@ -13,11 +13,11 @@ from contract_court.engines.comparison import compare_tables
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.duck.compare import DuckDiffQueries
 from contract_court.engines.duck.database import Database, cores
-from contract_court.engines.duck.migrate import Migration
-from contract_court.engines.duck.names import Names
+from contract_court.engines.duck.input_views import InputViews
+from contract_court.engines.duck.migrate import DuckMigration
 from contract_court.engines.duck.shortcuts import Shortcuts
 from contract_court.engines.pairing import pair_columns
-from contract_court.engines.protocol import Failure, Sample, Session, Statement
+from contract_court.engines.protocol import Failure, Sample, SandboxConfig, Statement
 from contract_court.engines.sources.reader import Constraints, Reader
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.engines.sources.with_files import WithFiles
@@ -25,7 +25,7 @@ from contract_court.errors import CourtError
 from contract_court.files.atomic import replacing
 from contract_court.sql.relations import Column, Relation, Table, literal, quote
 
-OpenReader = Callable[[duckdb.DuckDBPyConnection, Session], Reader]
+OpenReader = Callable[[duckdb.DuckDBPyConnection, SandboxConfig], Reader]
 
 _SAMPLE_STEPS = 1_000_000
 
@@ -34,20 +34,20 @@ class DuckSandbox:
     dialect = "duckdb"
     engine = f"duckdb {duckdb.__version__}"
 
-    def __init__(self, session: Session, open_reader: OpenReader | None = None) -> None:
+    def __init__(self, config: SandboxConfig, open_reader: OpenReader | None = None) -> None:
         self.workers = cores()
-        self._session = session
-        self._database = Database(session)
-        self._names = Names(self._database)
+        self._config = config
+        self._database = Database(config)
+        self._input_views = InputViews(self._database)
         self._shortcuts = Shortcuts(self._database)
         self._constraints: dict[Relation, Constraints] = {}
         self._views: set[str] = set()
         with ExitStack() as undo:
             undo.callback(self._database.close)
-            source = open_reader(self._database.connection, session) if open_reader else None
+            source = open_reader(self._database.connection, config) if open_reader else None
             if source:
                 undo.callback(source.close)
-            self._reader = WithFiles(self._database.connection, session, source)
+            self._reader = WithFiles(self._database.connection, config, source)
             self._catalog = self._reader.catalog()
             self._enums = self._reader.enums()
             self._undo = undo.pop_all()
@@ -100,10 +100,10 @@ class DuckSandbox:
     def seal(self) -> None:
         self._reader.close()
         self._database.seal()
-        self._names.prepare(Relation(self._session.database, self._session.schema, ""))
-        for schema in self._session.search_path:
-            self._names.prepare(Relation(self._session.database, schema, ""))
-        for sql in self._session.preamble:
+        self._input_views.prepare(Relation(self._config.database, self._config.schema, ""))
+        for schema in self._config.search_path:
+            self._input_views.prepare(Relation(self._config.database, schema, ""))
+        for sql in self._config.preamble:
             # A macro that can't be made shows up as the error of the model that needs it.
             with suppress(duckdb.Error):
                 for statement in self._database.cursor.extract_statements(sql):
@@ -113,14 +113,14 @@ class DuckSandbox:
     def migrate(
         self, statements: Sequence[Statement], tables: Mapping[Relation, Table], writes: Collection[Relation]
     ) -> Mapping[Relation, Table]:
-        return Migration(self._database, self._names, self._constraints, self._views).apply(
+        return DuckMigration(self._database, self._input_views, self._constraints, self._views).apply(
             statements, tables, writes
         )
 
     def build(
         self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None = None
     ) -> Table | Failure:
-        dialect = dialect or self._session.dialect
+        dialect = dialect or self._config.dialect
         if dialect != self.dialect:
             from contract_court.engines.transpile import transpile
 
@@ -132,7 +132,7 @@ class DuckSandbox:
         try:
             if not collated and (view := self._shortcuts.view(sql, inputs)):
                 return view
-            with self._names.bound(inputs), self._database.searching(self._session.search_path):
+            with self._input_views.bound(inputs), self._database.searching(self._config.search_path):
                 self._database.cursor.execute("SELECT setseed(0.5)")
                 return self._database.store(sql, collated)
         except duckdb.Error as error:

@@ -11,7 +11,7 @@ from typing import Any
 
 import duckdb
 
-from contract_court.engines.protocol import Session
+from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.scratch import Scratch
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.sources.schema_objects import SchemaObjects
@@ -26,14 +26,14 @@ _VIEW_HEAD = re.compile(r'CREATE VIEW (?:"(?:[^"]|"")*"|[^\s"(])+ (?:\((?P<names
 
 
 class DuckDBFileReader:
-    def __init__(self, connection: duckdb.DuckDBPyConnection, session: Session, file: Path) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, config: SandboxConfig, file: Path) -> None:
         self.connection = connection
-        self._home = session.database
+        self._home = config.database
         self._databases: dict[str, str] = {}
         self._copies: Scratch | None = None
         self._places: dict[Relation, Relation] = {}
         try:
-            for database, path in {**session.attachments, session.database: file}.items():
+            for database, path in {**config.attachments, config.database: file}.items():
                 self._attach(database, path)
             self._copy_definitions()
         except BaseException:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from contract_court.engines.protocol import Session
+from contract_court.engines.protocol import SandboxConfig
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Relation
 
@@ -26,19 +26,19 @@ class StoredTable:
         return sorted(_parquet_files(self.path))
 
 
-def stored_tables(folder: Path, session: Session) -> dict[Relation, StoredTable]:
-    """A file that is in no schema's folder belongs to the session's schema."""
+def stored_tables(folder: Path, config: SandboxConfig) -> dict[Relation, StoredTable]:
+    """A file that is in no schema's folder belongs to the profile's schema."""
     tables: dict[Relation, StoredTable] = {}
     try:
         for entry in _visible(folder.absolute()):
             is_schema = entry.is_dir() and not _is_delta(entry)
             # Spark and Hive call a schema's folder `<schema>.db`.
-            schema = entry.name.removesuffix(".db") if is_schema else session.schema
+            schema = entry.name.removesuffix(".db") if is_schema else config.schema
             for path in _visible(entry) if is_schema else [entry]:
                 if (table := _table_at(path)) is None:
                     continue
                 name = path.name if path.is_dir() and path.suffix != ".parquet" else path.stem
-                relation = Relation(session.database, schema, name)
+                relation = Relation(config.database, schema, name)
                 if relation in tables:
                     raise CourtError(
                         f"{relation} is also in {tables[relation].path}",

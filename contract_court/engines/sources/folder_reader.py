@@ -8,7 +8,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from contract_court.engines.extras import needing
-from contract_court.engines.protocol import Session
+from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.sources.csv_file import select_csv
 from contract_court.engines.sources.folder import StoredTable, stored_tables
 from contract_court.engines.sources.reader import Constraints
@@ -23,11 +23,11 @@ class FolderReader:
     """`version` picks an earlier version of the Delta tables."""
 
     def __init__(
-        self, connection: DuckDBPyConnection, session: Session, folder: Path, version: int | None = None
+        self, connection: DuckDBPyConnection, config: SandboxConfig, folder: Path, version: int | None = None
     ) -> None:
         self.connection = connection
-        self.tables = stored_tables(folder, session)
-        self._session = session
+        self.tables = stored_tables(folder, config)
+        self._config = config
         self._version = version
         self._csv_queries: dict[Relation, str] = {}
         self._streaming = False
@@ -69,7 +69,7 @@ class FolderReader:
             self._streaming = True
             return f"SELECT * FROM {_STREAM}"
         if relation not in self._csv_queries:
-            seed = self._session.seeds.get(relation)
+            seed = self._config.seeds.get(relation)
             self._csv_queries[relation] = select_csv(table.path, self.connection, seed.types if seed else {})
         return self._csv_queries[relation]
 

@@ -10,7 +10,7 @@ from adbc_driver_postgresql import dbapi
 from duckdb import DuckDBPyConnection
 from sqlglot import exp
 
-from contract_court.engines.protocol import Failure, Session
+from contract_court.engines.protocol import Failure, SandboxConfig
 from contract_court.engines.sources import postgres_catalog
 from contract_court.engines.sources.postgres_objects import read_objects
 from contract_court.engines.sources.postgres_types import (
@@ -49,7 +49,7 @@ def _in_dialect(view: str, dialect: str) -> str:
 
 
 class PostgresReader:
-    def __init__(self, connection: DuckDBPyConnection, session: Session, url: str) -> None:
+    def __init__(self, connection: DuckDBPyConnection, config: SandboxConfig, url: str) -> None:
         self.connection = connection
         self._url = PostgresUrl.parse(url)
         self._described: dict[Relation, list[PostgresColumn]] = {}
@@ -64,9 +64,9 @@ class PostgresReader:
         self._stored: dict[Relation, list[tuple[int, Relation]]] = {}
         self._views: dict[Relation, str | None] = {}
         for oid, schema, name, view in self._rows(postgres_catalog.RELATIONS):
-            relation = Relation(session.database, schema, name)
+            relation = Relation(config.database, schema, name)
             self._stored.setdefault(relation, []).append((oid, Relation("", schema, name)))
-            self._views[relation] = view and _in_dialect(view.strip().removesuffix(";"), session.dialect)
+            self._views[relation] = view and _in_dialect(view.strip().removesuffix(";"), config.dialect)
 
     def catalog(self) -> Mapping[Relation, str | None]:
         return self._views

@@ -28,7 +28,7 @@ class Constraints:
 
 
 class Reader(Protocol):
-    """Made with the sandbox's connection and the session, before the seal. Faults are CourtErrors."""
+    """Made with the sandbox's connection and config, before the seal. Faults are CourtErrors."""
 
     connection: DuckDBPyConnection
 

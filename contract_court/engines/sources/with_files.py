@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from duckdb import DuckDBPyConnection
 
-from contract_court.engines.protocol import Session
+from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.sources.reader import Constraints, Reader
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import CourtError
@@ -14,13 +14,13 @@ from contract_court.sql.relations import Column, Relation
 class WithFiles:
     """External sources are always read from their files, and seeds only where the source lacks them."""
 
-    def __init__(self, connection: DuckDBPyConnection, session: Session, source: Reader | None) -> None:
+    def __init__(self, connection: DuckDBPyConnection, config: SandboxConfig, source: Reader | None) -> None:
         self.connection = connection
-        self._session = session
+        self._config = config
         self._source = source
         self._stored = dict(source.catalog()) if source else {}
-        self._files = {r: seed for r, seed in session.seeds.items() if r not in self._stored}
-        self._files.update(session.external)
+        self._files = {r: seed for r, seed in config.seeds.items() if r not in self._stored}
+        self._files.update(config.external)
 
     def catalog(self) -> Mapping[Relation, str | None]:
         return {**self._stored, **dict.fromkeys(self._files)}
@@ -46,7 +46,7 @@ class WithFiles:
         from contract_court.engines.sources.files import select_external
 
         return select_external(
-            self._files[relation], self.connection, seed=relation not in self._session.external
+            self._files[relation], self.connection, seed=relation not in self._config.external
         )
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pyspark.errors import AnalysisException, UnsupportedOperationException
 from pyspark.sql import DataFrame
 
-from contract_court.engines.protocol import Session
+from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.spark.cluster import Cluster
 from contract_court.sql.relations import Relation, quote
 
@@ -23,12 +23,12 @@ class ClusterCatalog:
         self._places: dict[Relation, Relation] = {}
         self._relations: dict[Relation, str | None] = {}
 
-    def relations(self, session: Session) -> Mapping[Relation, str | None]:
+    def relations(self, config: SandboxConfig) -> Mapping[Relation, str | None]:
         """What the project's databases hold: a view's query, or None for a table. Ask before any `frame`."""
-        for database in dict.fromkeys((session.database, *session.databases)):
+        for database in dict.fromkeys((config.database, *config.databases)):
             if database and self._is_catalog(database):
                 self._list(database, database)
-            elif database == session.database:
+            elif database == config.database:
                 self._list(self._spark.catalog.currentCatalog(), database)
         return self._relations
 

@@ -11,7 +11,7 @@ from typing import Any
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 
-from contract_court.engines.protocol import Failure, Session
+from contract_court.engines.protocol import Failure, SandboxConfig
 from contract_court.engines.spark.connect import active, open_spark, shown
 from contract_court.engines.spark.failures import SPARK_ERRORS, describe, failure
 from contract_court.engines.spark.types import columns_of
@@ -30,15 +30,15 @@ class QueryFailed(Exception):
 class Cluster:
     """All that it makes is temporary views, which end with the session even if this process is killed."""
 
-    def __init__(self, session: Session, remote: str | None) -> None:
-        self.spark = open_spark(remote, session.memory_limit)
+    def __init__(self, config: SandboxConfig, remote: str | None) -> None:
+        self.spark = open_spark(remote, config.memory_limit)
         self.remote = remote is not None
-        self._seconds = session.query_seconds
+        self._seconds = config.query_seconds
         self._prefix = f"court_{secrets.token_hex(8)}"
         self._serial = count()
         self._views: set[str] = set()
         self._closed = False
-        zone = next((value for name, value in session.settings.items() if name.lower() == "timezone"), "UTC")
+        zone = next((value for name, value in config.settings.items() if name.lower() == "timezone"), "UTC")
         try:
             self.version = self.spark.version
             self.spark.conf.set("spark.sql.session.timeZone", zone)

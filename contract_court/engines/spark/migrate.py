@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
-from contract_court.engines.protocol import Session, Statement
+from contract_court.engines.protocol import SandboxConfig, Statement
 from contract_court.engines.sources.breaches import breaches
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.spark import views
@@ -21,13 +21,13 @@ class ViewMigration:
     def __init__(
         self,
         cluster: Cluster,
-        session: Session,
+        config: SandboxConfig,
         tables: Mapping[Relation, Table],
         writes: Collection[Relation],
         constraints: Mapping[Relation, Constraints],
     ) -> None:
         self._cluster = cluster
-        self._session = session
+        self._config = config
         self._writes = writes
         self._sources = tables
         self._tables = dict(tables)
@@ -148,7 +148,7 @@ class ViewMigration:
         before = self._tables.get(relation)
         with self._cluster.running(transpiled=True):
             if rewrite.query:
-                frame = plan(self._cluster, self._session, rewrite.query, self._tables, "duckdb")
+                frame = plan(self._cluster, self._config, rewrite.query, self._tables, "duckdb")
                 rows = None if rewrite.new_rows else self._tables[relation].rows
                 self._tables[relation] = self._cluster.view(frame, rows)
         table = self._tables[relation]
@@ -186,7 +186,7 @@ class ViewMigration:
 
     def _finds(self, query: str, tables: Mapping[Relation, Table]) -> bool:
         with self._cluster.running(transpiled=True):
-            return bool(plan(self._cluster, self._session, query, tables, "duckdb").limit(1).collect())
+            return bool(plan(self._cluster, self._config, query, tables, "duckdb").limit(1).collect())
 
 
 def _refuse_side_effects(rules: Constraints, rewrite: TableRewrite, more_rows: int) -> None:

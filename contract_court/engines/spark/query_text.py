@@ -7,7 +7,7 @@ from datetime import UTC
 from sqlglot import Dialect, exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from contract_court.engines.protocol import Failure, Session
+from contract_court.engines.protocol import Failure, SandboxConfig
 from contract_court.engines.transpile import parse_query
 from contract_court.sql.relations import Relation, matching, quote
 from contract_court.sql.translation.inference import named_tables
@@ -35,7 +35,7 @@ class _Edit:
     text: str
 
 
-def prepare(sql: str, views: Mapping[Relation, str], session: Session) -> list[str] | Failure:
+def prepare(sql: str, views: Mapping[Relation, str], config: SandboxConfig) -> list[str] | Failure:
     """The query over `views`, with a fixed clock and seeds. The texts are to be tried in order.
 
     The first also breaks ties in windows by the whole row, since a cluster shuffles rows into no fixed
@@ -45,10 +45,10 @@ def prepare(sql: str, views: Mapping[Relation, str], session: Session) -> list[s
     if isinstance(query, Failure):
         return query
     tokens = Dialect.get_or_raise("databricks").tokenize(sql)
-    edits = _refusal(query, tokens) or _table_edits(query, views, session)
+    edits = _refusal(query, tokens) or _table_edits(query, views, config)
     if isinstance(edits, Failure):
         return edits
-    edits += _repeatable_edits(tokens, session)
+    edits += _repeatable_edits(tokens, config)
     edits += [_Edit(t.start, t.end + 1, "") for t in tokens if t.token_type == TokenType.SEMICOLON]
     # In parentheses it is a query to Spark's own parser too, whatever sqlglot took it for.
     texts = (f"(\n{_apply(sql, chosen)}\n)" for chosen in ([*edits, *_tie_edits(tokens)], edits))
@@ -83,14 +83,16 @@ def _refusal(query: exp.Query, tokens: Sequence[Token]) -> Failure | None:
     return None
 
 
-def _table_edits(query: exp.Query, views: Mapping[Relation, str], session: Session) -> list[_Edit] | Failure:
+def _table_edits(
+    query: exp.Query, views: Mapping[Relation, str], config: SandboxConfig
+) -> list[_Edit] | Failure:
     edits = []
     columns = list(query.find_all(exp.Column))
     qualifiers = {part.name.lower() for column in columns for part in column.parts[:-1]}
     stored = set()
     for table in named_tables(query):
         parts = [part.name for part in table.parts]
-        relation = _find(parts, views, session)
+        relation = _find(parts, views, config)
         if relation is None:
             return Failure(
                 "error", f"[TABLE_OR_VIEW_NOT_FOUND] {'.'.join(parts)} is not among the query's inputs"
@@ -105,14 +107,14 @@ def _table_edits(query: exp.Query, views: Mapping[Relation, str], session: Sessi
     return edits
 
 
-def _find(parts: Sequence[str], views: Mapping[Relation, str], session: Session) -> Relation | None:
+def _find(parts: Sequence[str], views: Mapping[Relation, str], config: SandboxConfig) -> Relation | None:
     found = matching(parts, views) or [r for r in matching(parts[-2:], views) if not r.database]
-    home = (session.database.lower(), session.schema.lower())
+    home = (config.database.lower(), config.schema.lower())
     return min(found, key=lambda r: (r.key[:2] != home, r.key[0] != home[0], r.key), default=None)
 
 
-def _repeatable_edits(tokens: Sequence[Token], session: Session) -> Iterator[_Edit]:
-    now = f"TIMESTAMP '{session.instant.astimezone(UTC).isoformat()}'"
+def _repeatable_edits(tokens: Sequence[Token], config: SandboxConfig) -> Iterator[_Edit]:
+    now = f"TIMESTAMP '{config.instant.astimezone(UTC).isoformat()}'"
     fixed = {
         **dict.fromkeys(("current_timestamp", "now", "getdate"), now),
         **dict.fromkeys(("current_date", "curdate"), f"CAST({now} AS DATE)"),

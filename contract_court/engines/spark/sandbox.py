@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from contract_court.engines.comparison import compare_tables
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.pairing import pair_columns
-from contract_court.engines.protocol import Failure, Sample, Session, Statement
+from contract_court.engines.protocol import Failure, Sample, SandboxConfig, Statement
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.engines.spark.catalog import ClusterCatalog
@@ -33,25 +33,25 @@ class SparkSandbox:
 
     def __init__(
         self,
-        session: Session,
+        config: SandboxConfig,
         open_reader: OpenReader | None = None,
         remote: str | None = None,
         version: int | None = None,
     ) -> None:
-        self._session = session
+        self._config = config
         self._frames: dict[Relation, DataFrame] = {}
         self._constraints: dict[Relation, Constraints] = {}
         with ExitStack() as opened:
-            self._cluster = Cluster(session, remote)
+            self._cluster = Cluster(config, remote)
             opened.callback(self._cluster.close)
-            self._staging = Staging(self._cluster, session, open_reader)
+            self._staging = Staging(self._cluster, config, open_reader)
             opened.callback(self._staging.close)
             with self._reading("The cluster's catalog"):
                 self._catalog = None if open_reader else ClusterCatalog(self._cluster, version)
-                listed = self._catalog.relations(session) if self._catalog else {}
+                listed = self._catalog.relations(config) if self._catalog else {}
             self._opened = opened.pop_all()
         self.engine = f"spark {self._cluster.version}"
-        self._in_cluster = {r: view for r, view in listed.items() if r not in session.external}
+        self._in_cluster = {r: view for r, view in listed.items() if r not in config.external}
 
     def catalog(self) -> Mapping[Relation, str | None]:
         return {**self._staging.reader.catalog(), **self._in_cluster}
@@ -92,17 +92,15 @@ class SparkSandbox:
     def migrate(
         self, statements: Sequence[Statement], tables: Mapping[Relation, Table], writes: Collection[Relation]
     ) -> Mapping[Relation, Table]:
-        return ViewMigration(self._cluster, self._session, tables, writes, self._constraints).apply(
-            statements
-        )
+        return ViewMigration(self._cluster, self._config, tables, writes, self._constraints).apply(statements)
 
     def build(
         self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None = None
     ) -> Table | Failure:
-        dialect = dialect or self._session.dialect
+        dialect = dialect or self._config.dialect
         try:
             with self._cluster.running(transpiled=dialect not in NATIVE_DIALECTS):
-                return self._cluster.store(plan(self._cluster, self._session, sql, inputs, dialect))
+                return self._cluster.store(plan(self._cluster, self._config, sql, inputs, dialect))
         except QueryFailed as error:
             return error.failure
 

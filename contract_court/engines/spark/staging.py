@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot import exp
 
-from contract_court.engines.protocol import Session
+from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.scratch import Scratch
 from contract_court.engines.sources.folder_reader import FolderReader
 from contract_court.engines.sources.reader import Reader
@@ -23,7 +23,7 @@ from contract_court.errors import CourtError
 from contract_court.limits import MIB
 from contract_court.sql.relations import Column, Relation, literal, quote
 
-OpenReader = Callable[[duckdb.DuckDBPyConnection, Session], Reader]
+OpenReader = Callable[[duckdb.DuckDBPyConnection, SandboxConfig], Reader]
 
 _UPLOAD_BYTES = 256 * MIB
 _Type = exp.DataType.Type
@@ -46,7 +46,7 @@ class Staging:
     Call `frame` while the cluster is `running`.
     """
 
-    def __init__(self, cluster: Cluster, session: Session, open_reader: OpenReader | None) -> None:
+    def __init__(self, cluster: Cluster, config: SandboxConfig, open_reader: OpenReader | None) -> None:
         self._cluster = cluster
         self._serial = count()
         self._scratch = Scratch()
@@ -57,15 +57,15 @@ class Staging:
             }
         )
         try:
-            source = open_reader(self._connection, session) if open_reader else None
+            source = open_reader(self._connection, config) if open_reader else None
         except BaseException:
             self._connection.close()
             self._scratch.close()
             raise
-        self.reader = WithFiles(self._connection, session, source)
+        self.reader = WithFiles(self._connection, config, source)
         stored = source.tables if isinstance(source, FolderReader) else {}
         self._in_place = {
-            r: t.path for r, t in stored.items() if t.kind == "parquet" and r not in session.external
+            r: t.path for r, t in stored.items() if t.kind == "parquet" and r not in config.external
         }
 
     def frame(self, relation: Relation) -> DataFrame:

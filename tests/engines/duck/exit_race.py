@@ -16,7 +16,7 @@ from functools import partial
 import duckdb
 
 from contract_court.engines.duck.database import Database
-from contract_court.engines.protocol import Session
+from contract_court.engines.protocol import SandboxConfig
 
 
 class SlowExit:
@@ -39,7 +39,7 @@ def work():
 
 
 sys.modules["slow_exit"] = SlowExit()
-database = Database(Session(datetime.now(UTC), query_seconds=0.01))
+database = Database(SandboxConfig(datetime.now(UTC), query_seconds=0.01))
 callbacks, closed, freeing = [], threading.Event(), threading.Event()
 worker = threading.Thread(target=work)
 worker.start()

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 
 from contract_court.engines.duck.sandbox import DuckSandbox
-from contract_court.engines.protocol import Session, Statement
+from contract_court.engines.protocol import SandboxConfig, Statement
 from contract_court.engines.sources.duckdb_file import DuckDBFileReader
 from contract_court.errors import CourtError, MigrationError
 from tests.support.projects import INSTANT
@@ -81,7 +81,7 @@ def test_a_source_that_another_process_holds_is_read_with_its_newest_rows(tmp_pa
         [sys.executable, "-c", hold, file], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as holder:
         holder.stdout.readline()
-        sandbox = DuckSandbox(Session(INSTANT, "shop"), partial(DuckDBFileReader, file=file))
+        sandbox = DuckSandbox(SandboxConfig(INSTANT, "shop"), partial(DuckDBFileReader, file=file))
         try:
             assert sandbox.load([raw("t")])[raw("t")].rows == 2
         finally:
@@ -94,13 +94,13 @@ def test_a_bad_source_is_named_and_left_alone(tmp_path, content):
     if content:
         file.write_bytes(content)
     with pytest.raises(CourtError, match=r"bad\.duckdb"):
-        DuckSandbox(Session(INSTANT, "shop"), partial(DuckDBFileReader, file=file))
+        DuckSandbox(SandboxConfig(INSTANT, "shop"), partial(DuckDBFileReader, file=file))
     assert (file.read_bytes() if file.exists() else None) == content
 
 
 def test_a_bad_memory_limit_is_a_clear_error():
     with pytest.raises(CourtError, match="memory_limit"):
-        DuckSandbox(Session(INSTANT, memory_limit="plenty"))
+        DuckSandbox(SandboxConfig(INSTANT, memory_limit="plenty"))
 
 
 def test_a_killed_runs_scratch_is_cleared_and_a_live_ones_is_not(tmp_path, monkeypatch):
@@ -109,7 +109,7 @@ def test_a_killed_runs_scratch_is_cleared_and_a_live_ones_is_not(tmp_path, monke
     die = "import os; from contract_court.engines.scratch import Scratch; Scratch(); os._exit(1)"
     subprocess.run([sys.executable, "-c", die], check=False)
     (leftover,) = tmp_path.iterdir()
-    first, second = DuckSandbox(Session(INSTANT)), DuckSandbox(Session(INSTANT))
+    first, second = DuckSandbox(SandboxConfig(INSTANT)), DuckSandbox(SandboxConfig(INSTANT))
     assert not leftover.exists()
     assert len(list(tmp_path.iterdir())) == 2
     first.close()

@@ -3,12 +3,12 @@ from datetime import UTC, datetime
 import duckdb
 import pytest
 
-from contract_court.engines.protocol import Session
+from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.sources.folder_reader import FolderReader
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Column, Relation
 
-SESSION = Session(datetime(2026, 1, 1, tzinfo=UTC), database="db")
+SESSION = SandboxConfig(datetime(2026, 1, 1, tzinfo=UTC), database="db")
 T = Relation("db", "raw", "t")
 
 

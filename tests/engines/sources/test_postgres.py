@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from contract_court.engines.choice import choose_engine
-from contract_court.engines.protocol import Session, Statement
+from contract_court.engines.protocol import SandboxConfig, Statement
 from contract_court.errors import CourtError
 from contract_court.settings.schema import Settings
 from contract_court.sql.relations import Relation
@@ -103,7 +103,7 @@ def open_reader():
     from contract_court.engines.sources.postgres import PostgresReader
 
     with duckdb.connect() as connection:
-        session = Session(datetime.now(UTC), database="db")
+        session = SandboxConfig(datetime.now(UTC), database="db")
         yield lambda url: closing(PostgresReader(connection, session, url))
 
 
@@ -166,7 +166,7 @@ def test_constraints_come_in_duckdbs_spelling(reader):
 def migrate(database):
     """Run statements in a sandbox, and give the rows that they leave in the first of the tables."""
     engine = choose_engine(Settings(), database.reader_url)
-    with closing(engine(Session(datetime.now(UTC), database="db"))) as sandbox:
+    with closing(engine(SandboxConfig(datetime.now(UTC), database="db"))) as sandbox:
         tables = sandbox.load([raw("parent"), raw("child")])
         sandbox.seal()
 

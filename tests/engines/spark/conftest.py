@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from contract_court.engines.protocol import Session
+from contract_court.engines.protocol import SandboxConfig
 from tests.support.services import service_url
 
 INSTANT = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -17,7 +17,7 @@ def open_sandbox():
     with ExitStack() as stack:
 
         def open_sandbox(open_reader=None, **session):
-            session = Session(INSTANT, **{"dialect": "spark", "schema": "default", **session})
+            session = SandboxConfig(INSTANT, **{"dialect": "spark", "schema": "default", **session})
             sandbox = SparkSandbox(session, open_reader, service_url("spark"))
             stack.callback(sandbox.close)
             return sandbox

@@ -2,11 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from contract_court.engines.protocol import Session
+from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.spark.query_text import prepare
 from contract_court.sql.relations import Relation
 
-SESSION = Session(datetime(2026, 3, 1, 12, tzinfo=UTC), schema="raw")
+SESSION = SandboxConfig(datetime(2026, 3, 1, 12, tzinfo=UTC), schema="raw")
 VIEWS = {Relation("", "raw", "t"): "v1", Relation("", "old", "t"): "v2"}
 NOW = "TIMESTAMP '2026-03-01T12:00:00+00:00'"
 

@@ -11,7 +11,7 @@ from functools import partial
 import duckdb
 import pytest
 
-from contract_court.engines.protocol import Failure, Sample, Session, Statement
+from contract_court.engines.protocol import Failure, Sample, SandboxConfig, Statement
 from contract_court.engines.sources.duckdb_file import DuckDBFileReader
 from contract_court.engines.sources.folder_reader import FolderReader
 from contract_court.errors import CourtError, MigrationError
@@ -185,5 +185,5 @@ def test_a_server_that_is_not_there_is_named_without_the_token():
         address = f"sc://127.0.0.1:{unused.getsockname()[1]}"
         remote = f"{address}/;token=" + "hush"
         with pytest.raises(CourtError, match=f"{address}: Spark can't be used") as raised:
-            SparkSandbox(Session(datetime.now(UTC)), remote=remote)
+            SparkSandbox(SandboxConfig(datetime.now(UTC)), remote=remote)
     assert "hush" not in "".join(traceback.format_exception(raised.value))

@@ -9,7 +9,7 @@ from contract_court.engines.duck.database import Database
 from contract_court.sql.relations import Relation, Table, quote
 
 
-class Names:
+class InputViews:
     """A name is a view that lasts only while a query needs it: no query can read another pass's table."""
 
     def __init__(self, database: Database) -> None:
