@@ -1,7 +1,7 @@
 """The tables that a model's Jinja looks at while it compiles, even where it computes their names.
 
 The Jinja is followed and never run. Each expression stands for the set of texts that it could give, on
-any branch, with `UNKNOWN` for a part that only the warehouse or dbt could supply.
+any branch that the project's vars leave open, with `UNKNOWN` for a part that only dbt could supply.
 """
 
 import re
@@ -56,13 +56,14 @@ class Lookups:
             case nodes.Output():
                 return _joined(self._value(part, variables) for part in node.nodes)
             case nodes.If():
-                self._value(node.test, variables)
+                truth = self._truth(node.test, variables)
                 branches: list[Sequence[nodes.Node]] = [
                     node.body,
                     *([each] for each in node.elif_),
                     node.else_,
                 ]
-                return _NOTHING.union(*(self._block(body, variables) for body in branches if body), {""})
+                taken = branches if truth is None else branches[:1] if truth else branches[1:]
+                return _NOTHING.union(*(self._block(body, variables) for body in taken if body), {""})
             case nodes.For():
                 listed = self._value(node.iter, variables)
                 _assign(node.target, listed, variables)
@@ -78,6 +79,34 @@ class Lookups:
             case _:
                 return self._block(getattr(node, "body", ()), variables)
         return _NOTHING
+
+    def _truth(self, test: nodes.Node, variables: Variables) -> bool | None:
+        """The value of a condition on one var, such as a package's switch; None for any other."""
+        self._value(test, variables)
+        operands = test.ops if isinstance(test, nodes.Compare) else []
+        call = test.expr if isinstance(test, nodes.Compare) else test
+        if self._vars is None or not (
+            isinstance(call, nodes.Call) and called_name(call) == "var" and call.args
+        ):
+            return None
+        names = self._value(call.args[0], variables)
+        if (
+            len(names) != 1
+            or UNKNOWN in min(names)
+            or [each.op for each in operands] not in ([], ["eq"], ["ne"])
+        ):
+            return None
+        try:
+            value = self._vars[min(names)] if min(names) in self._vars else _constant(call.args[1])
+            if isinstance(value, str) and "{" in value:
+                return None
+            return (
+                (value == _constant(operands[0].expr)) == (operands[0].op == "eq")
+                if operands
+                else bool(value)
+            )
+        except (IndexError, nodes.Impossible):
+            return None
 
     def _value(self, node: nodes.Node, variables: Variables) -> Texts:
         """A list stands for the texts of its items."""
@@ -218,6 +247,14 @@ def _assign(target: nodes.Node, texts: Texts, variables: Variables) -> None:
     for name in (target, *target.find_all(nodes.Name)):
         if isinstance(name, nodes.Name | nodes.NSRef):
             variables[name.name] = variables.get(name.name, _NOTHING) | texts
+
+
+def _constant(node: nodes.Expr) -> object:
+    if isinstance(node, nodes.Const):
+        return node.value
+    if isinstance(node, nodes.List):
+        return [_constant(item) for item in node.items]
+    raise nodes.Impossible
 
 
 def _is_list(node: nodes.Node) -> bool:

@@ -87,6 +87,11 @@ class Manifest:
                 found.setdefault((node.source_name, node.name), []).append(node)
         return found
 
+    @cached_property
+    def added_macro_names(self) -> frozenset[str]:
+        """The names of the macros that are not dbt's own, less any adapter's prefix."""
+        return frozenset(m.name.rpartition("__")[2] for m in self.macros.values() if m.package != "dbt")
+
     def with_inlined(self, node: Node) -> list[Node]:
         """The node, the ephemeral models that dbt writes into its SQL, and the dbt functions it calls."""
         found, waiting = {node.id: node}, [node]

@@ -87,7 +87,7 @@ class Models:
         if self._macros.introspection(test)[0] != "none":
             return UnrunTest(test.name, inputs, None, test.parents)
         texts = [*self._macros.texts(test.raw), str(dict(test.test_arguments)), str(test.config.get("where"))]
-        return UnrunTest(test.name, inputs, named_columns("\n".join(texts)), test.parents)
+        return UnrunTest(test.name, inputs, frozenset[str]().union(*map(named_columns, texts)), test.parents)
 
     def _model(self, node: Node, name: str, reports: Reports) -> Model:
         query = query_of(node, self._manifest, self._macros)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from contract_court.project.consumers import Consumer
 from contract_court.project.graph import EVERY_COLUMN, EXPOSURE, FUNCTION, Model
@@ -24,6 +25,7 @@ _UNNAMED = re.compile(
 )
 
 
+@lru_cache(maxsize=1024)
 def named_columns(sql: str) -> frozenset[str]:
     """The columns that text may read, whether or not it parses."""
     return words(sql) | ({EVERY_COLUMN} if _UNNAMED.search(code_only(sql).lower()) else set())

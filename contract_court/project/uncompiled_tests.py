@@ -1,7 +1,5 @@
 """The SQL of the plainest tests, for a manifest from `dbt run`, which compiles none."""
 
-import re
-
 from contract_court.project.manifest import Manifest
 from contract_court.project.nodes import Node
 
@@ -22,8 +20,7 @@ def uncompiled_sql(test: Node, manifest: Manifest) -> str | None:
     column, where = test.test_arguments.get("column_name"), test.config.get("where")
     if not (name and isinstance(column, str) and len(parents) == 1) or parents[0].is_ephemeral:
         return None
-    replaced = re.compile(rf"(\w+__)?(test_{name}|get_where_subquery)")
-    if any(m.package != "dbt" and replaced.fullmatch(m.name) for m in manifest.macros.values()):
+    if not manifest.added_macro_names.isdisjoint((f"test_{name}", "get_where_subquery")):
         return None
     if "{" in f"{column}{where}" or test.config.get("fail_calc") not in (None, "count(*)"):
         return None

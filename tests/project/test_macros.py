@@ -76,6 +76,7 @@ def test_the_reader_of_an_ephemeral_model_is_as_frozen_as_that_model(tmp_path):
 @pytest.mark.parametrize(("value", "inputs"), [("orders", ["raw.orders"]), ("items", [])])
 def test_a_table_that_a_var_names_is_an_input(tmp_path, value, inputs):
     (tmp_path / "dbt_project.yml").write_text(f"name: shop\nvars: {{shop: {{table: {value}}}, table: other}}")
-    node = model("a", "select 5", [], raw_code="{{ newest(var('table')) }}", original_file_path="")
+    raw = "{% if var('all', false) %}{{ newest('orders') }}{% else %}{{ newest(var('table')) }}{% endif %}"
+    node = model("a", "select 5", [], raw_code=raw, original_file_path="")
     project = load(tmp_path, manifest(node, macros=MACROS))
     assert [str(table) for table in named(project)["a"].inputs] == inputs
