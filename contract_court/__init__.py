@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from contract_court.contracts.results import Case as Case
     from contract_court.contracts.results import Drift as Drift
     from contract_court.contracts.results import GateResult as GateResult
+    from contract_court.contracts.results import PlanStep as PlanStep
     from contract_court.contracts.results import Rule as Rule
     from contract_court.contracts.results import Settlement as Settlement
     from contract_court.contracts.results import Survey as Survey
@@ -29,6 +30,7 @@ _HOMES = {
     "Drift": "contracts.results",
     "GateResult": "contracts.results",
     "Measurement": "simulation.results",
+    "PlanStep": "contracts.results",
     "Rule": "contracts.results",
     "Settings": "settings.schema",
     "Settlement": "contracts.results",

@@ -24,8 +24,11 @@ def rule(
     waive: Annotated[
         bool, Option("--waive", help="Take the risk of what could not be measured, until the file is edited.")
     ] = False,
+    withdraw: Annotated[
+        bool, Option("--withdraw", help="End the change's contract, which may be given by its name.")
+    ] = False,
 ) -> int:
-    """Record a person's decision on an escalated case, or waive blind spots."""
+    """Record a person's decision on an escalated case, waive blind spots, or withdraw a contract."""
     with project.court() as court:
         settlement = court.rule(
             migration,
@@ -35,6 +38,7 @@ def rule(
             overlap_days=overlap,
             reject=reject,
             waive=waive,
+            withdraw=withdraw,
         )
     view.show(settlement)
     return settlement.exit_status

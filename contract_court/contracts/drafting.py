@@ -1,6 +1,6 @@
 """From a measurement and its talks to a contract's next version. Nothing here reads a file or a database."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from contract_court.contracts.format import signatures, store
@@ -13,6 +13,7 @@ from contract_court.contracts.plan.proof import Proof
 from contract_court.contracts.plan.steps import PlanSql, script
 from contract_court.contracts.plan.stored_rows import only_stored_rows_are_wrong, with_stored_rows_step
 from contract_court.contracts.results import Settlement, TalksOutcome
+from contract_court.contracts.standing import set_by
 from contract_court.migrations.change import Change
 from contract_court.negotiation.terms import Terms, listed
 from contract_court.negotiation.transcript import Escalation, Talks
@@ -56,6 +57,7 @@ def draft_version(
         terms=terms or Terms(0, 0),
         deadline=talks.limits.deadline,
         transcript=transcript,
+        terms_set_by=talks.edited_in or (set_by(earlier) if earlier else ""),
     )
     if earlier and match.binds:
         moving += [party.name for party in earlier.reports if party.numbers_move]
@@ -99,11 +101,19 @@ def with_plan(draft: Draft, steps: PlanSql, proof: Proof, measurement: Measureme
         remarks = [f"Expand step of the contract {contract.name}. Apply it by starts_on.", steps.in_step]
         files[expand] = script(steps.expand, change.tool, expand, remarks)
     plan = Plan(retire, expand if steps.expand else None, change.dialect, steps.in_step, proof.holds, summary)
-    if proof.patch:
-        files[patch] = proof.patch
-        names = listed([promise.successor for promise in contract.successors])
-        how = f"Once that step has shipped, `git apply` {patch} to read {names} and keep the numbers."
-        plan = replace(plan, remedy=patch, proof=f"{summary} {how}")
+    plan = replace(plan, migration=measurement.file, migration_digest=change.digest)
+    if move := proof.move:
+        files |= {patch: move.diff} if move.diff else {}
+        # A report that fails or can't be measured may yet move, so then the measurement's word stands.
+        moved = None if move.broken or move.unmeasured else move.changed
+        plan = replace(plan, remedy=patch if move.diff else None, by_hand=move.by_hand, moved_reports=moved)
+        contract = _with_moving(contract, move.changed)
+        if strangers := [
+            name for name in move.changed if name not in {party.name for party in contract.reports}
+        ]:
+            plan = replace(
+                plan, proof=f"{summary} The contract doesn't cover {listed(strangers)}: amend it first."
+            )
     # The gate would hold a mended expand step to the wrong expression, so none is promised.
     successors = [replace(p, expression=None) if p in proof.mismatched else p for p in contract.successors]
     return Draft(replace(contract, plan=plan, successors=tuple(successors)), files)
@@ -126,7 +136,10 @@ def with_stored_rows(draft: Draft, match: ContractMatch, measurement: Measuremen
 
 def with_moved_numbers(contract: Contract, measurement: Measurement) -> Contract:
     """Numbers that have begun to move are put on record, so that a person can accept them."""
-    moving = _moving(measurement)
+    return _with_moving(contract, _moving(measurement))
+
+
+def _with_moving(contract: Contract, moving: Sequence[str]) -> Contract:
     reports = [
         replace(party, numbers_move=True) if party.kind == "report" and party.name in moving else party
         for party in contract.reports
@@ -144,18 +157,27 @@ def replayed_talks(contract: Contract, saved: Talks | None, by_rules: Talks, kee
         decided = "rejected the change" if contract.rejected else f"imposed {contract.terms}"
         note = f"On {ruling.signed_on}, {ruling.by} {decided}: {ruling.reason}"
         if contract.rejected:
-            return replace(talks, terms=None, escalation=Escalation(note))
+            return replace(talks, terms=None, escalation=Escalation(note, rejected=True))
+        talks = replace(talks, notes=(*talks.notes, note))
+    elif set_by(contract) and by_rules.terms != contract.terms:
+        note = f"The terms that {set_by(contract)} set stand until a person rules, or withdraws the contract"
         talks = replace(talks, notes=(*talks.notes, note))
     return replace(talks, terms=contract.terms, escalation=None)
 
 
 def settlement_of(record: StoredContract, written: bool = False) -> Settlement:
     contract, plan = record.contract, record.contract.plan
-    paths = {step: record.path.with_name(name) for step, name in plan.files.items()} if plan else {}
+    paths = (
+        {step: record.path.with_name(name) for step, name in plan.files.items()}
+        if plan and not contract.withdrawal
+        else {}
+    )
     awaiting = signatures.awaiting(contract)
     outcome = TalksOutcome.AWAITING_SIGNATURES if awaiting else TalksOutcome.SIGNED
+    if contract.is_void:
+        outcome = TalksOutcome.REJECTED if contract.rejected else TalksOutcome.WITHDRAWN
     return Settlement(
-        outcome=TalksOutcome.REJECTED if contract.rejected else outcome,
+        outcome=outcome,
         contract=contract,
         path=record.path,
         expand=paths.get("expand"),

@@ -4,16 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from contract_court.contracts.format.clauses import clause_of, is_bound, same
+from contract_court.contracts.format.clauses import COLUMN_REMOVALS, clause_of, is_bound, same
 from contract_court.contracts.format.document import Clause, Contract, Promise
 from contract_court.contracts.format.signatures import need_of, signed_on
 from contract_court.contracts.format.store import StoredContract
 from contract_court.contracts.gate.blame import harmful
+from contract_court.contracts.standing import set_by
 from contract_court.errors import CourtError
 from contract_court.negotiation.referee import cheapest, shortfalls
 from contract_court.negotiation.terms import Need
 from contract_court.negotiation.transcript import Talks
-from contract_court.simulation.results import EffectKind, Measurement
+from contract_court.simulation.results import Effect, EffectKind, Measurement
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,9 @@ def match_contract(
     if record is None:
         return ContractMatch(clauses, records)
     record.require_intact()
-    binds = record is retired or _binds(record.contract, clauses, measured)
+    binds = not record.contract.withdrawal and (
+        record is retired or _binds(record.contract, clauses, measured)
+    )
     return ContractMatch(clauses, records, record, binds, is_retire_step=record is retired)
 
 
@@ -73,19 +76,33 @@ def up_to_date_contract(match: ContractMatch, talks: Talks, today: date) -> Stor
     if contract.rejected:
         return match.record
     day = signed_on(contract) or today
-    if not all(_is_met(need, contract, day) for need in talks.parties):
+    stands = bool(set_by(contract)) and not talks.edited_in
+    if not all(_is_met(need, contract, day, stands) for need in talks.parties):
         return None
     # The limits for a retire step are looked up under another file's name, so they say nothing.
-    if match.is_retire_step or contract.ruling:
+    if match.is_retire_step or stands or contract.ruling:
         return match.record
     is_cheapest = cheapest(with_former_parties(talks.parties, contract), talks.limits, day) == contract.terms
     return match.record if is_cheapest else None
 
 
-def _is_met(need: Need, contract: Contract, day: date) -> bool:
+def is_proposed_by(contract: Contract, effects: Sequence[Effect], sql: str) -> bool:
+    """Whether a change with these effects does part of what was agreed, or is the retire step."""
+    clauses = [clause_of(effect, sql) for effect in effects]
+    return any(is_bound(clause, contract.effects) for clause in clauses) or any(
+        clause.kind in COLUMN_REMOVALS and same(clause.subject, promise.subject)
+        for clause in clauses
+        for promise in contract.successors
+    )
+
+
+def _is_met(need: Need, contract: Contract, day: date, stands: bool) -> bool:
+    """Where a person's terms stand, so does their call for a person's signature."""
     recorded = {(party.kind, party.name, party.team): party for party in contract.reports}
     party = recorded.get((need.kind, need.name, need.team))
-    if party is None or (party.approval != need.approval and not contract.ruling):
+    if party is None:
+        return False
+    if party.approval != need.approval and not (contract.ruling or (stands and party.approval == "human")):
         return False
     # A ruling has weighed the shortfalls that it was shown, but no later ones.
     overruled = shortfalls(contract.terms, need_of(party), day) if contract.ruling else []
@@ -101,7 +118,11 @@ def _retired_by(
     """The contract whose retire step this is. `clauses` are those of `measured` that affect a report."""
     for record in records:
         contract = record.contract
-        retiring = [p for p in contract.successors if any(_drops(clause, p) for clause in measured)]
+        retiring = [
+            p
+            for p in contract.successors
+            if not contract.withdrawal and any(_drops(clause, p) for clause in measured)
+        ]
         others = [clause for clause in clauses if not any(_drops(clause, p) for p in retiring)]
         if retiring and all(is_bound(c, contract.effects) for c in others) and all(map(expects, retiring)):
             return record
@@ -125,7 +146,7 @@ def _about(
         for record in records
         if record.contract.change == change and subjects & {s.casefold() for s in record.contract.subjects}
     ]
-    return next(iter(alike + edited), None)
+    return min(alike + edited, key=lambda record: record.contract.withdrawal is not None, default=None)
 
 
 def _drops(clause: Clause, promise: Promise) -> bool:

@@ -49,6 +49,10 @@ class MigrationLog:
         """Whether a pending migration adds the successor."""
         return self._adding(promise, self.pending) is not None
 
+    def adds(self, promise: Promise, name: str) -> bool:
+        """Whether the migration of this name adds the successor."""
+        return name in (*self.applied, *self.pending) and self._adding(promise, [name]) is not None
+
     def _adding(self, promise: Promise, names: Iterable[str]) -> str | None:
         return next((name for name in names if _adds_successor(promise, self.sql_of(name))), None)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
+from typing import Literal
 
 from contract_court.blind_spots import BlindSpot, Caution
 from contract_court.contracts.format.clauses import is_renamed_by_plan
@@ -27,6 +28,41 @@ class TalksOutcome(StrEnum):
     NO_IMPACT = "no_impact"
     REJECTED = "rejected"  # Only `rule` ends this way.
     WAIVED = "waived"  # Only `rule --waive` ends this way.
+    WITHDRAWN = "withdrawn"  # Only `rule --withdraw` ends this way.
+
+
+@dataclass(frozen=True)
+class PlanStep:
+    """One step of a contract's plan.
+
+    Attributes:
+        kind: Which step it is. A plan has those that it needs, in the order of this type's values.
+        who: The team, or the teams, that take it.
+        what: What to do, in whole sentences.
+        by: The last day for it, if it has one.
+        not_before: The first day for it, if it has one.
+        file: The file that it uses.
+        command: A shell command that does it, or prepares it for the deploy. It writes to no database.
+        lines: The places, as `path:line` in the dbt project, that a person must edit.
+        done: Whether the contract, the source, the migrations or the models show it done.
+
+    Example:
+        >>> steps = court.negotiate("001_rename").settlement.steps
+        >>> [step.kind for step in steps]
+        ['replace', 'expand', 'readers', 'retire']
+        >>> steps[2].command
+        'git apply contracts/raw-plans-cents-renamed.v1.remedy.diff'
+    """
+
+    kind: Literal["sign", "replace", "hold", "expand", "consent", "readers", "retire", "convert", "refresh"]
+    who: str
+    what: str
+    by: date | None = None
+    not_before: date | None = None
+    file: Path | None = None
+    command: str = ""
+    lines: tuple[str, ...] = ()
+    done: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,15 +78,17 @@ class Settlement:
         written: False if the file was there already.
         awaiting: The teams whose person has yet to sign.
         unaccepted: The reports whose numbers move without a person's consent. No date unblocks those.
-        remedy: A patch that moves the models to a successor which the migration doesn't name.
+        remedy: The readers' patch, for `git apply` in the dbt project.
         waiver: What `rule(waive=True)` recorded.
         convert: SQL that converts the stored rows of incremental models and snapshots.
         refresh: A note of the incremental models that need a full refresh, where there is no conversion.
+        steps: The plan, in order.
+        withdrawn: The other contracts that this run found abandoned, and withdrew.
 
     Example:
         >>> settlement = court.negotiate("001_rename").settlement
         >>> settlement.written, list(settlement.plan_files)
-        (True, ['expand', 'retire'])
+        (True, ['expand', 'remedy', 'retire'])
     """
 
     outcome: TalksOutcome
@@ -65,11 +103,14 @@ class Settlement:
     waiver: Waiver | None = None
     convert: Path | None = None
     refresh: Path | None = None
+    steps: tuple[PlanStep, ...] = ()
+    withdrawn: tuple[str, ...] = ()
 
     @property
     def exit_status(self) -> int:
         """0 if nothing more is needed from a person, and otherwise 1."""
-        return 0 if self.outcome in (TalksOutcome.SIGNED, TalksOutcome.NO_IMPACT, TalksOutcome.WAIVED) else 1
+        settled = (TalksOutcome.SIGNED, TalksOutcome.NO_IMPACT, TalksOutcome.WAIVED, TalksOutcome.WITHDRAWN)
+        return 0 if self.outcome in settled else 1
 
     @property
     def plan_files(self) -> dict[str, Path]:
@@ -198,6 +239,8 @@ class Judgement:
         blind_spots: What could not be measured, whether waived or not.
         cautions: Risks to future rows.
         waivers: Those that cleared a blind spot here.
+        steps: The plan of the contract that the change belongs to, if any.
+        waits_for: The pending changes that it needs, where all the harm is theirs.
     """
 
     change: str
@@ -208,6 +251,8 @@ class Judgement:
     blind_spots: tuple[BlindSpot, ...] = ()
     cautions: tuple[Caution, ...] = ()
     waivers: tuple[Waiver, ...] = ()
+    steps: tuple[PlanStep, ...] = ()
+    waits_for: tuple[str, ...] = ()
 
     @property
     def allowed(self) -> bool:
@@ -263,6 +308,7 @@ class Drift:
         successor: The name of the column that takes its place.
         rows: In how many rows the two disagree; None if they could not be compared.
         reason: Why they could not.
+        unfilled: In how many of those rows the successor is NULL.
 
     Example:
         >>> Drift("raw-plans-cents-renamed", "raw.plans.cents", "price", rows=3).in_step
@@ -274,6 +320,7 @@ class Drift:
     successor: str
     rows: int | None
     reason: str = ""
+    unfilled: int = 0
 
     @property
     def in_step(self) -> bool:

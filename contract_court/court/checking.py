@@ -12,6 +12,7 @@ from contract_court.contracts.gate.sequences import MODEL_EDITS, SEQUENCE, on_co
 from contract_court.contracts.gate.unchecked import unread
 from contract_court.contracts.gate.waiving import open_blind_spots, with_waivers
 from contract_court.contracts.results import GateResult, Judgement
+from contract_court.court.advice import Adviser
 from contract_court.court.evidence import EvidenceReader
 from contract_court.court.judged_files import judged_files
 from contract_court.court.workspace import Workspace
@@ -177,7 +178,10 @@ class Checker:
         if records and len(changes) > 1 and measurement.affected_reports:
             parts = parts or self._reader.measured_apart(changes)
         narrowed = self._reader.with_blame_narrowed(measurement, parts)
-        return replace(judge(narrowed, records, evidence, self._workspace.today), measurement=measurement)
+        judgement = judge(narrowed, records, evidence, self._workspace.today)
+        if len(changes) == 1:
+            judgement = Adviser(self._workspace, self._reader, records).advised(judgement, narrowed)
+        return replace(judgement, measurement=measurement)
 
     def _unread(self, name: str, path: Path, error: MigrationError, paths: Sequence[Path]) -> Judgement:
         judgement = unread(name, self._relative(path), error, self._relative(error.file or path))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from contract_court.contracts.format.document import Contract
     from contract_court.contracts.format.store import ContractFolder
     from contract_court.contracts.format.waiver import Waiver
-    from contract_court.contracts.results import Case, Drift, GateResult, Settlement, Survey
+    from contract_court.contracts.results import Case, Drift, GateResult, PlanStep, Settlement, Survey
     from contract_court.court.checking import Checker
     from contract_court.court.negotiating import Negotiator
     from contract_court.migrations.change import Change
@@ -179,8 +179,9 @@ class Court(Workspace):
         overlap_days: int | None = None,
         reject: bool = False,
         waive: bool = False,
+        withdraw: bool = False,
     ) -> Settlement:
-        """Record a person's decision: to impose terms, to reject a change, or to waive its blind spots.
+        """Record a person's decision: to impose terms, reject a change, waive blind spots or withdraw.
 
         Args:
             migration: The change that is decided on. To be waived, it need not be readable.
@@ -190,6 +191,7 @@ class Court(Workspace):
             overlap_days: The days for which the old column stays.
             reject: Refuse the change.
             waive: Accept the risk of what could not be measured. It clears `unchecked` and no other rule.
+            withdraw: End the change's contract. `migration` may then be the contract's name.
 
         Example:
             >>> _ = Path("migrations/002_vendor.sql").write_text("FROBNICATE raw.plans")
@@ -204,11 +206,13 @@ class Court(Workspace):
 
         by, reason = _stated(by, "--by"), _stated(reason, "--reason")
         imposes = notice_days is not None
-        if imposes + reject + waive != 1 or imposes != (overlap_days is not None):
+        if imposes + reject + waive + withdraw != 1 or imposes != (overlap_days is not None):
             raise CourtError(
-                "A ruling imposes terms or rejects, or it waives blind spots",
-                remedy="Give --notice and --overlap, or --reject, or --waive.",
+                "A ruling imposes terms or rejects, or it waives blind spots, or withdraws a contract",
+                remedy="Give --notice and --overlap, or --reject, or --waive, or --withdraw.",
             )
+        if withdraw:
+            return self._negotiator().withdraw(migration, by, reason)
         stated = {"notice_days": notice_days, "overlap_days": overlap_days}
         terms = validated(Terms, stated, "--notice or --overlap") if imposes else None
         with self.simulator.reusing_sandbox():
@@ -264,6 +268,26 @@ class Court(Workspace):
         """The latest version of each contract."""
         return tuple(record.contract for record in self._folder().readable())
 
+    def steps(self, contract: Path | str) -> tuple[PlanStep, ...]:
+        """A contract's plan, in order, with the steps that are done marked.
+
+        Example:
+            >>> _ = court.negotiate("001_rename")
+            >>> [(step.who, step.done) for step in court.steps("001_rename") if step.kind == "readers"]
+            [('finance', False)]
+        """
+        return self._negotiator().steps(self._folder().find(contract))
+
+    def settlements(self) -> tuple[Settlement, ...]:
+        """What is on file for each contract, with its plan's steps."""
+        with self.simulator.reusing_sandbox():
+            return tuple(map(self._negotiator().settlement, self._folder().readable()))
+
+    def withdraw_abandoned(self) -> tuple[str, ...]:
+        """Withdraw the contracts that only agents signed and whose change was given up, and name them."""
+        with self.simulator.reusing_sandbox():
+            return self._negotiator().withdraw_abandoned()
+
     def waivers(self) -> tuple[Waiver, ...]:
         """Every waiver whose own file is intact, whether or not its migration has been edited since."""
         return tuple(self._folder().waivers.values())
@@ -288,7 +312,7 @@ class Court(Workspace):
         records = [folder.find(contract)] if contract else folder.readable()
         for record in records:
             record.require_intact()
-        contracts = [record.contract for record in records if not record.contract.rejected]
+        contracts = [record.contract for record in records if not record.contract.is_void]
         if not contracts:
             raise CourtError(
                 "There is no contract to export", file=self.settings.contracts, remedy="Run negotiate."

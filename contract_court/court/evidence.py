@@ -8,12 +8,12 @@ from pathlib import Path
 from contract_court.contracts.format.clauses import same
 from contract_court.contracts.format.document import Promise
 from contract_court.contracts.format.store import StoredContract
-from contract_court.contracts.gate.blame import narrowed
+from contract_court.contracts.gate.blame import adds_no_harm, narrowed
 from contract_court.contracts.gate.diagnosis import retypes_to_try
 from contract_court.contracts.gate.evidence import Evidence, fills, removes
 from contract_court.contracts.gate.successors import drift_query, reports_moving_to
 from contract_court.contracts.migration_log import MigrationLog
-from contract_court.contracts.plan.proof import ProofRequest, ProofResults, SourceQuery
+from contract_court.contracts.plan.proof import SourceQuery
 from contract_court.contracts.results import Drift
 from contract_court.errors import CourtError
 from contract_court.migrations.change import Change
@@ -47,7 +47,7 @@ class EvidenceReader:
         for record in records:
             for promise in record.promises:
                 if removes(measurement, promise):
-                    if not self._has(promise.table, promise.successor):
+                    if not self.has(promise.table, promise.successor):
                         continue
                     successors[promise] = self.log.added_on(promise)
                     after: Sequence[Change] = ()
@@ -74,12 +74,14 @@ class EvidenceReader:
                 measurements.append(self._simulator.measure(change, after=()))
         return measurements
 
-    def proof_results(self, request: ProofRequest) -> ProofResults:
-        """Run what a plan's proof asks for."""
-        expanded = self._simulator.measure(request.expand, after=())
-        rows = [(self._rows(check.by_plan), self._rows(check.by_migration)) for check in request.checks]
-        retired = self._simulator.measure(request.expand, request.retire) if request.needs_patch else None
-        return ProofResults(expanded, tuple(rows), retired)
+    def only_waits(self, measurement: Measurement) -> bool:
+        """Whether all the harm is that of the earlier pending changes, which this one needs."""
+        if not (measurement.after and measurement.affected_reports):
+            return False
+        with suppress(CourtError):
+            earlier = self._simulator.measure(*self.with_earlier(measurement, []), after=())
+            return adds_no_harm(measurement, earlier)
+        return False
 
     def drifts(self, records: Sequence[StoredContract]) -> tuple[Drift, ...]:
         found = (self._drift(record, promise) for record in records for promise in record.promises)
@@ -87,7 +89,7 @@ class EvidenceReader:
 
     def expects_successor(self, promise: Promise) -> bool:
         """Whether it is in the source, or a pending migration adds it."""
-        return self._has(promise.table, promise.successor) or self.log.will_add(promise)
+        return self.has(promise.table, promise.successor) or self.log.will_add(promise)
 
     def moves(self, records: Sequence[StoredContract]) -> dict[str, tuple[Promise, ...]]:
         """By report: the promised columns that the edits since the deployed manifest move away from."""
@@ -97,7 +99,7 @@ class EvidenceReader:
         for promise in promises:
             reports = reports_moving_to(promise, state, self._simulator.project) if state else set()
             # Once the old column is retired, its successor is a column like any other.
-            if reports and self._has(promise.table, promise.column):
+            if reports and self.has(promise.table, promise.column):
                 moves |= {name: (*moves.get(name, ()), promise) for name in reports}
         return moves
 
@@ -110,19 +112,19 @@ class EvidenceReader:
         """None where there is nothing to compare: outside the overlap, or with no values promised."""
         if promise.expression is None:
             return None
-        if not self._has(promise.table, promise.column, promise.successor, after=after):
+        if not self.has(promise.table, promise.column, promise.successor, after=after):
             return None
         found = partial(Drift, record.contract.name, promise.subject, promise.successor)
         try:
-            rows = self._rows(SourceQuery(promise.table, partial(drift_query, promise), tuple(after)))
+            rows = self.rows(SourceQuery(promise.table, partial(drift_query, promise), tuple(after)))
         except CourtError as error:
             return found(None, error.cause)
-        return found(int(str(rows[0][0])))
+        return found(int(str(rows[0][0])), unfilled=int(str(rows[0][1])))
 
-    def _rows(self, query: SourceQuery) -> list[tuple[object, ...]]:
+    def rows(self, query: SourceQuery) -> list[tuple[object, ...]]:
         return self._simulator.probe(query.table, query.select, query.after)
 
-    def _has(self, table: str, *names: str, after: Sequence[Change] = ()) -> bool:
+    def has(self, table: str, *names: str, after: Sequence[Change] = ()) -> bool:
         columns = self._simulator.columns(table, after) or ()
         return all(any(same(column.name, name) for column in columns) for name in names)
 

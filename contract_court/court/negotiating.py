@@ -9,7 +9,7 @@ from contract_court.contracts import drafting
 from contract_court.contracts.drafting import Draft, settlement_of
 from contract_court.contracts.format import signatures, store
 from contract_court.contracts.format.clauses import is_reversible
-from contract_court.contracts.format.document import Contract
+from contract_court.contracts.format.document import Contract, Withdrawal
 from contract_court.contracts.format.store import StoredContract
 from contract_court.contracts.gate.blame import harmful
 from contract_court.contracts.gate.unchecked import unchecked
@@ -20,12 +20,15 @@ from contract_court.contracts.matching import (
     up_to_date_contract,
     with_former_parties,
 )
-from contract_court.contracts.plan.proof import NOTHING_TO_EXPAND, failed_proof, proof_from, proof_request
-from contract_court.contracts.plan.steps import steps_for
 from contract_court.contracts.plan.stored_rows import only_stored_rows_are_wrong, stored_rows_text
-from contract_court.contracts.results import Case, Judgement, Preview, Settlement, TalksOutcome
+from contract_court.contracts.results import Case, Judgement, PlanStep, Preview, Settlement, TalksOutcome
+from contract_court.contracts.standing import is_shorter, set_by, with_standing_terms
+from contract_court.court.advice import waiting_words
 from contract_court.court.evidence import EvidenceReader
 from contract_court.court.judged_files import judged_files
+from contract_court.court.planning import Planner
+from contract_court.court.progress import ProgressReader
+from contract_court.court.withdrawing import AbandonedContracts, withdraw
 from contract_court.court.workspace import Workspace
 from contract_court.errors import CourtError
 from contract_court.migrations.change import Change
@@ -57,7 +60,7 @@ class Negotiator:
         measurement = self._simulator.measure(change)
         narrowed = self._reader.with_blame_narrowed(measurement)
         talks = self._talks(self._talks_input(narrowed, change, flags, pull_request))
-        return Case(measurement, talks, self._settle(narrowed, change, talks))
+        return Case(measurement, talks, self._with_withdrawals(self._settle(narrowed, change, talks)))
 
     def hold_talks(
         self,
@@ -74,7 +77,7 @@ class Negotiator:
         require_configured_needs(talks, self._needs(measurement, self._settings))
         if talks.terms:
             measurement = self._reader.with_blame_narrowed(measurement)
-        return self._settle(measurement, change, talks)
+        return self._with_withdrawals(self._settle(measurement, change, talks))
 
     def preview(self, trial: SweepTrial) -> Preview:
         """The talks that a sweep's trial would lead to."""
@@ -94,13 +97,40 @@ class Negotiator:
     ) -> Settlement:
         record = store.read_folder(self._settings.contracts).find(reference)
         record.require_intact()
-        if record.contract.rejected:
-            raise CourtError("The change was rejected, so there is nothing to sign", file=record.path)
+        if record.contract.is_void:
+            ended = "The change was rejected" if record.contract.rejected else "The contract was withdrawn"
+            raise CourtError(f"{ended}, so there is nothing to sign", file=record.path)
         team = signatures.team_named(record.contract, team)
         signed = signatures.signed_by_person(record.contract, team, by, self._today, reason)
         if accept_numbers:
             signed = signatures.accepted_by_person(signed, team, by, reason, self._today)
         return self._save(record, signed) or self.sign(reference, team, by, accept_numbers, reason)
+
+    def withdraw(self, reference: Path | str, by: str, reason: str) -> Settlement:
+        record = store.read_folder(self._settings.contracts).find(reference)
+        record.require_intact()
+        if record.contract.withdrawal and record.contract.withdrawal.signer == "person":
+            return settlement_of(record)
+        written = withdraw(self._workspace, record, Withdrawal("person", by, reason, self._today))
+        return settlement_of(written, written=True) if written else self.withdraw(reference, by, reason)
+
+    def on_file(self, measurement: Measurement) -> Settlement | None:
+        """What is on file for the change as it now is. Nothing is written."""
+        match = self._match(self._reader.with_blame_narrowed(measurement))
+        return self.settlement(match.record) if match.record and match.binds else None
+
+    def withdraw_abandoned(self, but: str = "") -> tuple[str, ...]:
+        return AbandonedContracts(self._workspace, self._reader).withdraw(but)
+
+    def steps(self, record: StoredContract) -> tuple[PlanStep, ...]:
+        return ProgressReader(self._workspace, self._reader).steps(record)
+
+    def _with_withdrawals(self, settlement: Settlement) -> Settlement:
+        own = settlement.contract.name if settlement.contract else ""
+        return replace(settlement, withdrawn=self.withdraw_abandoned(own))
+
+    def settlement(self, record: StoredContract, written: bool = False) -> Settlement:
+        return replace(settlement_of(record, written), steps=self.steps(record))
 
     def _needs(self, measurement: Measurement, settings: Settings) -> tuple[Need, ...]:
         affected = {report.name for report in measurement.affected_reports}
@@ -122,6 +152,8 @@ class Negotiator:
         if not is_reversible(harmful(measurement)) or only_stored_rows_are_wrong(measurement):
             limits = replace(limits, max_view_days=0)
         gaps = self._gaps(measurement, change)
+        waits = [waiting_words(measurement)] if self._reader.only_waits(measurement) else []
+        needs = () if waits else needs
         return TalksInput(
             measurement,
             tuple(with_origin(need, overrides) for need in needs) if overrides else needs,
@@ -129,8 +161,9 @@ class Negotiator:
             self._today,
             change.comments,
             pull_request,
-            notes=(*unused_settings(project, settings), *map(str, gaps.waivers), *gaps.warnings),
+            notes=(*waits, *unused_settings(project, settings), *map(str, gaps.waivers), *gaps.warnings),
             gaps=tuple(f"{violation.message} {violation.remedy}".strip() for violation in gaps.violations),
+            edited_in=overrides.origin if overrides and overrides.edits_anything else "",
         )
 
     def _gaps(self, measurement: Measurement, change: Change) -> Judgement:
@@ -161,6 +194,8 @@ class Negotiator:
             with suppress(CourtError):
                 saved = store.read_transcript(record)
             return drafting.replayed_talks(record.contract, saved, talks, keep_intent=not given.pull_request)
+        if match.record and set_by(match.record.contract):
+            return hold_talks(with_standing_terms(given, match.record.contract, bool(given.edited_in)), llm)
         return hold_talks(given, llm) if llm.model else talks
 
     def _settle(self, measurement: Measurement, change: Change, talks: Talks) -> Settlement:
@@ -172,6 +207,11 @@ class Negotiator:
             if stored_rows_text(measurement, record.contract.name) != store.read_stored_rows_step(record):
                 draft = drafting.with_stored_rows(draft, match, measurement)
             saved = self._save(record, draft.contract, draft.files)
+        elif match.record and _undercuts(talks, match.record.contract):
+            raise CourtError(
+                f"These terms are shorter than those that {set_by(match.record.contract)} has set since",
+                remedy="Hold the talks again.",
+            )
         elif accepts(talks.terms, talks.parties, talks.limits, self._today):
             draft = self._draft(match, measurement, change, talks, talks.terms)
             saved = self._save(
@@ -200,7 +240,7 @@ class Negotiator:
         draft = self._draft(match, given.measurement, change, hold_talks(given, _NO_MODEL), terms)
         ruled = signatures.ruled(draft.contract, "impose" if terms else "reject", by, reason, self._today)
         if match.record and signatures.repeats_ruling(ruled, match.record.contract):
-            return settlement_of(match.record)
+            return self.settlement(match.record)
         return self._save(match.record, ruled, draft.files) or self._rule(given, change, terms, by, reason)
 
     def _match(self, measurement: Measurement) -> ContractMatch:
@@ -220,28 +260,21 @@ class Negotiator:
         repeats = self._reader.log.runs_of(match.clauses)
         draft = drafting.draft_version(match, measurement, talks, terms, repeats)
         if draft.needs_plan:
-            draft = self._with_plan(draft, measurement, change)
+            draft = Planner(self._simulator, self._reader).with_plan(draft, measurement, change)
         return drafting.with_stored_rows(draft, match, measurement)
-
-    def _with_plan(self, draft: Draft, measurement: Measurement, change: Change) -> Draft:
-        contract = draft.contract
-        original = self._reader.with_earlier(measurement, [change])
-        effects = harmful(measurement)
-        steps = steps_for(original[-1], measurement, effects, contract.successors, contract.terms.view)
-        proof = NOTHING_TO_EXPAND
-        if steps.expand:
-            try:
-                results = self._reader.proof_results(proof_request(steps, contract, measurement, original))
-                proof = proof_from(results, steps, contract)
-            except CourtError as error:
-                proof = failed_proof(error)
-        return drafting.with_plan(draft, steps, proof, measurement, change)
 
     def _save(
         self, earlier: StoredContract | None, contract: Contract, files: Mapping[str, str] | None = None
     ) -> Settlement | None:
         """Write the next version, unless nothing is new. None tells the caller to start again."""
         if earlier and contract == earlier.contract:
-            return settlement_of(earlier)
+            return self.settlement(earlier)
         record = store.write_next_version(self._settings.contracts, earlier, contract, files or {})
-        return settlement_of(record, written=True) if record else None
+        return self.settlement(record, written=True) if record else None
+
+
+def _undercuts(talks: Talks, contract: Contract) -> bool:
+    """Whether agents alone would shorten a person's terms."""
+    return bool(
+        talks.terms and set_by(contract) and not talks.edited_in and is_shorter(talks.terms, contract.terms)
+    )

@@ -6,38 +6,47 @@ With `amount_cents` replaced by `amount`, a hundredth of it, `amount_cents / 100
     cast(amount as DOUBLE) as mrr
     cast(round(amount * 100) as BIGINT) / 100.0 as mrr
 
+A macro's call is replaced, or its argument edited.
 The last resort leaves the references alone and reads the table through a subquery.
 """
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
+from itertools import product
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
-from contract_court.lineage.places import edit_file, named_in_idle_branch
+from contract_court.lineage.macro_calls import edit_with_calls
+from contract_court.lineage.places import named_in_idle_branch
 from contract_court.lineage.queries import resolve
 from contract_court.lineage.resolved import ColumnReference, ResolvedQuery, Schemas
 from contract_court.lineage.respell import respell, substitute, wrap_in_subquery
 from contract_court.lineage.scope import Origin
 from contract_court.lineage.template import INJECTED_PREFIX
-from contract_court.lineage.text import ParsedSql, Splice, UnresolvedError, span, spell, spliced
+from contract_court.lineage.text import ParsedSql, Splice, UnresolvedError, parse, span, spell, spliced
 from contract_court.project.graph import Model
 from contract_court.sql.relations import Column, Relation
 
 
 @dataclass(frozen=True)
 class Restoration:
-    """`new` holds what `old` held, times `factor` if there is one. They may have the same name."""
+    """`new` holds what `old` held, times `factor` if there is one. They may have the same name.
+
+    `labels` pairs old values with the new ones that stand for them. `lossless` is false if some of the
+    old values can't be had back.
+    """
 
     relation: Relation
     old: Column
     new: Column
     factor: float | None = None
+    labels: tuple[tuple[str, str], ...] = ()
+    lossless: bool = True
 
     @property
     def rescales(self) -> bool:
@@ -45,7 +54,18 @@ class Restoration:
 
     @property
     def only_renames(self) -> bool:
-        return not self.rescales and self.old.type == self.new.type
+        return not self.rescales and not self.labels and self.old.type == self.new.type
+
+    @property
+    def keeps_values(self) -> bool:
+        return self.lossless and not self.rescales and not self.labels
+
+    @property
+    def followed(self) -> "Restoration":
+        """One whose edits take the new values as they are, though in the old unit and with the old labels."""
+        return (
+            self if self.rescales or self.labels else replace(self, old=replace(self.old, type=self.new.type))
+        )
 
 
 @dataclass(frozen=True)
@@ -57,6 +77,10 @@ class Edit:
 
 
 _Restored = Mapping[Origin, Restoration]
+_CONVERTING = (
+    *(exp.Column, exp.Identifier, exp.Literal, exp.Paren, exp.Mul, exp.Div),
+    *(exp.Cast, exp.DataType, exp.DataTypeParam, exp.Round),
+)
 
 
 def restore_edits(
@@ -80,13 +104,17 @@ def restore_edits(
             partial(_in_place, resolved, restored, cancel=False, as_double=False),
         ]
     offered = {model.sql}
-    for attempt in attempts:
+    shortcuts: list[Callable[[str], str | None]] = [
+        partial(_only_scaled, list(restored.values()), dialect),
+        lambda _: None,
+    ]
+    for attempt, shortcut in product(attempts, shortcuts):
         try:
-            splices = attempt()
+            splices, raw_sql = edit_with_calls(model, attempt(), shortcut)
             sql = spliced(model.sql, splices)
         except UnresolvedError:
             continue
-        if sql not in offered and (raw_sql := edit_file(model, splices)) is not None:
+        if sql not in offered:
             offered.add(sql)
             yield Edit(sql, raw_sql)
 
@@ -137,7 +165,10 @@ def _in_place(resolved: ResolvedQuery, restored: _Restored, *, cancel: bool, as_
             if reference.role == "name" or len(reference.match.fields) > 1:
                 raise UnresolvedError("only a name can stand here")
             cancelling = _cancelled_scaling(reference, restoration, parsed) if cancel else None
-            if cancelling is None or cancelling in splices:
+            if cancel and (relabelled := _relabelled(reference, restoration, parsed)) is not None:
+                splices += relabelled
+            elif cancelling is None or cancelling in splices:
+                text = _cast(text, "VARCHAR", parsed.dialect) if as_double and restoration.labels else text
                 text = _inverse(text, restoration, parsed.dialect)
             else:
                 text = _cast(text, "DOUBLE", parsed.dialect) if as_double else text
@@ -162,6 +193,11 @@ def _inverse(new: str, restoration: Restoration, dialect: str) -> str:
     """The old value, in the old type, from the text of the new column."""
     if restoration.only_renames:
         return new
+    if restoration.labels:
+        cases = (
+            f"when {_string(now, dialect)} then {_string(was, dialect)}" for was, now in restoration.labels
+        )
+        return f"case {new} {' '.join(cases)} else {new} end"
     if (factor := restoration.factor) and restoration.rescales:
         is_fraction = math.isclose(1 / factor, round(1 / factor), rel_tol=1e-12)
         # The decimal point keeps Postgres from dividing integers.
@@ -169,6 +205,41 @@ def _inverse(new: str, restoration: Restoration, dialect: str) -> str:
         if "INT" in restoration.old.type.upper():
             new = f"round({new})"
     return _cast(new, restoration.old.type, dialect)
+
+
+def _relabelled(
+    reference: ColumnReference, restoration: Restoration, parsed: ParsedSql
+) -> list[Splice] | None:
+    """New labels for the constants that the reference is compared with. None if it is used otherwise."""
+    column = reference.identifier.parent
+    comparison = column.parent if column else None
+    if not restoration.labels or not isinstance(comparison, exp.EQ | exp.NEQ | exp.In):
+        return None
+    constants = [other for other in comparison.iter_expressions() if other is not column]
+    labels = dict(restoration.labels)
+    if not all(other.is_string and other.name not in labels.values() for other in constants):
+        return None
+    return [Splice(*span(c), _string(labels[c.name], parsed.dialect)) for c in constants if c.name in labels]
+
+
+def _only_scaled(restorations: Sequence[Restoration], dialect: str, printed: str) -> str | None:
+    """The new column, if this SQL does nothing but convert the old one to the new unit."""
+    parsed = parse(f"select {printed}", dialect)
+    nodes = list(parsed.tree.walk())[1:] if parsed else []
+    columns = [node for node in nodes if isinstance(node, exp.Column)]
+    scalings = [node for node in nodes if isinstance(node, exp.Mul | exp.Div)]
+    if len(columns) != 1 or len(scalings) != 1 or not all(isinstance(node, _CONVERTING) for node in nodes):
+        return None
+    for restoration in restorations:
+        factor = restoration.factor if restoration.old.name.lower() == columns[0].name.lower() else None
+        if factor and any(_scales_by(number, factor) for number in scalings[0].iter_expressions()):
+            qualifiers = [part.sql(dialect) for part in columns[0].parts[:-1]]
+            return ".".join([*qualifiers, spell(restoration.new.name, dialect)])
+    return None
+
+
+def _string(text: str, dialect: str) -> str:
+    return exp.Literal.string(text).sql(dialect)
 
 
 def _cast(text: str, duckdb_type: str, dialect: str) -> str:

@@ -33,6 +33,10 @@ class Overrides:
     reports: Mapping[str, Values] = field(default_factory=dict)
     limits: Values = field(default_factory=dict)
 
+    @property
+    def edits_anything(self) -> bool:
+        return bool(self.limits) or any((*self.teams.values(), *self.reports.values()))
+
 
 def overridden(settings: Settings, overrides: Overrides, change: str, project: Project) -> Settings:
     """The settings with the overrides applied. A name that matches nothing is an error."""

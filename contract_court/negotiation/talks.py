@@ -32,6 +32,7 @@ class TalksInput:
         pull_request: The author's description of the change.
         notes: Sentences to pass on to the transcript.
         gaps: A sentence for each thing that was neither measured nor waived.
+        edited_in: Where a person typed other needs or limits, if anywhere.
     """
 
     measurement: Measurement
@@ -42,6 +43,7 @@ class TalksInput:
     pull_request: str = ""
     notes: tuple[str, ...] = ()
     gaps: tuple[str, ...] = ()
+    edited_in: str = ""
 
 
 def hold_talks(given: TalksInput, llm: LanguageModelSettings) -> Talks:
@@ -57,6 +59,7 @@ def hold_talks(given: TalksInput, llm: LanguageModelSettings) -> Talks:
         limits=given.limits,
         model=llm.model,
         notes=(*given.notes, *given.gaps, *broken_model_warnings(measurement)),
+        edited_in=given.edited_in,
     )
     intent = read_intent(measurement.change, given.comments, given.pull_request)
     with _voice(llm) as voice:

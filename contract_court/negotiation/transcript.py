@@ -44,7 +44,7 @@ class Escalation:
     """Why a person must decide. `concession` is the least that the owner could give, to reach `terms`.
 
     `blockers` name the reports and exposures in the way; `alternative` is what they could give instead.
-    An `inconclusive` case had too little measured to bargain over.
+    An `inconclusive` case had too little measured to bargain over. A `rejected` one has been decided.
     """
 
     reason: str
@@ -53,6 +53,7 @@ class Escalation:
     terms: Terms | None = None
     alternative: str = ""
     inconclusive: bool = False
+    rejected: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Talks:
         model: The language model that worded the turns, if any.
         replayed: Whether these are the saved talks of a contract that is up to date.
         notes: Blind spots, waivers, rulings, and settings that match nothing.
+        edited_in: Where a person typed other needs or limits for these talks, if anywhere.
 
     Example:
         >>> talks = court.hold_talks(court.simulate("001_rename"))
@@ -91,6 +93,7 @@ class Talks:
     model: str | None = None
     replayed: bool = False
     notes: tuple[str, ...] = ()
+    edited_in: str = ""
 
     @property
     def parties(self) -> tuple[Need, ...]:

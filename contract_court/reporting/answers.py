@@ -22,15 +22,17 @@ from contract_court.reporting.blocks import Banner, Tone
 from contract_court.reporting.gaps import Gap, cautions_of, coverage, grouped
 from contract_court.reporting.moves import moves
 from contract_court.reporting.next_run import failing_tests, history_facts
-from contract_court.reporting.paths import shown_path
 from contract_court.reporting.phrases import count, listed, sentence
+from contract_court.reporting.steps import plan_advice
 from contract_court.reporting.wording import Advice, headline, measuring_advice
 from contract_court.simulation.results import Measurement, Verdict
 
 
 def talks_banner(talks: Talks) -> Banner:
     if talks.escalation:
-        return Banner("escalated", Tone.BAD, talks.escalation.reason)
+        return Banner(
+            "rejected" if talks.escalation.rejected else "escalated", Tone.BAD, talks.escalation.reason
+        )
     if talks.terms:
         return Banner("deal", Tone.GOOD, str(talks.terms))
     return Banner("no impact", Tone.GOOD, "no report is affected, so there is nothing to agree on")
@@ -41,16 +43,25 @@ def settlement_banner(settlement: Settlement, talks: Talks | None = None) -> Ban
     match settlement.outcome:
         case TalksOutcome.SIGNED if contract:
             deal = f"{contract.terms}, until {contract.ends_on}"
-            consent = "; the new numbers still need a person's consent" if settlement.unaccepted else ""
+            consent = "; the new numbers still need a person's consent" if needs_consent(settlement) else ""
             return Banner("signed", Tone.GOOD, deal + consent)
         case TalksOutcome.AWAITING_SIGNATURES if contract:
             wait = f"the clock starts when a person signs for {listed(settlement.awaiting)}"
             return Banner("awaiting signatures", Tone.UNKNOWN, f"{contract.terms}; {wait}")
         case TalksOutcome.WAIVED if waiver := settlement.waiver:
             return Banner("waived", Tone.UNKNOWN, waiver_words(waiver))
+        case TalksOutcome.WITHDRAWN if contract and (ended := contract.withdrawal):
+            return Banner("withdrawn", Tone.UNKNOWN, f"by {ended.by}: {ended.reason}")
         case TalksOutcome.REJECTED if contract and contract.ruling:
             return Banner("rejected", Tone.BAD, f"by {contract.ruling.by}: {contract.ruling.reason}")
     return talks_banner(talks) if talks else Banner(settlement.outcome.replace("_", " "), Tone.UNKNOWN, "")
+
+
+def needs_consent(settlement: Settlement) -> bool:
+    """Whether numbers move even if the plan is followed, and no person has accepted that."""
+    if settlement.steps:
+        return any(step.kind == "consent" and not step.done for step in settlement.steps)
+    return bool(settlement.unaccepted)
 
 
 def need_origin(need: Need) -> str:
@@ -152,19 +163,27 @@ def signature_rows(contract: Contract) -> list[tuple[str, str, str]]:
     if ruling := contract.ruling:
         verb = "rejects the change" if contract.rejected else "imposes these terms"
         rows.append(("ruling", f"{ruling.by} {verb}: {ruling.reason}", str(ruling.signed_on)))
+    if ended := contract.withdrawal:
+        rows.append(("withdrawal", f"{ended.by} withdraws it: {ended.reason}", str(ended.signed_on)))
     return rows
 
 
 def case_steps(case: Case) -> list[Advice]:
     if case.talks.escalation and case.talks.escalation.inconclusive:
         return measuring_advice(case.measurement)
+    if case.talks.escalation and case.talks.escalation.rejected:
+        command = f"contract-court rule {shlex.quote(case.measurement.file)} --by NAME --reason TEXT"
+        return [
+            Advice(
+                "Take the migration out, or have a person rule again:", f"{command} --notice N --overlap N"
+            )
+        ]
     is_open = any(_is_on_open_blind_spot(note, case.measurement) for note in case.talks.notes)
     measuring = measuring_advice(case.measurement) if is_open else []
     return [*measuring, *settlement_steps(case.settlement, case.measurement.file)]
 
 
 def settlement_steps(settlement: Settlement, migration: str = "") -> Iterator[Advice]:
-    contract = settlement.contract
     if settlement.waiver:
         yield Advice(
             "Commit the waiver. It clears only the rule unchecked, and an edit to the file voids it."
@@ -172,27 +191,11 @@ def settlement_steps(settlement: Settlement, migration: str = "") -> Iterator[Ad
     if settlement.outcome is TalksOutcome.ESCALATED:
         command = f"contract-court rule {shlex.quote(migration or 'MIGRATION')} --by NAME --reason TEXT"
         yield Advice("A person decides, with these options or --reject:", f"{command} --notice N --overlap N")
-    if contract is None or contract.rejected or settlement.outcome is TalksOutcome.ESCALATED:
-        return
-    sign = f"contract-court sign {shlex.quote(contract.name)} --by NAME --team"
-    for team in settlement.awaiting:
-        yield Advice(f"A person signs for {team}:", f"{sign} {shlex.quote(team)}")
-    if settlement.unaccepted:
-        yield Advice(
-            f"No date clears the changed numbers in {listed(settlement.unaccepted)}. "
-            "Mend the models, or have a person of each team accept them:",
-            f"{sign} TEAM --accept-numbers",
-        )
-    if contract.ends_on:
-        expand = f"Ship the expand step by {contract.starts_on}. " if settlement.expand else ""
-        yield Advice(f"Commit the contract. {expand}Ship the retire step on or after {contract.ends_on}.")
-    if settlement.convert:
-        file = shown_path(settlement.convert)
-        yield Advice(f"Between the retire step and dbt's next run, convert the stored rows once with {file}.")
-    if settlement.refresh:
-        yield Advice(
-            f"After the retire step, refresh the models that {shown_path(settlement.refresh)} names."
-        )
+    if settlement.withdrawn:
+        yield Advice(f"Commit the withdrawal of {listed(settlement.withdrawn)}, whose change was given up.")
+    if settlement.outcome is TalksOutcome.WITHDRAWN:
+        yield Advice("Commit the withdrawal. Any step that has shipped stays as it is.")
+    yield from plan_advice(settlement.steps)
 
 
 def gate_banner(result: GateResult) -> Banner:
@@ -220,6 +223,8 @@ def gate_banner(result: GateResult) -> Banner:
 def judgement_fact(judgement: Judgement) -> str:
     """The measurement's headline, unless `no report changes` would seem to be why it is blocked."""
     measurement = judgement.measurement
+    if judgement.waits_for:
+        return f"{judgement.change} waits for {listed(judgement.waits_for)}"
     if judgement.allowed and judgement.waivers and not (measurement and measurement.affected_reports):
         return f"not fully measured; waived by {listed([waiver.by for waiver in judgement.waivers])}"
     if measurement is None or (measurement.verdict is Verdict.SAFE and not judgement.allowed):
@@ -265,9 +270,9 @@ def gate_coverage(result: GateResult) -> list[str]:
 def worst_first(result: GateResult) -> list[Judgement]:
     """Leaves out a sequence that adds nothing to its blocked parts, since it would read as allowed."""
 
-    def rank(judgement: Judgement) -> tuple[bool, float]:
+    def rank(judgement: Judgement) -> tuple[bool, bool, float]:
         moved = moves(judgement.measurement) if judgement.measurement else []
-        return judgement.allowed, -moved[0].severity if moved else 0
+        return judgement.allowed, bool(judgement.waits_for), -moved[0].severity if moved else 0
 
     told = [one for one in result.judgements if one.file or not one.allowed or result.allowed]
     return sorted(told, key=rank)

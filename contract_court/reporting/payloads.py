@@ -150,9 +150,11 @@ def talks_payload(talks: Talks) -> Payload:
 def settlement_payload(settlement: Settlement) -> Payload:
     contract = settlement.contract
     terms = None
-    if contract and not contract.rejected:
+    if contract and not contract.is_void:
         terms = {**_plain(contract.terms), "starts_on": contract.starts_on, "ends_on": contract.ends_on}
-    plan = {"expand": settlement.expand, **settlement.plan_files}
+    plan: Payload = {"expand": settlement.expand, **settlement.plan_files, "steps": settlement.steps}
+    if contract and contract.plan:
+        plan |= {"proven": contract.plan.proven, "proof": contract.plan.proof}
     return {
         "outcome": settlement.outcome,
         "terms": terms,
@@ -162,6 +164,7 @@ def settlement_payload(settlement: Settlement) -> Payload:
         "written": settlement.written,
         "awaiting": settlement.awaiting,
         "unaccepted": settlement.unaccepted,
+        "withdrawn": settlement.withdrawn,
         "waiver": {**_plain(settlement.waiver), "path": settlement.path} if settlement.waiver else None,
     }
 
@@ -201,6 +204,8 @@ def _judgement(judgement: Judgement) -> Payload:
         "change": judgement.change,
         "file": judgement.file,
         "allowed": judgement.allowed,
+        "plan": {"steps": judgement.steps} if judgement.steps else None,
+        "waits_for": judgement.waits_for,
         "simulation": measurement_payload(judgement.measurement) if judgement.measurement else None,
     }
 

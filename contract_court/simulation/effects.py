@@ -11,9 +11,10 @@ from contract_court.errors import MigrationError
 from contract_court.migrations.change import Script, Successor
 from contract_court.simulation.deltas import Causes, Delta, TableState, delta_of
 from contract_court.simulation.query_runner import QueryRunner
+from contract_court.simulation.relabelling import relabelling
 from contract_court.simulation.results import Effect, EffectKind
 from contract_court.sql.dialects import traits
-from contract_court.sql.relations import Relation, Table, quote
+from contract_court.sql.relations import Relation, Table, literal, quote
 
 _MOST_GUESSES = 16
 
@@ -71,6 +72,7 @@ class _TableObserver:
         self, runner: QueryRunner, script: Script, relation: Relation, before: Table, after: Table
     ) -> None:
         self._runner = runner
+        self._sql = "\n".join(statement.sql for statement in script.statements)
         self._relation = relation
         self._before = before
         self._after = after
@@ -157,7 +159,9 @@ class _TableObserver:
             moved = _named(diff, column.name)
             if moved and diff.rows_before != diff.rows_after and self._kept(column.name, successor.name):
                 moved = None
-            lossless = moved is None or (moved.factor is not None and not moved.rounded)
+            if moved and not moved.factor and self._is_relabelled(column.name, successor.name):
+                about = replace(about, relabelled=True)
+            lossless = moved is None or (moved.factor is not None and not moved.rounded) or about.relabelled
             if column.name in renames:
                 yield replace(about, kind=EffectKind.RENAMED, new_name=successor.name)
             if retype:
@@ -165,6 +169,11 @@ class _TableObserver:
             if moved:
                 kind = EffectKind.RESCALED if moved.factor else EffectKind.REWRITTEN
                 yield replace(about, kind=kind, factor=moved.factor, lossless=lossless)
+
+    def _is_relabelled(self, old: str, new: str) -> bool:
+        """Only labels that the migration spells out count. Others may be any row's private values."""
+        labels = relabelling(self._runner, self._before, self._after, old, new) if "'" in self._sql else ()
+        return bool(labels) and all(literal(label) in self._sql for pair in labels for label in pair)
 
     def _kept(self, old: str, new: str) -> bool:
         """With rows added or removed: whether the smaller table's values are all among the larger one's."""

@@ -7,7 +7,8 @@ from contract_court import limits
 from contract_court.errors import CourtError
 from contract_court.files.text import read_text
 from contract_court.lineage.places import lines_reading
-from contract_court.project.graph import Model
+from contract_court.project.graph import Model, Project
+from contract_court.project.layout import read_layout
 from contract_court.simulation.applied_change import AppliedChange
 from contract_court.simulation.baseline import BaselineTables
 from contract_court.simulation.results import EffectKind, Finding, Outcome, Reference, Status
@@ -49,7 +50,7 @@ def findings_of(
                 name=model.name,
                 is_report=model.is_report,
                 team=model.team,
-                path=model.path,
+                path=file_of(model, project),
                 parents=tuple(dict.fromkeys(names[id_] for id_ in model.parents if id_ in names)),
                 exposures=tuple(exposed.get(model.id, ())),
                 reached=reached,
@@ -77,7 +78,8 @@ def _references(applied: AppliedChange, baseline: BaselineTables, model: Model) 
         return []
     schemas = baseline.schemas(model.inputs)
     project = applied.selection.project
-    skipped = _lines_before(project.root / model.path, model.raw_sql)
+    file = file_of(model, project)
+    skipped = lines_before(project.root / file, model.raw_sql)
     migrated = schemas | {r: applied.after[r].columns for r, _ in changed if r in applied.after}
 
     def lines(relation: Relation, column: str) -> list[int]:
@@ -88,13 +90,20 @@ def _references(applied: AppliedChange, baseline: BaselineTables, model: Model) 
         return found
 
     return [
-        Reference(model.path, line + skipped, f"{relation}.{column}")
+        Reference(file, line + skipped, f"{relation}.{column}")
         for relation, column in sorted(changed, key=str)
         for line in lines(relation, column)
     ]
 
 
-def _lines_before(file: Path, raw_sql: str) -> int:
+def file_of(model: Model, project: Project) -> str:
+    """The model's file, from the project's folder: an installed package's lies under dbt_packages/."""
+    if not (model.package and model.path):
+        return model.path
+    return Path(read_layout(project.root).packages_folder, model.package, model.path).as_posix()
+
+
+def lines_before(file: Path, raw_sql: str) -> int:
     """dbt strips the blank lines that open a file, and a snapshot is only part of one."""
     try:
         text = read_text(file, limits.MIGRATION_BYTES)

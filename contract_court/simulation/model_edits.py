@@ -1,9 +1,7 @@
 """The edit that gives the baseline's numbers back, proven by a further pass."""
 
-import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from contract_court.engines.differences import TableDiff
 from contract_court.engines.pairing import strictly
@@ -12,108 +10,152 @@ from contract_court.lineage.remedy import Edit, Restoration, restore_edits
 from contract_court.project.graph import Model
 from contract_court.simulation.applied_change import AppliedChange
 from contract_court.simulation.baseline import BaselineTables
+from contract_court.simulation.findings import file_of
 from contract_court.simulation.next_run.build import NextBaseline, next_pass
 from contract_court.simulation.next_run.remedies import unrestored
+from contract_court.simulation.next_run.skipped import with_skipped
 from contract_court.simulation.passes import run_pass
+from contract_court.simulation.patch_text import model_diff, properties_diff
 from contract_court.simulation.query_runner import QueryRunner
-from contract_court.simulation.results import Effect, EffectKind, Remedy
+from contract_court.simulation.relabelling import relabelling
+from contract_court.simulation.results import Effect, EffectKind, Outcome, Remedy
 from contract_court.sql.relations import Relation, Table
 
 _RESTORABLE = (EffectKind.RENAMED, EffectKind.RETYPED, EffectKind.RESCALED)
 _NAMED = 3
 
 
-def find_remedy(
-    runner: QueryRunner, applied: AppliedChange, baseline: BaselineTables, next_baseline: NextBaseline
-) -> Remedy | None:
+def find_remedy(search: "EditSearch") -> Remedy | None:
     """None when the change is of no kind that an edit could undo."""
-    restorations = list(_restorations(applied))
+    applied = search.applied
+    selection, effects = applied.selection, applied.migrated.effects
+    restorations = search.restorations(effects, {})
     if not restorations:
         return None
-    edits = _Search(runner, applied, baseline, next_baseline, restorations).edits()
-    selection = applied.selection
-    edited = tuple(edits.get(model.id, model) for model in selection.reached)
-    proof_selection = replace(selection, reached=edited, edited=selection.edited | edits.keys())
-    proof = run_pass(runner, proof_selection, baseline, applied.migrated, patched=False)
-    failing = {
-        name
-        for done in (proof, next_pass(next_baseline, proof))
-        for name in unrestored(edited, done.outcomes)
-    }
+    edits = search.edits(restorations)
+    passes = search.outcomes(edits, restorations)
+    failing = {name for outcomes in passes for name in unrestored(selection.reached, outcomes)}
     changed = [
         model for model in selection.reached if model.id in edits and edits[model.id].raw_sql != model.raw_sql
     ]
     if failing or not changed:
-        return Remedy(False, _why_not(applied.migrated.effects, sorted(failing)))
-    diffs = [_unified_diff(selection.project.root, model, edits[model.id].raw_sql) for model in changed]
+        return Remedy(False, _why_not(applied, sorted(failing), restorations))
+    diffs = [model_diff(selection.project.root, model, edits[model.id].raw_sql) for model in changed]
     files = ", ".join(model.path for model in changed)
     if not all(diffs):
         return Remedy(
             False, f"An edit was found, but {files} is not as the manifest has it. Compile, and run again."
         )
-    return Remedy(
-        True, f"Edit {files}. With this edit every report has the baseline's rows again.", "".join(diffs)
-    )
-
-
-def _restorations(applied: AppliedChange) -> Iterator[Restoration]:
-    for relation, state in applied.migrated.states.items():
-        effects = [e for e in applied.migrated.effects if e.table == str(relation) and e.kind in _RESTORABLE]
-        for name in dict.fromkeys(effect.column or "" for effect in effects):
-            old = applied.before[relation].column(name)
-            new = state.table.column(state.renames.get(name, name)) if state.table else None
-            factor = next((e.factor for e in effects if e.column == name and e.factor), None)
-            if old and new:
-                yield Restoration(relation, old, new, factor)
+    in_yaml, by_hand = properties_diff(selection.project, restorations)
+    summary = f"Edit {files}. With this edit every report has the baseline's rows again."
+    summary += " The patch also mends the YAML that names the column." if in_yaml else ""
+    summary += f" Look at {', '.join(by_hand)}, which it leaves as it is." if by_hand else ""
+    return Remedy(True, summary, "".join((*diffs, in_yaml)))
 
 
 @dataclass(frozen=True)
-class _Search:
-    """For each model that reads a restored column, the first candidate that gives its baseline back."""
+class EditSearch:
+    """Tries edits to the models on one migrated source."""
 
     runner: QueryRunner
     applied: AppliedChange
     baseline: BaselineTables
     next_baseline: NextBaseline
-    restorations: Sequence[Restoration]
 
-    def edits(self) -> dict[str, Model]:
-        """The edited models, by id."""
+    def restorations(self, effects: Sequence[Effect], successors: Mapping[str, str]) -> list[Restoration]:
+        """One for each column that lives on: where `successors` says by subject, or else as migrated."""
+        found = []
+        for relation, state in self.applied.migrated.states.items():
+            own = [
+                e
+                for e in effects
+                if e.table == str(relation)
+                and (e.kind in _RESTORABLE or e.relabelled or e.subject in successors)
+            ]
+            for name in dict.fromkeys(effect.column or "" for effect in own):
+                before, after = self.applied.before[relation], state.table
+                now = successors.get(f"{relation}.{name}") or state.renames.get(name, name)
+                old, new = before.column(name), after.column(now) if after else None
+                if not (old and new and after):
+                    continue
+                about = [effect for effect in own if effect.column == name]
+                factor = next((effect.factor for effect in about if effect.factor), None)
+                is_relabelled = any(effect.relabelled for effect in about)
+                labels = relabelling(self.runner, before, after, old.name, new.name) if is_relabelled else ()
+                found.append(Restoration(relation, old, new, factor, labels, all(e.lossless for e in about)))
+        return found
+
+    def edits(self, restorations: Sequence[Restoration], or_follow: bool = False) -> dict[str, Model]:
+        """By id, each model that reads a restored column, with the first edit that gives its baseline back.
+
+        With `or_follow`, a model that no edit restores gets the first with which it builds.
+        """
         found: dict[str, Model] = {}
         inlined: dict[str, str] = {}
-        restored = {restoration.relation for restoration in self.restorations}
+        restored = {restoration.relation for restoration in restorations}
+        followed = [restoration.followed for restoration in restorations]
         for model in self.applied.selection.reached:
             if restored.isdisjoint(model.inputs) or model.obstacle:
                 continue
-            edited = next(filter(self._restores, self._candidates(model, inlined)), None)
+            edited = next(filter(self._restores, self._candidates(model, inlined, restorations)), None)
+            for tried in (followed, restorations) if or_follow else ():
+                edited = edited or next(filter(self._builds, self._candidates(model, inlined, tried)), None)
             if edited and (edited.sql, edited.step) != (model.sql, model.step):
                 found[model.id] = edited
                 if model.materialized == "ephemeral":
                     inlined[model.sql.strip()] = edited.sql.strip()
         return found
 
-    def _candidates(self, model: Model, inlined: Mapping[str, str]) -> Iterator[Model]:
+    def outcomes(
+        self, edits: Mapping[str, Model], restorations: Sequence[Restoration], renames: Sequence[Effect] = ()
+    ) -> list[Mapping[str, Outcome]]:
+        """Each model's outcome with these edits: in a rebuild, and in dbt's next run.
+
+        The patch edits the YAML too. So the tests on a restored source are left out, and a table that one
+        of `renames` gives a new name is read under that name.
+        """
+        selection, migrated = self.applied.selection, self.applied.migrated
+        restored = {restoration.relation for restoration in restorations}
+        renamed = {effect.table for effect in renames if effect.kind is EffectKind.TABLE_RENAMED}
+        moved = {relation: state for relation, state in migrated.moved.items() if str(relation) in renamed}
+        selection = replace(
+            selection,
+            reached=tuple(edits.get(model.id, model) for model in selection.reached),
+            edited=selection.edited | edits.keys(),
+            tests=tuple(test for test in selection.tests if restored.isdisjoint(test.inputs)),
+        )
+        migrated = replace(migrated, states={**migrated.states, **moved})
+        rebuilt = run_pass(self.runner, selection, self.baseline, migrated, patched=False)
+        return [rebuilt.outcomes, with_skipped(next_pass(self.next_baseline, rebuilt))]
+
+    def _candidates(
+        self, model: Model, inlined: Mapping[str, str], restorations: Sequence[Restoration]
+    ) -> Iterator[Model]:
         """An edit to the file shows in the SQL of a full build, in that of the next run, or in both."""
-        full = {edit.raw_sql: edit.sql for edit in reversed(list(self._edits(model, inlined)))}
+        full = {edit.raw_sql: edit.sql for edit in reversed(list(self._edits(model, inlined, restorations)))}
         steps = (
-            self._edits(replace(model, sql=model.step.sql), inlined) if model.step and model.step.sql else ()
+            self._edits(replace(model, sql=model.step.sql), inlined, restorations)
+            if model.step and model.step.sql
+            else ()
         )
         stepped = {edit.raw_sql: edit.sql for edit in reversed(list(steps))}
         for raw_sql in dict.fromkeys((*reversed(full), *reversed(stepped))):
             step = model.step and replace(model.step, sql=stepped.get(raw_sql, model.step.sql))
             yield replace(model, raw_sql=raw_sql, sql=full.get(raw_sql, model.sql), step=step)
 
-    def _edits(self, model: Model, inlined: Mapping[str, str]) -> Iterator[Edit]:
+    def _edits(
+        self, model: Model, inlined: Mapping[str, str], restorations: Sequence[Restoration]
+    ) -> Iterator[Edit]:
         edits = [Edit(model.sql, model.raw_sql)]
         if model.path and not model.package:
             own = self.baseline.schemas(
                 [model.relation] if model.step and model.relation.name in model.sql else []
             )
             schemas = own | self.baseline.schemas(model.inputs)
-            edits += restore_edits(model, self.runner.dialect, schemas, self.restorations)
+            edits += restore_edits(model, self.runner.dialect, schemas, restorations)
             if model.id in self.applied.selection.edited:
                 # A pull request may have followed the rename, which leaves only the values to restore.
-                followed = [replace(r, old=replace(r.old, name=r.new.name)) for r in self.restorations]
+                followed = [replace(r, old=replace(r.old, name=r.new.name)) for r in restorations]
                 schemas = own | {r: table.columns for r, table in self._inputs(model, self.baseline).items()}
                 edits += restore_edits(model, self.runner.dialect, schemas, followed)
         for edit in edits:
@@ -131,6 +173,14 @@ class _Search:
                 tables[relation] = table
         return tables
 
+    def _builds(self, model: Model) -> bool:
+        if not isinstance(self.runner.build(model.sql, self._inputs(model, self.baseline)), Table):
+            return False
+        stored, then = self.next_baseline.stored, self.next_baseline.tables
+        return not stored.steps(model) or isinstance(
+            stored.build(self.runner, model, self._inputs(model, then)), Table
+        )
+
     def _restores(self, model: Model) -> bool:
         if not self._equals(
             model, self.baseline, self.runner.build(model.sql, self._inputs(model, self.baseline))
@@ -147,32 +197,18 @@ class _Search:
         return isinstance(diff, TableDiff) and not strictly(diff).changed
 
 
-def _why_not(effects: Sequence[Effect], unrestored: Sequence[str]) -> str:
+def _why_not(applied: AppliedChange, unrestored: Sequence[str], restorations: Sequence[Restoration]) -> str:
     more = f" and {len(unrestored) - _NAMED} more" if len(unrestored) > _NAMED else ""
     failed = f"No edit is proven to restore {', '.join(unrestored[:_NAMED]) or 'the reports'}{more}"
-    lost = dict.fromkeys(effect.subject for effect in effects if not effect.lossless)
+    lost = dict.fromkeys(effect.subject for effect in applied.migrated.effects if not effect.lossless)
     if lost:
         return f"{failed}: the migration loses part of {', '.join(lost)}, which no edit brings back."
+    restored = {restoration.relation for restoration in restorations}
+    for model in applied.selection.reached:
+        if model.package and not restored.isdisjoint(model.inputs):
+            return (
+                f"{failed}: {file_of(model, applied.selection.project)} belongs to the installed package "
+                f"{model.package}, and `dbt deps` would undo an edit. Upgrade the package, or disable that "
+                "model and put an edited copy in the project."
+            )
     return f"{failed}."
-
-
-def _unified_diff(root: Path, model: Model, raw_sql: str) -> str:
-    """A patch of the file as it is on disk, line ends and all; empty if the model is not in it."""
-    try:
-        old = (root / model.path).read_bytes().decode()
-    except (OSError, UnicodeDecodeError):
-        return ""
-    line_end = "\r\n" if "\r\n" in old else "\n"
-    stale, fresh = (text.replace("\r\n", "\n").replace("\n", line_end) for text in (model.raw_sql, raw_sql))
-    before, after = (_lines(text) for text in (old, old.replace(stale, fresh, 1)))
-    path = Path(model.path).as_posix() + ("\t" if " " in model.path else "")
-    return "".join(
-        line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-        for line in difflib.unified_diff(before, after, f"a/{path}", f"b/{path}")
-    )
-
-
-def _lines(text: str) -> list[str]:
-    """Split as git does, at line feeds alone."""
-    *whole, rest = text.split("\n")
-    return [f"{line}\n" for line in whole] + ([rest] if rest else [])

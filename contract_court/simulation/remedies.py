@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from contract_court.simulation.model_edits import find_remedy
+from contract_court.simulation.model_edits import EditSearch, find_remedy
 from contract_court.simulation.next_run.remedies import HistoryRemedies, unrestored
 from contract_court.simulation.results import Measurement
 from contract_court.simulation.run import SimulationRun
@@ -16,7 +16,11 @@ def with_remedies(measurement: Measurement, run: SimulationRun) -> Measurement:
         measurement = replace(measurement, full_refresh=found.full_refresh(), conversion=found.conversion())
         if measurement.full_refresh or measurement.conversion:
             return measurement
+    return replace(measurement, remedy=find_remedy(edit_search(run)))
+
+
+def edit_search(run: SimulationRun) -> EditSearch:
     applied = run.applied
     if applied.landed:
         applied = replace(applied, migrated=applied.landed.for_moved_readers(applied.migrated))
-    return replace(measurement, remedy=find_remedy(run.runner, applied, broken.baseline, next_baseline))
+    return EditSearch(run.runner, applied, run.baseline_tables(), run.next_run_tables()[0])

@@ -72,7 +72,8 @@ class Effect:
     `table` and `column` are the names before the change; an added column goes by its own, and names the
     column that it was filled from in `predecessor`. `lossless` is false when old values can't be had back.
     A retype that alters values comes with a `rescaled` or `rewritten` effect. `expression` gives the new
-    values from the old row, in DuckDB's spelling, where the migration shows that.
+    values from the old row, in DuckDB's spelling, where the migration shows that. `relabelled` says that
+    a rewrite only gives labels new names, one to one.
     """
 
     kind: EffectKind
@@ -86,6 +87,7 @@ class Effect:
     lossless: bool = True
     predecessor: str | None = None
     expression: str | None = None
+    relabelled: bool = False
 
     @property
     def subject(self) -> str:

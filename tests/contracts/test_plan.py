@@ -68,8 +68,8 @@ def test_the_remedy_for_a_change_in_place_reads_the_plans_successor(tmp_path):
     compile_models(root, MODELS | BY_REGION, nodes=METAS)
     case = court_on(root).negotiate(write_migration(root, "UPDATE raw.plans SET cents = cents * 10"))
     plan = case.settlement.contract.plan
-    assert (case.measurement.remedy, plan.remedy in plan.proof) == (None, True)
-    assert "retire step also affects by_region" in plan.proof
+    assert (case.measurement.remedy, plan.proven, plan.moved_reports) == (None, True, ())
+    assert plan.remedy in case.settlement.steps[2].command
     assert any(line.split()[:1] == ["remedy"] for line in render(case, "text").splitlines())
     assert case.settlement.remedy.read_text().strip() in html.unescape(render(case, "html"))
 

@@ -189,12 +189,12 @@ def test_a_damaged_file_is_refused_or_faulty_or_means_the_same():
 def test_a_kill_at_any_write_leaves_no_contract_and_the_next_run_tidies_up(tmp_path):
     root = shop(tmp_path)
     write_migration(root, PURE_RENAME)
-    for write in (1, 2, 3, 4):
+    for write in (1, 2, 3, 4, 5):
         killed = subprocess.run([sys.executable, "-c", KILLED_AT_A_WRITE, root, str(write)], check=False)
         assert (killed.returncode, court_on(root).contracts()) == (-signal.SIGKILL, ())
     assert court_on(root).negotiate("001_change").settlement.written
     endings = sorted(name.partition(".v1.")[2] for name in files_in(root / "contracts"))
-    assert endings == ["expand.sql", "retire.sql", "transcript.json", "yml"]
+    assert endings == ["expand.sql", "remedy.diff", "retire.sql", "transcript.json", "yml"]
 
 
 @pytest.mark.parametrize("room_for", [0, 1, 2])

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from functools import cache
@@ -89,9 +90,6 @@ def test_candidates_run_from_the_most_natural_to_the_subquery():
     "raw",
     [
         f"select * from {SOURCE}",
-        f"select {{{{ dollars('cents') }}}} as mrr from {SOURCE} as p",
-        "select {{ dollars('pay.cents') }} as mrr from {{- ' ' }} {{ ref('pay') }} {{ 'where id > 1' }}",
-        "select {{ dollars('cents') }} as mrr from {{ ref('aliased_pay') }}",
         "select {% for c in ['cents', 'fee'] %} {{ c }} / 100 as {{ c }}_usd, {% endfor %} id from " + SOURCE,
         "select * from {% if false %} {{ ref('plan') }} {% else %} {{ ref('pay') }} {% endif %}",
         f"select cents from {SOURCE} {{% if is_incremental() %}} where cents > 0 {{% endif %}}",
@@ -104,6 +102,33 @@ def test_a_column_that_cannot_be_rewritten_where_it_is_used_is_served_by_a_subqu
 
     assert f"{INVERSE} as cents" in edit.raw_sql
     assert restores(edit, raw)
+
+
+@pytest.mark.parametrize(
+    ("raw", "column"),
+    [
+        (f"select {{{{ dollars('cents') }}}} as mrr from {SOURCE} as p", "amount"),
+        (
+            "select {{ dollars('pay.cents') }} as mrr from {{- ' ' }} {{ ref('pay') }} {{ 'where id > 1' }}",
+            "pay.amount",
+        ),
+        ("select {{ dollars('cents') }} as mrr from {{ ref('aliased_pay') }}", "amount"),
+    ],
+)
+def test_a_macro_that_only_converts_the_unit_gives_way_to_the_new_column(raw, column):
+    first, *_, in_argument, last = candidates(raw)
+
+    assert first.raw_sql == re.sub(r"\{\{ dollars.*?\}\}", column, raw)
+    assert f"dollars('cast(round({column} * 100) as BIGINT)')" in in_argument.raw_sql
+    assert restores(in_argument, raw)
+    assert restores(last, raw)
+
+
+def test_a_macros_argument_follows_a_rename():
+    renamed = Restoration(PAY, CENTS, Column("price", "BIGINT"))
+    edit = candidates(f"select {{{{ dollars('cents') }}}} as mrr from {SOURCE}", [renamed])[0]
+
+    assert edit.raw_sql == f"select {{{{ dollars('price') }}}} as mrr from {SOURCE}"
 
 
 def test_a_line_in_a_loop_is_edited_once_for_all_its_turns():

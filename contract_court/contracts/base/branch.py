@@ -11,7 +11,7 @@ from contract_court.contracts.base.git import GitRef
 from contract_court.contracts.base.needs import needs_out_of_sight, project_on, readers_with_new_owner
 from contract_court.contracts.base.settings import SettingsEdits
 from contract_court.contracts.format.document import Contract
-from contract_court.contracts.format.signatures import signed_on
+from contract_court.contracts.format.signatures import has_persons_word, signed_on
 from contract_court.contracts.format.store import ContractFolder, StoredContract, folder_of, is_contract_file
 from contract_court.contracts.results import Rule, Violation
 from contract_court.negotiation.needs import needs_of
@@ -108,6 +108,9 @@ class BaseBranch:
         self, contract: Contract, agreed: Contract | None, project: Project, deployed: Project | None
     ) -> Iterator[str]:
         """An agent signs only within its team's needs as the base branch states them."""
+        by_agent = contract.withdrawal is not None and contract.withdrawal.signer == "agent"
+        if by_agent and agreed and not agreed.withdrawal and has_persons_word(agreed):
+            yield "an agent withdraws what a person has put their name to"
         known = agreed.signatures if agreed else ()
         by_agents = {s.team: s for s in contract.signatures if s.signer == "agent" and s.side == "consumer"}
         by_agents = {team: signature for team, signature in by_agents.items() if signature not in known}
@@ -133,7 +136,7 @@ class BaseBranch:
 
     def _why_not_yet(self, contract: Contract, today: date) -> str:
         """Why a version that only the pull request has can't yet permit anything."""
-        if contract.ruling or contract.acceptances or any(s.signer == "person" for s in contract.signatures):
+        if has_persons_word(contract):
             return "it records a person's word"
         day = signed_on(contract)
         if day and day < self._ref.committed_on() <= today:

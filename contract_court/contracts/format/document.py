@@ -102,12 +102,24 @@ class Ruling:
 
 
 @dataclass(frozen=True)
+class Withdrawal:
+    """The end of a contract that will not be carried out. It then binds nobody, and permits nothing."""
+
+    signer: Literal["agent", "person"]
+    by: str
+    reason: str
+    signed_on: date
+
+
+@dataclass(frozen=True)
 class Plan:
     """The migrations that carry a contract out, as names of files beside it.
 
-    `proof` says what the simulation showed, or why it is not `proven`. `remedy` is a patch that moves the
-    models to a successor that the plan had to name otherwise than the migration does. `convert` is SQL that
-    converts the stored rows of incremental models and snapshots; `refresh` names those to rebuild instead.
+    `proof` says what the simulation showed, or why it is not `proven`. `remedy` is the readers' patch, and
+    `by_hand` are the lines that it can't mend. `moved_reports` are those whose numbers differ once the plan
+    is done; None if that was not simulated. `convert` is SQL that converts the stored rows of incremental
+    models and snapshots; `refresh` names those to rebuild instead. `migration` is the original's path,
+    and `migration_digest` is of its content.
     """
 
     retire: str
@@ -119,6 +131,10 @@ class Plan:
     remedy: str | None = None
     convert: str | None = None
     refresh: str | None = None
+    migration: str = ""
+    migration_digest: str = ""
+    by_hand: tuple[str, ...] = ()
+    moved_reports: tuple[str, ...] | None = None
 
     @property
     def files(self) -> dict[str, str]:
@@ -151,6 +167,8 @@ class Contract:
         acceptances: Who agreed to changed numbers.
         ruling: A person's decision, which stands in for the signatures.
         digest: The digest of all the other values.
+        terms_set_by: The person behind these terms or behind their floor, or where a person typed them.
+        withdrawal: Who ended the contract, and why.
 
     Example:
         >>> _ = court.negotiate("001_rename")
@@ -178,6 +196,8 @@ class Contract:
     acceptances: tuple[Acceptance, ...] = ()
     ruling: Ruling | None = None
     digest: str = ""
+    terms_set_by: str = ""
+    withdrawal: Withdrawal | None = None
 
     @property
     def subjects(self) -> tuple[str, ...]:
@@ -186,3 +206,8 @@ class Contract:
     @property
     def rejected(self) -> bool:
         return self.ruling is not None and self.ruling.decision == "reject"
+
+    @property
+    def is_void(self) -> bool:
+        """Whether it was rejected or withdrawn."""
+        return self.rejected or self.withdrawal is not None

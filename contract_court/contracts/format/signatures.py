@@ -6,7 +6,14 @@ from datetime import date, timedelta
 from typing import Literal
 
 from contract_court.contracts.format.digests import agreement_digest, effects_digest, sealed
-from contract_court.contracts.format.document import Acceptance, Contract, Party, Ruling, Signature
+from contract_court.contracts.format.document import (
+    Acceptance,
+    Contract,
+    Party,
+    Ruling,
+    Signature,
+    Withdrawal,
+)
 from contract_court.errors import CourtError
 from contract_court.files.validation import suggestion
 from contract_court.negotiation.referee import shortfalls, within_limits
@@ -17,7 +24,7 @@ from contract_court.settings.talks import MOST_DAYS
 def awaiting(contract: Contract) -> tuple[str, ...]:
     """The teams, and the owner, that have yet to sign."""
     agreement = agreement_digest(contract)
-    if contract.ruling and contract.ruling.covers == agreement:
+    if contract.withdrawal or (contract.ruling and contract.ruling.covers == agreement):
         return ()
     given = [signature for signature in contract.signatures if signature.covers == agreement]
     lacking = [] if any(signature.side == "owner" for signature in given) else [contract.owner]
@@ -30,7 +37,7 @@ def awaiting(contract: Contract) -> tuple[str, ...]:
 
 def signed_on(contract: Contract) -> date | None:
     """The day of the last signature, once there is no other to come."""
-    if contract.rejected or awaiting(contract):
+    if contract.is_void or awaiting(contract):
         return None
     return contract.ruling.signed_on if contract.ruling else max(s.signed_on for s in contract.signatures)
 
@@ -124,10 +131,23 @@ def ruled(
     return replace(draft, signatures=(), ruling=Ruling(decision, by, reason, today, agreement_digest(draft)))
 
 
+def withdrawn(contract: Contract, withdrawal: Withdrawal) -> Contract:
+    """What was agreed stays on record. A rejection does not, so that the change can be proposed again."""
+    return replace(contract, withdrawal=withdrawal, ruling=None if contract.rejected else contract.ruling)
+
+
+def has_persons_word(contract: Contract) -> bool:
+    """Whether a person signed, accepted, ruled or withdrew."""
+    signers = [each.signer for each in (*contract.signatures, contract.withdrawal) if each]
+    return bool(contract.ruling or contract.acceptances) or "person" in signers
+
+
 def repeats_ruling(draft: Contract, earlier: Contract) -> bool:
     """Whether it is the same decision on the same agreement, which must not restart the clock."""
     new, old = draft.ruling, earlier.ruling
-    return bool(new and old and (new.decision, new.covers) == (old.decision, old.covers))
+    return bool(
+        new and old and not earlier.withdrawal and (new.decision, new.covers) == (old.decision, old.covers)
+    )
 
 
 def team_named(contract: Contract, name: str) -> str:

@@ -44,7 +44,7 @@ class StoredContract:
 
     @property
     def promises(self) -> tuple[Promise, ...]:
-        return () if self.faults or self.contract.rejected else self.contract.successors
+        return () if self.faults or self.contract.is_void else self.contract.successors
 
     def require_intact(self) -> None:
         if self.faults:

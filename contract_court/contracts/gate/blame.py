@@ -33,6 +33,16 @@ def harmful(measurement: Measurement) -> list[Effect]:
     return [effect for effect in measurement.effects if effect in blamed]
 
 
+def adds_no_harm(whole: Measurement, earlier: Measurement) -> bool:
+    """Whether each report fares as it does with the earlier changes alone, and through their effects."""
+
+    def fates(measurement: Measurement) -> dict[str, object]:
+        return {report.id: list(map(_movement, report.outcomes)) for report in measurement.affected_reports}
+
+    blamed = {effect.subject for effect in harmful(whole) if effect.kind is not EffectKind.ADDED}
+    return fates(whole) == fates(earlier) and blamed <= _carried_out(earlier, whole)
+
+
 def narrowed(whole: Measurement, parts: Sequence[Measurement]) -> Measurement:
     """Each model's causes, less those that left it unchanged in a measurement of part of the change."""
     by_id = [{finding.id: finding for finding in part.findings} for part in parts]

@@ -12,6 +12,7 @@ from contract_court.contracts.format.clauses import (
 )
 from contract_court.contracts.format.document import Clause, Promise
 from contract_court.contracts.results import Drift
+from contract_court.negotiation.sql_words import assigned, statements
 from contract_court.simulation.results import Effect, EffectKind, Measurement
 
 
@@ -52,6 +53,12 @@ def fills(measurement: Measurement, promise: Promise) -> bool:
         and same(effect.new_name if effect.kind is EffectKind.RENAMED else effect.column, promise.successor)
         for effect in measurement.effects
     )
+
+
+def fills_every_row(measurement: Measurement, promise: Promise) -> bool:
+    """Whether the change means to fill the whole successor, and leaves nothing to a later backfill."""
+    name = promise.successor.lower()
+    return any(name in assigned(words) and "where" not in words for words in statements(measurement.sql))
 
 
 def damages_successor(measurement: Measurement, promise: Promise) -> bool:

@@ -12,7 +12,14 @@ from contract_court.contracts.format.signatures import accepted, awaiting, unacc
 from contract_court.contracts.format.store import StoredContract
 from contract_court.contracts.gate.blame import causes, movers
 from contract_court.contracts.gate.coverage import covers, is_accepted, is_party
-from contract_court.contracts.gate.evidence import Evidence, damages_successor, fills, removes, touches
+from contract_court.contracts.gate.evidence import (
+    Evidence,
+    damages_successor,
+    fills,
+    fills_every_row,
+    removes,
+    touches,
+)
 from contract_court.contracts.gate.unchecked import blind_spots_of, unchecked
 from contract_court.contracts.plan.stored_rows import only_stored_rows_are_wrong
 from contract_court.contracts.results import Drift, Judgement, Rule, Violation
@@ -33,7 +40,7 @@ def judge(
             violations += _too_early(measurement, record, ends_on, today)
             violations += _no_overlap(measurement, record, evidence, ends_on, today)
             violations += _wrong_successors(measurement, record, evidence)
-            warnings += _unverified(measurement, record)
+            warnings += _unverified(measurement, record) + _unfilled(measurement, record, evidence)
             warnings += _still_crashing(measurement, record, evidence) if today >= ends_on else []
     in_force = [record for record in records if _ends_on(record) and record.permits]
     violations += _no_contract(measurement, in_force, evidence)
@@ -57,7 +64,7 @@ def unverifiable_contracts(file: str, records: Sequence[StoredContract], today: 
 
 
 def _ends_on(record: StoredContract) -> date | None:
-    """None unless the contract is in force: intact, signed by all, and not rejected."""
+    """None unless the contract is in force: intact, signed by all, and not void."""
     return None if record.faults else record.contract.ends_on
 
 
@@ -70,7 +77,7 @@ def _invalid(measurement: Measurement, record: StoredContract) -> Iterator[Viola
         problem, remedy = "; ".join(record.faults), "Restore the contract's files from git."
     elif touched and (teams := awaiting(contract)):
         problem = f"it lacks the signature of {listed(teams)}"
-        remedy = f"Run: contract-court sign {contract.name} --team TEAM --by NAME"
+        remedy = f"Run: contract-court sign {contract.name} --team {shlex.quote(teams[0])} --by NAME"
     else:
         return
     subject = touched[0].subject
@@ -151,9 +158,11 @@ def _wrong_successors(
     """An expand step must fill the successor as promised. No report reads it yet, so no diff would tell."""
     for promise in record.contract.successors:
         drift = evidence.drifts.get(promise)
-        if drift and not drift.in_step and not removes(measurement, promise):
+        if not drift or drift.in_step or removes(measurement, promise):
+            continue
+        if drift.rows != drift.unfilled or fills_every_row(measurement, promise):
             message = f"The successor {promise.successor} of {promise.subject} {_out_of_step(drift)}."
-            remedy = f"In the same migration, fill it with {promise.expression}, as {promise.type}."
+            remedy = f"Fill it with {promise.expression}, as {promise.type}."
             reports = tuple(party.name for party in record.contract.reports)
             found = Violation(
                 Rule.SILENT_CHANGE, message, remedy, promise.subject, reports, record.contract.name
@@ -169,6 +178,17 @@ def _unverified(measurement: Measurement, record: StoredContract) -> list[str]:
         f"{record.contract.name} states no values for {promise.successor}, so they were not verified."
         for promise in record.contract.successors
         if promise.expression is None and (fills(measurement, promise) or removes(measurement, promise))
+    ]
+
+
+def _unfilled(measurement: Measurement, record: StoredContract, evidence: Evidence) -> list[str]:
+    """A later migration, or a batch job, may fill the successor. The old column can't go before that."""
+    drifts = (evidence.drifts.get(p) for p in record.contract.successors if not removes(measurement, p))
+    return [
+        f"{drift.successor} is still NULL in {drift.unfilled:,} of its rows. "
+        "Fill it before any model moves to it."
+        for drift in drifts
+        if drift and drift.unfilled
     ]
 
 

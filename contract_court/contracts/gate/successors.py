@@ -28,7 +28,7 @@ def reports_moving_to(promise: Promise, deployed: Project, current: Project) -> 
 
 
 def drift_query(promise: Promise, table: str) -> str:
-    """A DuckDB query for the number of rows whose successor holds another value than promised."""
+    """A DuckDB query for the number of rows whose successor holds another value than promised, and NULL."""
     found, promised = quote(promise.successor), cast(promise.expression or "", promise.type)
     differs = f"{found} IS DISTINCT FROM {promised}"
     if promise.type.upper() in ("DOUBLE", "FLOAT"):
@@ -36,4 +36,6 @@ def drift_query(promise: Promise, table: str) -> str:
         differs += (
             f" AND NOT coalesce(abs({found} - {promised}) <= {FLOAT_TOLERANCE} * abs({promised}), FALSE)"
         )
-    return f"SELECT count(*) AS disagreeing FROM {table} WHERE {differs}"
+    return (
+        f"SELECT count(*) AS disagreeing, count(*) - count({found}) AS unfilled FROM {table} WHERE {differs}"
+    )

@@ -1,21 +1,26 @@
-"""The proof that a plan harms no report, and ends with the values that the migration itself would give.
+"""The proof that a whole plan, expand, patch and retire, ends in the numbers that it states.
 
 `proof_request` says what has to be simulated, and `proof_from` weighs the results.
 """
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from contract_court.contracts.format.clauses import describe, is_carried_out, is_renamed_by_plan
+from contract_court.contracts.format.clauses import describe, is_carried_out
 from contract_court.contracts.format.document import Clause, Contract, Promise
 from contract_court.contracts.plan.steps import PlanSql, script
 from contract_court.errors import CourtError
 from contract_court.migrations.change import Change
 from contract_court.migrations.read import change_from_sql
-from contract_court.negotiation.terms import listed
+from contract_court.negotiation.terms import abridged, listed
+from contract_court.simulation.reader_moves import ReaderMove
 from contract_court.simulation.results import EffectKind, Measurement, Status, Verdict, verdict_of
 from contract_court.sql.relations import quote
+
+_SAMPLED = "The plan holds on a sample of the rows, which is no proof."
+_DROP_COLUMN = re.compile(r'ALTER TABLE .+ DROP COLUMN (\w+|".+")')
 
 Rows = Sequence[tuple[object, ...]]
 
@@ -45,23 +50,20 @@ class ProofRequest:
         expand: The expand step, to be measured alone.
         retire: The retire step.
         checks: One for each of the contract's successors.
-        needs_patch: Whether to measure both steps together, for a patch that moves the models to a
-            successor which the migration doesn't name.
     """
 
     expand: Change
     retire: Change
     checks: tuple[ValueCheck, ...]
-    needs_patch: bool
 
 
 @dataclass(frozen=True)
 class ProofResults:
-    """The measurement of the expand step, both answers to each check, and that of both steps if asked."""
+    """The measurement of the expand step, both answers to each check, and how the readers fare."""
 
     expanded: Measurement
     rows: tuple[tuple[Rows, Rows], ...]
-    retired: Measurement | None
+    move: ReaderMove
 
 
 @dataclass(frozen=True)
@@ -69,17 +71,17 @@ class Proof:
     """Whether a plan holds, and a sentence that says what was shown or what is wrong.
 
     `mismatched` are the promises whose expression doesn't give the values that the migration does.
-    `patch` is a proven diff that moves the models to successors which the migration doesn't name.
+    `move` has the readers' patch; it is None if the plan was not simulated that far.
     """
 
     holds: bool
     summary: str
     mismatched: tuple[Promise, ...] = ()
-    patch: str = ""
+    move: ReaderMove | None = None
 
 
-NOTHING_TO_EXPAND = Proof(
-    True, "There is no successor to add. The retire step is the migration that was measured."
+STORED_ROWS_PROOF = Proof(
+    True, "Simulated: after the retire step and the step for stored rows, every report has today's numbers."
 )
 
 
@@ -89,7 +91,10 @@ def proof_request(
     """`original` is the measured change, after the pending ones that were measured with it."""
     dialect = original[-1].dialect
     expand = change_from_sql("expand", script(steps.expand, "", "", ()), dialect)
-    retire = change_from_sql("retire", script(steps.retire, "", "", ()), dialect)
+    # By the retire step dbt has made its views anew. Here they still read the old column, and must give way.
+    cascades = measurement.rehearsed_on.startswith("postgres")
+    last = [f"{sql} CASCADE" if cascades and _DROP_COLUMN.fullmatch(sql) else sql for sql in steps.retire]
+    retire = change_from_sql("retire", script(last, "", "", ()), dialect)
     checks = tuple(
         ValueCheck(
             SourceQuery(promise.table, partial(_values, promise.successor), (expand, retire)),
@@ -97,15 +102,43 @@ def proof_request(
         )
         for promise in draft.successors
     )
-    needs_patch = any(is_renamed_by_plan(promise, draft.effects) for promise in draft.successors)
-    return ProofRequest(expand, retire, checks, needs_patch)
+    return ProofRequest(expand, retire, checks)
 
 
 def failed_proof(error: CourtError) -> Proof:
     return Proof(False, f"The plan could not be simulated, so review it by hand: {error.cause}")
 
 
+def proof_without_successor(move: ReaderMove, measurement: Measurement) -> Proof:
+    """The retire step is the migration that was measured."""
+    if measurement.sample is not None:
+        return Proof(False, _SAMPLED, move=move)
+    return _ending(move, "Simulated: after the retire step" + " with the patch" * bool(move.diff))
+
+
 def proof_from(results: ProofResults, steps: PlanSql, draft: Contract) -> Proof:
+    if fault := _fault_of_migrations(results, steps, draft):
+        return replace(fault, move=results.move)
+    expanded = "Simulated: after the expand step every report is unchanged, with no model edited."
+    return _ending(results.move, f"{expanded} After the patch, and again after the retire step")
+
+
+def _ending(move: ReaderMove, simulated: str) -> Proof:
+    if move.by_hand:
+        why = f"A person must edit {abridged(move.by_hand)}, so the plan's end could not be simulated."
+    elif move.broken:
+        why = f"No edit was found with which {abridged(move.broken)} would build at the plan's end."
+    elif move.unmeasured:
+        why = f"At the plan's end, {abridged(move.unmeasured)} could not be measured."
+    elif move.changed:
+        ending = f"the numbers of {abridged(move.changed)} change, which needs a person's consent"
+        return Proof(True, f"{simulated}, {ending}. No edit was found that restores them.", move=move)
+    else:
+        return Proof(True, f"{simulated}, every report has today's numbers.", move=move)
+    return Proof(False, why, move=move)
+
+
+def _fault_of_migrations(results: ProofResults, steps: PlanSql, draft: Contract) -> Proof | None:
     pairs = zip(draft.successors, results.rows, strict=True)
     if mismatched := [promise for promise, (by_plan, by_migration) in pairs if by_plan != by_migration]:
         successors = listed([promise.successor for promise in mismatched])
@@ -114,20 +147,16 @@ def proof_from(results: ProofResults, steps: PlanSql, draft: Contract) -> Proof:
     if lacking := _left_out(script(steps.retire, "", "", ()), draft):
         why = f"The migration also {describe(lacking)}, which the retire step can't do with the agreed SQL"
         return Proof(False, f"{why}. Move that to a migration of its own, and negotiate again.")
-    expanded, retired = results.expanded, results.retired
+    expanded = results.expanded
     if expanded.sample is not None and not expanded.affected_reports:
-        return Proof(False, "The plan holds on a sample of the rows, which is no proof.")
+        return Proof(False, _SAMPLED)
     if expanded.verdict is not Verdict.SAFE:
         harmed = [f for f in expanded.findings if f.affected or f.has(Status.UNMEASURED)]
         rebuilds = [(f.is_report, each.status) for f in harmed for each in (f.broken_pass, f.patched_pass)]
         when = " in dbt's next run" if verdict_of(rebuilds) is Verdict.SAFE else ""
         names = listed([finding.name for finding in harmed])
         return Proof(False, f"After the expand step, {names} would not be shown unchanged{when}.")
-    summary = "Simulated: after the expand step every report is unchanged, with no model edited."
-    if retired is None:
-        return Proof(True, summary)
-    patch = retired.remedy.diff if retired.remedy else ""
-    return Proof(True, summary + _other_reports_note(retired, draft), patch=patch)
+    return None
 
 
 def _left_out(retire_sql: str, draft: Contract) -> list[Clause]:
@@ -135,13 +164,6 @@ def _left_out(retire_sql: str, draft: Contract) -> list[Clause]:
     promised = {promise.subject for promise in draft.successors}
     rest = [clause for clause in draft.effects if clause.statements and clause.subject not in promised]
     return [clause for clause in rest if not is_carried_out(clause, retire_sql)]
-
-
-def _other_reports_note(retired: Measurement, draft: Contract) -> str:
-    """Names the reports that the migration leaves alone, but that lose a column in the retire step."""
-    parties = {party.name for party in draft.reports}
-    names = listed([report.name for report in retired.affected_reports if report.name not in parties])
-    return names and f" The retire step also affects {names}: move those models first, or amend the contract."
 
 
 def _final_name(promise: Promise, measurement: Measurement) -> str:

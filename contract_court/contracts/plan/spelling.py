@@ -30,6 +30,8 @@ class Spelling:
     def type(self, type_: str) -> str:
         """A collation is DuckDB's, and means nothing elsewhere."""
         plain, collation = split_collation(type_)
+        if self.dialect == "postgres" and plain.upper() == "DECIMAL":
+            return "NUMERIC"  # DuckDB would give it a size.
         spelt = _parsed(plain, exp.DataType).sql(self.dialect)
         if not collation or self.dialect != "duckdb":
             return spelt

@@ -35,6 +35,8 @@ def with_stored_rows_step(
     converts = measurement.conversion is not None
     name = file_name(contract, version, "convert.sql" if converts else "refresh.txt")
     plan = replace(plan, convert=name if converts else None, refresh=None if converts else name)
+    # The models that were measured have been mended already.
+    plan = replace(plan, by_hand=(), moved_reports=None)
     return plan, {name: stored_rows_text(measurement, contract)}
 
 

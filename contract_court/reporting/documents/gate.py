@@ -7,6 +7,7 @@ from contract_court.contracts.results import GateResult, Judgement
 from contract_court.reporting import answers, wording
 from contract_court.reporting.blocks import Block, Bullets, Heading, Table, Text, Tone, folded, section
 from contract_court.reporting.documents import measurement as measured
+from contract_court.reporting.steps import plan_advice
 
 _BEFORE_WAIVER = re.compile(r" (?=contract-court rule (?!--))")
 
@@ -24,10 +25,16 @@ def gate_document(result: GateResult) -> list[Block]:
     for index, judgement in enumerate(blocked):
         blocks += _blocked(judgement, alone=len(blocked) == 1, leading=index == 0)
     measurements = [judgement.measurement for judgement in judgements if judgement.measurement]
+    plans = {each.steps: each.file or each.change for each in reversed(judgements) if each.steps}
     caveats = [caveat for each in measurements for caveat in wording.caveats(each)]
     return [
         *blocks,
         *section("Allowed", [Table(["", ""], allowed)]),
+        *(
+            block
+            for plan in plans
+            for block in section(f"The plan for {plans[plan]}", measured.steps(plan_advice(plan)))
+        ),
         *section("Warnings", [Bullets(result.warnings)]),
         *section("Notes", [Bullets(list(dict.fromkeys([*caveats, *answers.gate_coverage(result)])))]),
     ]
@@ -39,9 +46,13 @@ def _blocked(judgement: Judgement, alone: bool, leading: bool) -> list[Block]:
         blocks.append(Text(fact))
     blocks.append(_violations(judgement))
     measurement = judgement.measurement
-    if measurement is None:
+    if measurement is None or judgement.waits_for:
         return blocks
-    gist = [*measured.who_is_affected(measurement), *measured.remedy(measurement)]
+    # Under a contract, the plan has the patch that fits its steps.
+    gist = [
+        *measured.who_is_affected(measurement),
+        *(() if judgement.steps else measured.remedy(measurement)),
+    ]
     rest = [*measured.change(measurement), *measured.details(measurement)]
     if alone:
         return [*blocks, *gist, *folded("What was measured", rest, essential=False)]
