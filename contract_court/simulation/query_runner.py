@@ -105,7 +105,7 @@ class QueryRunner:
 
     @contextmanager
     def aside(self) -> Iterator["QueryRunner"]:
-        """A workshop for one thread's passing work. What is built there is dropped afterwards."""
+        """A runner for one thread's passing work. What is built there is dropped afterwards."""
         trial_runner = copy(self)
         trial_runner._built, trial_runner._compared, trial_runner._alone = {}, {}, True
         try:

@@ -83,7 +83,7 @@ def open_replayed(
             pass  # A snapshot that stayed open would hold up CREATE INDEX CONCURRENTLY.
         watchdog = Watchdog(config.query_seconds)
         opened.callback(watchdog.stop)
-        site = Site(empty, server, watchdog, config.query_seconds, config.instant)
+        site = Site(empty, server, watchdog, config)
         with closing(ScratchDatabase(site, name, empty.settings)) as database:
             for file in files:
                 run_batches(database, file, config.schema)
