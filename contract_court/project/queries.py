@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from contract_court.project.macros import Macros
 from contract_court.project.manifest import COMPILE, COMPILE_IN_FULL, Manifest
 from contract_court.project.nodes import Node
+from contract_court.sql.dialects import traits
 
 REBUILT = "incremental, so the broken and patched passes show it rebuilt in full"
 FIRST_SNAPSHOT = "a snapshot, so the broken and patched passes show a first one of today's rows"
@@ -38,7 +39,7 @@ def query_of(node: Node, manifest: Manifest, macros: Macros) -> Query:
             return Query(obstacle=f"dbt's last run failed before it compiled this model. {COMPILE}")
         return Query(obstacle=f"It has no compiled SQL. {COMPILE}")
     if node.kind == "snapshot":
-        return Query(_first_snapshot(node, sql), note=FIRST_SNAPSHOT)
+        return Query(_first_snapshot(node, sql, manifest.dialect), note=FIRST_SNAPSHOT)
     if is_microbatch(node):
         return Query(_BATCH_FILTER.sub(r"\1", sql), note=f"{REBUILT} as one batch")
     if node.materialized == "incremental":
@@ -88,7 +89,7 @@ def _would_read_itself(jinja: str) -> bool:
     return len(_GATE.findall(jinja)) == len(_SELF_READING_BRANCH.findall(jinja))
 
 
-def _first_snapshot(node: Node, sql: str) -> str:
+def _first_snapshot(node: Node, sql: str, dialect: str) -> str:
     """The table that a first `dbt snapshot` makes.
 
     Where dbt would stamp rows with the clock they get the epoch, so that a reader's join on the period
@@ -97,7 +98,7 @@ def _first_snapshot(node: Node, sql: str) -> str:
     config = node.config
     stamp = str(config.get("updated_at") or "cast('1970-01-01 00:00:00' as timestamp)")
     keys = config.get("unique_key") or []
-    text = "string" if node.written.startswith("`") else "varchar"
+    text = "string" if traits(dialect).name_quote == "`" else "varchar"
     identity = " || '|' || ".join(
         f"coalesce(cast({part} as {text}), '')"
         for part in (*(keys if isinstance(keys, list) else [keys]), stamp)

@@ -15,6 +15,8 @@ from pathlib import Path
 
 from contract_court.migrations.read import change_from_sql
 from contract_court.settings.load import load_settings
+from contract_court.simulation.pipeline import next_run
+from contract_court.simulation.results import Outcome
 from contract_court.simulation.simulator import Simulator
 
 NEWER = "{% if is_incremental() %} where updated_at > (select max(created_at) from {{ this }}) {% endif %}"
@@ -192,16 +194,15 @@ def statuses(root, cases, target, execute, instant, **settings):
     )
     compile_to(root, "after")
     compile_to(root, "in_full", "--full-refresh")
-    simulators = {
-        name: Simulator(
-            load_settings(root, cache=False, manifest=root / name / "manifest.json", **settings), instant
-        )
-        for name in COMPILED
-    }
     ours = {}
-    for case in cases:
-        found = simulators[case.compiled].measure(change_from_sql("c", case.sql, target["type"])).findings
-        ours[case] = next(f for f in found if f.name == f"report_{case.name}").on_next_run
+    for name in COMPILED:
+        # No two cases share a table, so one migration can hold them all.
+        chosen = [case for case in cases if case.compiled == name]
+        change = change_from_sql("c", "; ".join(case.sql for case in chosen), target["type"])
+        loaded = load_settings(root, cache=False, manifest=root / name / "manifest.json", **settings)
+        with Simulator(loaded, instant).start(change) as run:
+            outcomes = next_run(run).outcomes
+        ours |= {case: outcomes.get(f"report_{case.name}", Outcome()) for case in chosen}
 
     for_all("create table kept.{s} as select * from dbt.{s}")
     before = reports_after_build(root, cases, execute)

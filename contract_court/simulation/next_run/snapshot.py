@@ -32,7 +32,7 @@ def run_snapshot(
         was_deleted = f"{STORED}.{column('dbt_is_deleted')} = 'True'"
         changed, is_gone = f"({changed} or {was_deleted})", f"{is_gone} and not {was_deleted}"
 
-    def rows(values: str, version: str, since: str, deleted: bool, source: str) -> Table:
+    def rows(values: str, version: str, since: str, deleted: bool, source: str) -> str:
         until = f"coalesce(nullif({since}, {since}), {step.valid_to_current or 'null'})"
         kept = {
             "dbt_scd_id": version,
@@ -42,10 +42,10 @@ def run_snapshot(
         }
         kept |= {"dbt_is_deleted": f"'{deleted}'"} if records_deletes else {}
         bookkeeping = ", ".join(f"{value} as {column(name)}" for name, value in kept.items())
-        return sql.query(f"select {values}, {bookkeeping} from {source}", stored, batch)
+        return f"select {values}, {bookkeeping} from {source}"
 
     new_or_changed = f"{today} left join {current} on {on} where {STORED}.{keys[0]} is null or {changed}"
-    added = [rows(sql.listed(names(batch), BATCH), _VERSION, _STAMP, False, new_or_changed)]
+    added = rows(sql.listed(names(batch), BATCH), _VERSION, _STAMP, False, new_or_changed)
     version = f"{STORED}.{column('dbt_scd_id')}"
     updated = f"{current} join {today} on {on} where {changed}"
     closings = f"select {version} as {_VERSION}, {_STAMP} as {_CLOSED} from {updated}"
@@ -53,13 +53,14 @@ def run_snapshot(
         gone = f"{current} left join {today} on {on} where {is_gone}"
         closings += f" union all select {version}, {clock} from {gone}"
         if records_deletes:
-            last = sql.listed([name for name in names(batch) if stored.column(name)], STORED)
-            added.append(rows(last, _version(sql, [version, clock]), clock, True, gone))
+            # One union, as in dbt, which fails where a stored type and a new one have none in common.
+            last = ", ".join(
+                sql.name(name, STORED if stored.column(name) else BATCH) for name in names(batch)
+            )
+            added += f" union all {rows(last, _version(sql, [version, clock]), clock, True, gone)}"
 
     result = sql.add_columns(_closed(sql, step, stored, sql.query(closings, stored, batch)), batch)
-    for new in added:
-        result = sql.insert(result, new)
-    return result
+    return sql.insert(result, sql.query(added, stored, batch))
 
 
 def _is_current(step: SnapshotStep) -> str:

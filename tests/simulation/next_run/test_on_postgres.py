@@ -1,0 +1,30 @@
+"""What the next run owes to Postgres's own types."""
+
+import pytest
+
+from tests.support.postgres import new_database
+from tests.support.postgres_projects import make_postgres_project
+from tests.support.projects import finding
+
+pytestmark = pytest.mark.postgres
+
+SOURCE = """
+create table raw.sales as select 1 as id, 'n'::text as note;
+create schema main;
+create table main.versions as select *, 'a'::text dbt_scd_id, timestamp '2025-01-01' dbt_updated_at,
+    timestamp '2025-01-01' dbt_valid_from, null::timestamp dbt_valid_to, 'False'::text dbt_is_deleted
+from raw.sales;
+"""
+SNAPSHOT = {"materialized": "snapshot", "strategy": "check", "check_cols": ["id"], "unique_key": "id"}
+
+
+def test_a_snapshot_that_records_deletes_fails_when_old_and_new_types_have_no_union(tmp_path):
+    models = {"versions": "select * from @sales", "total": "select count(*) as n from {{ ref('versions') }}"}
+    nodes = {"versions": {"resource_type": "snapshot", "config": SNAPSHOT | {"hard_deletes": "new_record"}}}
+    with new_database() as database:
+        project = make_postgres_project(tmp_path / "shop", database, None, SOURCE, models, nodes=nodes)
+        measured = project.simulate("alter table raw.sales alter note type integer using length(note)")
+
+    total = finding(measured, "total")
+    assert (total.broken_pass.status, total.on_next_run.status) == ("unchanged", "broken")
+    assert "UNION types" in total.on_next_run.reason
