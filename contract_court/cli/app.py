@@ -12,9 +12,10 @@ import typer
 from contract_court.cli.boundary import guarded, prepare_process
 from contract_court.cli.signature import as_command
 
-# Each is the function of that name in the module of that name.
+# Each is the function of that name in the module of that name, unless `_MODULES` gives another.
 COMMANDS = (
     "demo",
+    "app",
     "ui",
     "init",
     "simulate",
@@ -26,6 +27,7 @@ COMMANDS = (
     "sweep",
     "replay",
 )
+_MODULES = {"app": "ui"}
 
 HELP = """Measure what a schema change does to dbt reports, agree on terms, and gate the deploy.
 
@@ -64,7 +66,7 @@ def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_root)
     for name in commands:
-        module = import_module(f"contract_court.cli.{name}")
+        module = import_module(f"contract_court.cli.{_MODULES.get(name, name)}")
         app.command(name)(as_command(getattr(module, name)))
     return app
 

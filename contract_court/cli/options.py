@@ -17,6 +17,7 @@ from contract_court.files.atomic import write_atomic
 from contract_court.reporting.render import Format, Result, render
 from contract_court.reporting.wording import waiver_advice
 from contract_court.settings.load import load_settings
+from contract_court.settings.schema import Settings
 
 Migration = Annotated[Path, Argument(metavar="MIGRATION", help="The migration file.", show_default=False)]
 ProjectDir = Annotated[Path | None, Option(metavar="DIR", help="The dbt project.  [default: .]")]
@@ -96,14 +97,18 @@ class ProjectOptions:
     ] = False
     no_cache: Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")] = False
 
-    @contextmanager
-    def court(self, **more: object) -> Iterator[Court]:
-        """The court for these options, showing its progress while the block runs."""
+    def settings(self, **more: object) -> Settings:
+        """These options over the variables and court.yml, which is read afresh."""
         flags: dict[str, Any] = {**asdict(self), **more}
         flags["cache"] = False if flags.pop("no_cache") else None
         flags["with_dbt"] = self.with_dbt or None
         flags["engine"] = self.engine.value if self.engine else None
-        settings = load_settings(**flags)
+        return load_settings(**flags)
+
+    @contextmanager
+    def court(self, **more: object) -> Iterator[Court]:
+        """The court for these options, showing its progress while the block runs."""
+        settings = self.settings(**more)
         with console.progress() as say:
             yield Court(settings, progress=say)
 

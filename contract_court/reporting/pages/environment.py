@@ -1,4 +1,7 @@
-"""Fills the templates. Every value is escaped, and a page may load nothing and run only its own script."""
+"""Fills the templates. Every value is escaped, and a page may load nothing and run only its own script.
+
+A page of the app, which is one with a `frame`, may also talk to the server that it came from.
+"""
 
 import base64
 import hashlib
@@ -14,14 +17,17 @@ from contract_court.reporting.paths import shown_path
 from contract_court.reporting.printable import printable_lines
 
 
-def fill(template: str, script: str = "", **context: object) -> str:
-    code = _asset(script) if script else Markup()
+def fill(template: str, *scripts: str, frame: object = None, **context: object) -> str:
+    code = Markup().join(map(_asset, scripts))
     digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+    policy, style = "default-src 'none'; style-src 'unsafe-inline'; img-src data:", _asset("page.css")
     if code:
         policy += f"; script-src 'sha256-{digest}'"
+    if frame:
+        policy += "; connect-src 'self'; form-action 'self'; base-uri 'none'"
+        style += _asset("app/app.css")
     page = _environment().get_template(template)
-    return page.render(style=_asset("page.css"), script=code, policy=Markup(policy), **context)
+    return page.render(style=style, script=code, policy=Markup(policy), frame=frame, **context)
 
 
 @cache
@@ -53,5 +59,6 @@ def _printable(value: object) -> object:
     return value if isinstance(value, Markup) else "\n".join(printable_lines(str(value)))
 
 
+@cache
 def _asset(name: str) -> Markup:
-    return Markup(files(__package__).joinpath("templates", name).read_text(encoding="utf-8"))
+    return Markup(files(__package__).joinpath(f"templates/{name}").read_text(encoding="utf-8"))

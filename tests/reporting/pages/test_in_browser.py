@@ -96,3 +96,41 @@ def test_the_heat_map_sorts_from_the_keyboard_and_filters(open_page):
     assert columns.all_text_contents() == ["raw.t.comment", "raw.t.price", "raw.t.id"]
     page.get_by_label("Filter").fill("PRI")
     assert columns.all_text_contents() == ["raw.t.price"]
+    assert not page.get_by_text("No table or column").is_visible()
+    page.get_by_label("Filter").fill("nothing")
+    assert page.get_by_text("No table or column").is_visible()
+
+
+def test_on_a_phone_an_open_cell_is_wide_and_focus_is_clear_of_the_headings(open_page):
+    page = open_page(survey(), width=360)
+    page.set_viewport_size({"width": 360, "height": 200})
+    page.evaluate("document.body.style.paddingBottom = '900px'")
+    summary = page.locator(".hot summary").first
+    summary.evaluate("summary => scrollBy(0, summary.getBoundingClientRect().top - 5)")
+    summary.evaluate("summary => summary.focus()")
+    headings = page.locator(".heat thead").bounding_box()
+    assert summary.bounding_box()["y"] >= headings["y"] + headings["height"]
+    summary.press("Enter")
+    assert page.locator(".hot details[open] p").bounding_box()["width"] > 200
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_deepest_cells_have_enough_contrast(open_page, scheme):
+    ratios = (
+        open_page(survey(), scheme=scheme)
+        .locator(".hot")
+        .evaluate_all("""cells => cells.map(cell => {
+        cell.style.setProperty("--heat", "50%");
+        const canvas = document.createElement("canvas").getContext("2d");
+        const light = colour => {
+            canvas.fillStyle = colour;
+            canvas.fillRect(0, 0, 1, 1);
+            const pixel = [...canvas.getImageData(0, 0, 1, 1).data];
+            const [r, g, b] = pixel.map(v => ((v / 255 + 0.055) / 1.055) ** 2.4);
+            return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+        };
+        const style = getComputedStyle(cell), ratio = light(style.color) / light(style.backgroundColor);
+        return Math.max(ratio, 1 / ratio);
+    })""")
+    )
+    assert min(ratios) >= 4.5

@@ -5,6 +5,8 @@ from html.parser import HTMLParser
 from contract_court.contracts.results import Judgement
 from contract_court.reporting.pages.case import case_page
 from contract_court.reporting.render import render
+from tests.support.cases import TO_DOLLARS, court_on, shop
+from tests.support.projects import write_migration
 from tests.support.results import blocked, every_result, measured, signed_case
 
 
@@ -53,3 +55,30 @@ def test_markup_in_names_and_values_adds_no_element_or_attribute():
         page = render(hostile, "html")
         assert structure(page) == structure(render(plain, "html"))
         assert not re.search("[\x1b\u202e\udc80]", page)
+
+
+def test_the_gates_page_lists_every_change_before_any_detail():
+    index = render(blocked(), "html").partition("<main>")[2].partition("<section")[0]
+    assert re.findall(r"</span> (allowed|blocked)<", index) == ["blocked", "allowed"]
+
+
+def test_a_negotiated_case_has_the_next_step_the_remedy_and_the_plan_at_the_top(tmp_path):
+    write_migration(shop(tmp_path), TO_DOLLARS)
+    case = court_on(tmp_path).negotiate("001_change")
+    header, _, rest = render(case, "html").partition("<header>")[2].partition("</header>")
+    assert case.settlement.steps[0].what in header
+    assert "There is a proven remedy" in header
+    assert all(step.what in rest.partition("<section")[0] for step in case.settlement.steps)
+
+
+def test_a_rejection_is_not_called_an_escalation_and_no_days_are_not_drawn(tmp_path):
+    write_migration(shop(tmp_path), TO_DOLLARS)
+    court = court_on(tmp_path)
+    page = render(
+        court.rule("001_change", by="the CTO", reason="Audit", notice_days=2, overlap_days=0), "html"
+    )
+    assert re.findall(r'<li class="(notice|overlap|retire)"', page) == ["notice", "retire"]
+    court.rule("001_change", by="the CTO", reason="No", reject=True)
+    page = render(court.negotiate("001_change"), "html")
+    assert "rejected" in page
+    assert "escalated" not in page

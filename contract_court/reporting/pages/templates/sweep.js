@@ -22,4 +22,5 @@ filter.hidden = false;
 filter.addEventListener("input", (event) => {
   const wanted = event.target.value.trim().toLowerCase();
   for (const row of ranked) row.hidden = !row.cells[0].textContent.toLowerCase().includes(wanted);
+  document.querySelector(".no-match").hidden = ranked.some((row) => !row.hidden);
 });

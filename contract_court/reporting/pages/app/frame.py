@@ -1,0 +1,87 @@
+"""What every page of the app has around it."""
+
+import secrets
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TypeVar
+from urllib.parse import quote, urlencode
+
+from contract_court.court.board.offers import Authority
+from contract_court.errors import CourtError
+from contract_court.reporting.redaction import error_words, without_values
+
+T = TypeVar("T")
+
+_FOLDERS = {"change": "cases", "contract": "contracts", "team": "teams"}
+
+
+@dataclass(frozen=True)
+class Work:
+    """A job that is under way, or that ended in `error`."""
+
+    id: str
+    progress: str
+    error: Exception | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How the form that the visitor has just sent fared, with what they typed."""
+
+    typed: tuple[tuple[str, str], ...]
+    error: Exception | None
+
+    def first(self, name: str) -> str:
+        return next(iter(self.every(name)), "")
+
+    def every(self, name: str) -> list[str]:
+        return [value for key, value in self.typed if key == name]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`form_key` shows that a form came from us, and `page_id` tells a second click from a second visit."""
+
+    project: str
+    today: date
+    authority: Authority
+    form_key: str
+    path: str
+    values: bool = True
+    dagster_url: str | None = None
+    work: Work | None = None
+    outcome: Outcome | None = None
+    page_id: str = field(default_factory=lambda: secrets.token_urlsafe(8))
+
+    def shown(self, result: T) -> T:
+        return result if self.values else without_values(result)
+
+    def explain(self, error: Exception) -> str:
+        return explain(error, self.values)
+
+    def refused(self, action: str, team: str) -> Outcome | None:
+        """The form for this action, if it has just been refused. It is then filled in again."""
+        sent = self.outcome
+        is_it = sent and sent.error and (sent.first("action"), sent.first("team")) == (action, team)
+        return sent if is_it else None
+
+
+def explain(error: Exception, values: bool) -> str:
+    match error:
+        case CourtError():
+            return error_words(error, values)
+        case OSError():
+            return str(CourtError(error.strerror or str(error), file=error.filename))
+    return (
+        f"Contract Court failed through a fault of its own ({type(error).__name__}). "
+        "Please report it, with the traceback on the server's terminal."
+    )
+
+
+def page_path(kind: str, name: str) -> str:
+    """The page of a `change`, a `contract` or a `team`."""
+    return f"/{_FOLDERS[kind]}/{quote(name, safe='', errors='replace')}"
+
+
+def trial_path(table: str, column: str, kind: str) -> str:
+    return f"/try?{urlencode({'table': table, 'column': column, 'kind': kind}, errors='replace')}"
