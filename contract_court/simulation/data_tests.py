@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Literal
 
 from contract_court.engines.protocol import Failure
-from contract_court.project.graph import DataTest
+from contract_court.project.graph import DataTest, Model
+from contract_court.simulation.deltas import BlindReach
+from contract_court.simulation.model_lineage import ModelLineage
 from contract_court.simulation.passes import Pass
 from contract_court.simulation.results import TestRun
 from contract_court.sql.relations import Relation, Table
@@ -24,10 +26,25 @@ def run_tests(done: Pass) -> TestRun:
     return TestRun(total, len(named("passed")), named("failed"), named("already failing"), blocked)
 
 
+def lineage_of(test: DataTest, done: Pass) -> ModelLineage:
+    as_model = Model(test.id, test.name, Relation("", "", test.id), test.sql, test.inputs)
+    return ModelLineage.of(as_model, done.runner.dialect, done.baseline.schemas(test.inputs))
+
+
+def hiding(test: DataTest, done: Pass) -> list[BlindReach]:
+    """The blind spots that hide rows or values which the test reads."""
+    return [
+        each
+        for relation in test.inputs
+        for each in done.state(relation).blind
+        if (each.reach.rows or each.reach.values) and lineage_of(test, done).reaching(relation, each.reach)
+    ]
+
+
 def result_of(test: DataTest, done: Pass) -> TestResult:
-    """A test is blocked when a table that it reads failed to build, or lies behind a blind spot."""
+    """A test is blocked when a table that it reads failed to build, or a blind spot hides what it reads."""
     inputs = {relation: done.state(relation) for relation in test.inputs}
-    if any(each.reach.rows or each.reach.values for state in inputs.values() for each in state.blind):
+    if hiding(test, done):
         return "blocked"
     result = _run(test, done, {relation: state.table for relation, state in inputs.items()})
     if result == "failed" and any(state.renames for state in inputs.values()):

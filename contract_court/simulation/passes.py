@@ -221,10 +221,10 @@ class Pass:
         diff = replace(
             strictly(diff), missing=(*diff.missing, *renames), added=(*diff.added, *renames.values())
         )
+        if breach := _contract_breach(model, self.selection.deployed.models.get(model.id), diff, after):
+            return Outcome(Status.BROKEN, reason=breach)
         if model.id in self.selection.edited:
             return diff
-        if breach := _contract_breach(model, diff):
-            return Outcome(Status.BROKEN, reason=breach)
         if (
             diff.changed
             and not (self.stored and self.stored.steps(model))
@@ -280,12 +280,21 @@ def _bare_type(declared_type: str) -> str:
     return split_collation(declared_type)[0].partition("(")[0]
 
 
-def _contract_breach(model: Model, diff: TableDiff) -> str:
+def _contract_breach(model: Model, deployed: Model | None, diff: TableDiff, after: Table) -> str:
     """dbt refuses to build a model whose enforced contract no longer fits, sizes and collations aside."""
     if not model.enforced_types:
         return ""
     retyped = [r.name for r in diff.retyped if _bare_type(r.before) != _bare_type(r.after)]
-    misfits = [*diff.missing, *diff.added, *retyped]
+    was, now = (
+        {name.lower(): type_ for name, type_ in each.enforced_types.items()}
+        for each in (deployed or model, model)
+    )
+    # A pull request may edit the contract along with the model.
+    misfits = [
+        *(name for name in diff.missing if name.lower() in now and not after.column(name)),
+        *(name for name in diff.added if name.lower() not in now),
+        *(name for name in retyped if was.get(name.lower()) == now.get(name.lower())),
+    ]
     return f"Its enforced dbt contract no longer fits: {', '.join(misfits)}." if misfits else ""
 
 

@@ -139,3 +139,10 @@ def test_calls_in_one_block_share_a_sandbox_until_one_needs_another_table(shop, 
         assert len(opened) == 1
         assert simulator.measure(change_from_sql("c", "UPDATE raw.pays SET cents = 0")).verdict == "silent"
         assert len(opened) == 2
+
+
+def test_a_hidden_column_that_only_a_test_reads_hides_the_reports_that_dbt_would_skip(shop):
+    root = shop(tests={"short_notes": f"select id from {SUBS} where length(note) > 9"})
+    missed = "UPDATE raw.subs SET note = repeat('z', 10) WHERE id > 1000"
+    assert hidden(simulate(root, missed, data="fixture")) == {("fixture", "raw.subs"): ("plans", "revenue")}
+    assert simulate(root, missed).verdict == "safe"

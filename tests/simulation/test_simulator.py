@@ -194,3 +194,23 @@ def test_replay_says_when_the_down_section_cannot_bring_values_back(shop, up, do
     measured = replay(root, shipped(root, up, down))
     assert measured.verdict != "safe"
     assert any("can't bring back the old values of raw.subs" in note for note in measured.notes)
+
+
+@pytest.mark.parametrize(("declared", "status"), [("integer", "broken"), ("bigint", "unchanged")])
+def test_an_edited_model_must_fit_its_enforced_contract_as_the_pull_request_leaves_it(
+    shop, tmp_path, declared, status
+):
+    def typed(column, type_):
+        contract = {
+            "contract": {"enforced": True},
+            "columns": {"cents": {"name": "cents", "data_type": type_}},
+        }
+        return {"typed": f"select {column} from {{{{ source('raw', 'subs') }}}}"}, {"typed": contract}
+
+    models, nodes = typed("cents", "integer")
+    root = shop(models=models, nodes=nodes)
+    state = shutil.copytree(root / "target", tmp_path / "deployed")
+    models, nodes = typed("amount as cents", declared)
+    compile_models(root, shop.models | models, nodes=nodes)
+    sql = "ALTER TABLE raw.subs ADD amount BIGINT; UPDATE raw.subs SET amount = cents"
+    assert statuses(simulate(root, sql, state=state))["typed"][0] == status

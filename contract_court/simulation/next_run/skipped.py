@@ -5,24 +5,22 @@ from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 
 from contract_court.blind_spots import BlindSpot, BlindSpotKind
-from contract_court.project.graph import EVERY_COLUMN, DataTest, Model, UnrunTest
+from contract_court.project.graph import EVERY_COLUMN, DataTest, UnrunTest
 from contract_court.simulation.blind_models import unmeasured
-from contract_court.simulation.data_tests import result_of
-from contract_court.simulation.deltas import Causes, Delta
-from contract_court.simulation.model_lineage import ModelLineage
+from contract_court.simulation.data_tests import hiding, lineage_of, result_of
+from contract_court.simulation.deltas import BlindReach, Causes, Delta
 from contract_court.simulation.passes import Pass
 from contract_court.simulation.results import Outcome, Status
-from contract_court.sql.relations import Relation
 
 
 @dataclass(frozen=True)
 class _Obstacle:
-    """A test that now fails, or that reads what changes and can't run here."""
+    """A test that now fails or, with `blind_spots`, that may."""
 
     name: str
     parents: tuple[str, ...]
     causes: Causes
-    fails: bool
+    blind_spots: tuple[BlindSpot, ...] = ()
 
 
 def with_skipped(done: Pass) -> dict[str, Outcome]:
@@ -47,21 +45,36 @@ def with_skipped(done: Pass) -> dict[str, Outcome]:
 
 def _obstacles(done: Pass) -> Iterator[_Obstacle]:
     for test in done.selection.tests:
-        if (causes := _causes(test, done)) and (result := result_of(test, done)) in ("failed", "unrunnable"):
-            yield _Obstacle(test.name, test.parents, causes, result == "failed")
+        if hidden := hiding(test, done):
+            yield _hidden(test, hidden)
+        elif (causes := _causes(test, done)) and (result := result_of(test, done)) in (
+            "failed",
+            "unrunnable",
+        ):
+            yield _Obstacle(
+                test.name, test.parents, causes, () if result == "failed" else (_unrun(test.name),)
+            )
     for unrun in done.selection.project.unrun_tests:
-        if causes := Causes().union(*(_named(unrun, done.state(r).delta) for r in unrun.inputs)):
-            yield _Obstacle(unrun.name, unrun.parents, causes, fails=False)
+        states = [done.state(relation) for relation in unrun.inputs]
+        if causes := Causes().union(*(_named(unrun, state.delta) for state in states)):
+            yield _Obstacle(unrun.name, unrun.parents, causes, (_unrun(unrun.name),))
+        elif hidden := [each for state in states for each in state.blind if _named(unrun, each.reach)]:
+            yield _hidden(unrun, hidden)
+
+
+def _hidden(test: DataTest | UnrunTest, blind: Sequence[BlindReach]) -> _Obstacle:
+    causes = Causes().union(*(each.reach.causes for each in blind))
+    return _Obstacle(test.name, test.parents, causes, tuple(each.blind_spot for each in blind))
 
 
 def _after_tests(outcome: Outcome, tests: Sequence[_Obstacle]) -> Outcome:
     causes = tuple(sorted(Causes().union(*(test.causes for test in tests))))
-    failed = tuple(test.name for test in tests if test.fails)
+    failed = tuple(test.name for test in tests if not test.blind_spots)
     if failed and outcome.status is not Status.BROKEN:
         reason = f"dbt build would skip it, because a test above it now fails: {', '.join(failed)}."
         return Outcome(Status.BROKEN, reason=reason, causes=causes, skipped_by=failed)
     if outcome.status is Status.UNCHANGED:
-        return replace(unmeasured(*(_unrun(test.name) for test in tests)), causes=causes)
+        return replace(unmeasured(*(spot for test in tests for spot in test.blind_spots)), causes=causes)
     return outcome
 
 
@@ -83,6 +96,5 @@ def _causes(test: DataTest, done: Pass) -> Causes:
     deltas = {relation: done.state(relation).delta for relation in test.inputs}
     if not any(deltas.values()):
         return Causes()
-    as_model = Model(test.id, test.name, Relation("", "", test.id), test.sql, test.inputs)
-    lineage = ModelLineage.of(as_model, done.runner.dialect, done.baseline.schemas(test.inputs))
+    lineage = lineage_of(test, done)
     return Causes().union(*(lineage.reaching(relation, delta) for relation, delta in deltas.items() if delta))
