@@ -12,7 +12,6 @@ from contract_court.project.layout import PROJECT_FILE, read_layout
 from contract_court.project.load import manifest_path
 from contract_court.project.manifest import read_manifest
 from contract_court.project.profile import read_profile
-from contract_court.project.reader_files import reader_paths
 from contract_court.settings.load import settings_file
 from contract_court.settings.schema import Settings
 from contract_court.simulation.query_runner import silence
@@ -86,6 +85,8 @@ class Workspace:
 
     def input_files(self) -> list[Path]:
         """What a measurement reads besides the migration and the data: manifests, court.yml and readers."""
+        from contract_court.project.reader_files import reader_paths
+
         root = self.settings.project_dir
         readers = [root / path for pattern in self.settings.readers for path in reader_paths(root, pattern)]
         deployed = self.settings.state / "manifest.json" if self.settings.state else None

@@ -1,14 +1,15 @@
 """What the project's hooks mean for its models: obstacles, further inputs and requirements."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from contract_court.project.build_order import unique
 from contract_court.project.graph import PROJECT_HOOK, Model, Requirement
-from contract_court.project.hooks import Hooks, hook_texts, read_hooks
+from contract_court.project.hooks import Hooks, read_hooks
 from contract_court.project.macros import Macros
 from contract_court.project.manifest import Manifest
 from contract_court.project.names import words
+from contract_court.project.nodes import Node
 from contract_court.project.readers import named_columns, reader_relation
 from contract_court.project.references import References
 from contract_court.sql.relations import Relation
@@ -16,21 +17,28 @@ from contract_court.sql.relations import Relation
 _WITH_DBT = "Use --with-dbt."
 
 
+@dataclass
 class ProjectHooks:
     """`functions` holds the statements that define SQL functions, by name. The first definition wins."""
 
-    def __init__(self, manifest: Manifest, macros: Macros, references: References) -> None:
-        self._manifest = manifest
-        self._references = references
-        self._hooks = {
+    functions: Mapping[str, str]
+    _hooks: Mapping[str, Hooks]
+    _manifest: Manifest
+    _references: References
+
+    @classmethod
+    def read(
+        cls, hooked: Sequence[Node], manifest: Manifest, macros: Macros, references: References
+    ) -> "ProjectHooks":
+        hooks = {
             node.id: read_hooks(node, manifest.parents_of(node), macros, references)
-            for node in sorted(manifest.nodes.values(), key=lambda node: node.kind != "operation")
-            if (node.is_model or node.kind == "operation") and hook_texts(node)
+            for node in sorted(hooked, key=lambda node: node.kind != "operation")
         }
-        self.functions: dict[str, str] = {}
-        for hooks in self._hooks.values():
-            for name, sql in hooks.definitions.items():
-                self.functions.setdefault(name, sql)
+        functions: dict[str, str] = {}
+        for each in hooks.values():
+            for name, sql in each.definitions.items():
+                functions.setdefault(name, sql)
+        return cls(functions, hooks, manifest, references)
 
     def readers(self, home: Relation) -> list[Model]:
         """`on-run-start` and `on-run-end` hooks that a change could fail, or whose effect can't be told."""
@@ -67,8 +75,6 @@ class ProjectHooks:
 
     def applied_to(self, models: list[Model]) -> list[Model]:
         """A hook is an obstacle to its own model, and to those whose tables it writes."""
-        if not self._hooks:
-            return models
         used = {relation for model in models for relation in (model.relation, *model.inputs)}
         built = {model.relation for model in models}
         writes = [

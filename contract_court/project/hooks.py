@@ -7,7 +7,7 @@ from contract_court.project.graph import Requirement
 from contract_court.project.hook_columns import of_macro_call, of_statement
 from contract_court.project.macros import Macros
 from contract_court.project.names import NAME, name_parts
-from contract_court.project.nodes import Node
+from contract_court.project.nodes import Node, hook_texts
 from contract_court.project.references import References
 from contract_court.project.unrecorded import UNKNOWN
 from contract_court.sql.jinja import Tag, tags, with_tags_replaced
@@ -66,17 +66,6 @@ class Hooks:
     unclear: str = ""
     unclear_sql: list[str] = field(default_factory=list)
     requirements: list[Requirement] = field(default_factory=list)
-
-
-def hook_texts(node: Node) -> list[str]:
-    if node.kind == "operation":
-        return [node.raw if node.compiled is None else node.compiled]
-    texts = []
-    for key in ("sql_header", "pre-hook", "post-hook", "pre_hook", "post_hook"):
-        if value := node.config.get(key):
-            hooks = value if isinstance(value, list) else [value]
-            texts += [str(hook.get("sql") or "") if isinstance(hook, dict) else str(hook) for hook in hooks]
-    return texts
 
 
 def read_hooks(node: Node, parents: list[Node], macros: Macros, references: References) -> Hooks:

@@ -17,7 +17,6 @@ from contract_court.project.models import Models
 from contract_court.project.nodes import Node, owner_name
 from contract_court.project.profile import Profile, read_profile
 from contract_court.project.project_vars import ProjectVars
-from contract_court.project.reader_files import ReaderFiles, reader_paths
 from contract_court.project.readers import exposure_readers, function_readers
 from contract_court.project.references import References
 from contract_court.project.reports import Reports
@@ -140,24 +139,19 @@ def _project(
     builder = Models(manifest, references, ProjectVars(layout, manifest), stated)
     reports = Reports(manifest, settings)
     home = Relation(database, schema, "")
-    paths = {pattern: reader_paths(settings.project_dir, pattern) for pattern in settings.readers}
-    files = ReaderFiles(known, references, home, settings.default_team)
+    hooks = builder.hooks.readers(home) if builder.hooks else []
+    files, unmatched = _reader_files(settings, state, known, references, home)
     readers = [
         *exposure_readers(manifest, reports, home),
         *function_readers(manifest, reports, references, home),
-        *(replace(hook, team=settings.default_team) for hook in builder.hooks.readers(home)),
-        *(
-            reader
-            for path in sorted({path for found in paths.values() for path in found})
-            for reader in files.readers(path, _first_file(path, [state, settings.project_dir]))
-        ),
+        *(replace(hook, team=settings.default_team) for hook in hooks),
+        *files,
     ]
     is_same_warehouse = settings.source is None or settings.source == profile.source
     models = with_placeholders_marked(
         builder.models(reports, readers), manifest, is_same_warehouse, settings.with_dbt
     )
     tests, unrun_tests = builder.tests()
-    unmatched = [pattern for pattern, found in paths.items() if not found]
     project = Project(
         name=manifest.project or layout.name,
         root=layout.root,
@@ -179,7 +173,7 @@ def _project(
         attachments=profile.attachments,
         external={node.relation: ExternalTable(node.written, layout.root) for node in tables if node.is_file},
         seeds={node.relation: _seed(node, manifest, layout) for node in tables if node.kind == "seed"},
-        preamble=tuple(builder.hooks.functions.values()),
+        preamble=tuple(builder.hook_functions.values()),
         functions=tuple(filter(None, (definition(n, manifest.dialect) for n in manifest.nodes.values()))),
         notes=(
             *reports.notes(readers),
@@ -190,6 +184,24 @@ def _project(
         recompiler=builder.recompiler if any(m.introspects != "none" for m in models.values()) else None,
     )
     return project.with_unrecorded_inputs([node.relation for node in tables])
+
+
+def _reader_files(
+    settings: Settings, state: Path | None, tables: Sequence[Node], references: References, home: Relation
+) -> tuple[list[Model], list[str]]:
+    """The queries in the files that `readers` names, and those of its patterns that match no file."""
+    if not settings.readers:
+        return [], []
+    from contract_court.project.reader_files import ReaderFiles, reader_paths
+
+    paths = {pattern: reader_paths(settings.project_dir, pattern) for pattern in settings.readers}
+    files = ReaderFiles(tables, references, home, settings.default_team)
+    readers = [
+        reader
+        for path in sorted({path for found in paths.values() for path in found})
+        for reader in files.readers(path, _first_file(path, [state, settings.project_dir]))
+    ]
+    return readers, [pattern for pattern, found in paths.items() if not found]
 
 
 def _first_file(path: str, folders: Sequence[Path | None]) -> Path:

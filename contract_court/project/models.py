@@ -4,16 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import get_args
+from functools import cached_property
+from typing import TYPE_CHECKING, get_args
 
 from contract_court.project.build_order import in_build_order, unique
 from contract_court.project.dbt_functions import definition, with_functions_inlined
 from contract_court.project.graph import DataTest, Introspection, Model, UnrecordedRead, UnrunTest
-from contract_court.project.hooked_models import ProjectHooks
 from contract_court.project.macros import Macros
 from contract_court.project.manifest import COMPILE_IN_FULL, Manifest
 from contract_court.project.microbatch import from_its_beginning
-from contract_court.project.nodes import Node
+from contract_court.project.nodes import Node, hook_texts
 from contract_court.project.project_vars import ProjectVars
 from contract_court.project.queries import is_microbatch, query_of
 from contract_court.project.readers import named_columns
@@ -31,6 +31,9 @@ from contract_court.project.unrecorded import (
     with_unseen_reads,
 )
 from contract_court.sql.relations import Relation
+
+if TYPE_CHECKING:
+    from contract_court.project.hooked_models import ProjectHooks
 
 _NO_THRESHOLD = {"fail_calc": "count(*)", "error_if": "!= 0"}
 _SOURCE_CALL = re.compile(r"""\bsource\(\s*['"]([^'"]+)['"]\s*,\s*['"]([^'"]+)['"]\s*\)""")
@@ -52,7 +55,21 @@ class Models:
         self._macros = Macros(manifest)
         self._files = [node for node in manifest.nodes.values() if node.is_file]
         self.recompiler = Recompiler(manifest, self._macros, references, variables, target)
-        self.hooks = ProjectHooks(manifest, self._macros, references)
+
+    @cached_property
+    def hooks(self) -> "ProjectHooks | None":
+        """None for a project without hooks, which is spared the import of their many patterns."""
+        nodes = self._manifest.nodes.values()
+        hooked = [node for node in nodes if (node.is_model or node.kind == "operation") and hook_texts(node)]
+        if not hooked:
+            return None
+        from contract_court.project.hooked_models import ProjectHooks
+
+        return ProjectHooks.read(hooked, self._manifest, self._macros, self._references)
+
+    @property
+    def hook_functions(self) -> Mapping[str, str]:
+        return self.hooks.functions if self.hooks else {}
 
     def models(self, reports: Reports, readers: Sequence[Model]) -> dict[str, Model]:
         """The models and these outside readers by id, in build order."""
@@ -65,7 +82,8 @@ class Models:
         for reader in readers:
             name = reader.name if names[reader.name] == 1 else f"{reader.id.partition('.')[0]}.{reader.name}"
             models.append(replace(reader, name=name, is_report=reports.overridden(reader, default=True)))
-        return in_build_order(self.hooks.applied_to([self._with_unseen_reads(model) for model in models]))
+        models = [self._with_unseen_reads(model) for model in models]
+        return in_build_order(self.hooks.applied_to(models) if self.hooks else models)
 
     def tests(self) -> tuple[tuple[DataTest, ...], tuple[UnrunTest, ...]]:
         """The tests that can fail a build, and those of them that only dbt can run."""
@@ -176,7 +194,7 @@ class Models:
 
     def _with_unseen_reads(self, model: Model) -> Model:
         """The model with what it reads through functions and the catalog, which the sandbox doesn't have."""
-        model = with_function_reads(model, self.hooks.functions, self._references)
+        model = with_function_reads(model, self.hook_functions, self._references)
         model = with_catalog_reads(model, self._manifest.dialect)
         function = self._references.stored_function(model.sql)
         if not function:

@@ -197,3 +197,15 @@ def _enforced_types(entry: Mapping[str, Any], config: Mapping[str, Any]) -> dict
     if _is_enforced(entry, config):
         return {name: get(column, "data_type", str) for name, column in entries(entry, "columns").items()}
     return {}
+
+
+def hook_texts(node: Node) -> list[str]:
+    """The text of an `on-run-*` hook, or of a model's hooks and `sql_header`."""
+    if node.kind == "operation":
+        return [node.raw if node.compiled is None else node.compiled]
+    texts = []
+    for key in ("sql_header", "pre-hook", "post-hook", "pre_hook", "post_hook"):
+        if value := node.config.get(key):
+            hooks = value if isinstance(value, list) else [value]
+            texts += [str(hook.get("sql") or "") if isinstance(hook, dict) else str(hook) for hook in hooks]
+    return texts

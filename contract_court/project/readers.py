@@ -16,19 +16,18 @@ from contract_court.sql.dialects import traits
 from contract_court.sql.lexer import code_only
 from contract_court.sql.relations import Relation, quote
 
-# Ways to read a column without naming it.
-_UNNAMED = re.compile(
-    r"""(?:\bselect|\bdistinct|\ball|[,.)]|\btop\s+\d+)\s*\*\s*(?:[,)]|$|(?:from|except|exclude|replace|rename|into|i?like)\b)
+# Ways to read a column without naming it. It is slow to compile, and most runs never use it.
+_UNNAMED = r"""(?x)
+        (?:\bselect|\bdistinct|\ball|[,.)]|\btop\s+\d+)\s*\*\s*
+        (?:[,)]|$|(?:from|except|exclude|replace|rename|into|i?like)\b)
       | \b(?:natural|(?:un)?pivot|summarize|describe)\b | (?:^|[(;])\s*(?:from|table)\b | \#\d
-      | \b(?:columns|to_json\w*|row_to_json|jsonb?_agg|hstore|object_construct\w*)\s*\(""",
-    re.VERBOSE,
-)
+      | \b(?:columns|to_json\w*|row_to_json|jsonb?_agg|hstore|object_construct\w*)\s*\("""
 
 
 @lru_cache(maxsize=1024)
 def named_columns(sql: str) -> frozenset[str]:
     """The columns that text may read, whether or not it parses."""
-    return words(sql) | ({EVERY_COLUMN} if _UNNAMED.search(code_only(sql).lower()) else set())
+    return words(sql) | ({EVERY_COLUMN} if re.search(_UNNAMED, code_only(sql).lower()) else set())
 
 
 def reader_relation(reader_id: str, home: Relation) -> Relation:

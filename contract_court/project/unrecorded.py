@@ -15,14 +15,12 @@ UNKNOWN = "__unknown__"
 
 _TABLE_NAME = re.compile(r"""\b(?:from|join)\s+([\w."`$]+)(?![\w."`$]|\s*\()""")
 _CATALOG_HINTS = ("information_schema", "pg_", "duckdb_", "pragma_", "sqlite_", "sys.", "svv_", "__tables__")
-_CATALOG = re.compile(
-    r"""\binformation_schema["`]?\s*\. | \bsys\.(?:all_)?(?:columns|tables|views|objects|partitions)\b
+_CATALOG = r"""(?x)
+        \binformation_schema["`]?\s*\. | \bsys\.(?:all_)?(?:columns|tables|views|objects|partitions)\b
       | \b(?: pg_(?:class|attribute|tables|table_def|views|matviews|indexes|constraint|stats|stat_\w+_tables)
             | duckdb_(?:columns|tables|views|constraints|indexes) | pragma_table_info | sqlite_master
-            | svv_(?:columns|tables|table_info) | __tables__ )\b""",
-    re.VERBOSE,
-)
-_STATISTICS = re.compile(
+            | svv_(?:columns|tables|table_info) | __tables__ )\b"""
+_STATISTICS = (
     r"row_count|reltuples|estimated_size|table_rows|tbl_rows|total_rows|bytes|pg_stat|_size\s*\(|partitions"
 )
 _LITERALS = r"\s*(?:=\s*('[^']*')(?!\s*\|)|in\s*\(((?:\s*'[^']*'\s*,?)+)\))"
@@ -52,7 +50,7 @@ def catalog_reads(sql: str, dialect: str = "") -> list[UnrecordedRead]:
     if not any(hint in lower for hint in _CATALOG_HINTS):
         return []
     code = code_only(lower, dialect)
-    views = _CATALOG.findall(code)
+    views = re.findall(_CATALOG, code)
     if not views:
         return []
     # A filter narrows the read only where it surely holds for all of it.
@@ -60,7 +58,8 @@ def catalog_reads(sql: str, dialect: str = "") -> list[UnrecordedRead]:
     condition = ";".join(statements(lower, dialect)).rpartition("where")[2] if is_plain else ""
     schemas = _filtered_on("table_schema|schemaname|schema_name", condition)
     names = _filtered_on("table_name|tablename|relname", condition)
-    shape_only = not _STATISTICS.search(code) and not ("*" in code.replace("(*)", "") and "tables" in code)
+    has_star = "*" in code.replace("(*)", "")
+    shape_only = not re.search(_STATISTICS, code) and not (has_star and "tables" in code)
     return [UnrecordedRead(schema, name, shape_only) for schema in schemas for name in names]
 
 
