@@ -1,5 +1,7 @@
 import threading
 
+import pytest
+
 from contract_court.court.board.board_court import BoardCourt
 from contract_court.simulation.simulator import Simulator
 from tests.support.cases import MODELS, court_on
@@ -30,6 +32,7 @@ def test_changes_that_are_harmful_only_together_are_blocked_on_the_board(tmp_pat
     assert "silent-change" in words(page, ".gap")
 
 
+@pytest.mark.slow
 def test_a_board_of_100_changes_opens_after_a_restart_without_measuring(root, measured, monkeypatch):
     for number in range(2, 101):
         write_migration(root, f"ALTER TABLE raw.plans ADD COLUMN c{number} INTEGER", f"{number:03}_add")

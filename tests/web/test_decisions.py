@@ -18,7 +18,9 @@ def test_a_team_finds_what_waits_for_it_and_signs_and_accepts(root, visitor):
     assert "Check the deal and record it" in words(visitor.open("/"), ".who")
     assert not (root / "contracts").exists()
     visitor.act("record")
-    assert "Sign: 001_change" in words(visitor.open("/teams/finance"), ".todo")
+    page = visitor.open("/teams/finance")
+    assert "Sign: 001_change" in words(page, ".todo")
+    assert "Ends 2026-04-06 if all sign today" in words(page, ".gantt")
     assert "Your signature is on file" in words(visitor.act("sign", "finance", **BY))
     assert "Sign:" not in words(visitor.open("/teams/finance"), ".todo")
     assert words(visitor.open("/"), ".who b") == "growth"

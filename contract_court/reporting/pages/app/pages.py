@@ -22,7 +22,7 @@ from contract_court.reporting import heat
 from contract_court.reporting.moves import moves
 from contract_court.reporting.pages.app.frame import Frame, page_path, trial_path
 from contract_court.reporting.pages.app.standing import standing_of
-from contract_court.reporting.pages.app.timeline import timeline_of
+from contract_court.reporting.pages.app.timeline import counted_from, timeline_of
 from contract_court.reporting.pages.case import FOR_TEMPLATES, CaseView
 from contract_court.reporting.pages.environment import fill
 from contract_court.reporting.pages.sweep import sweep_context
@@ -128,5 +128,5 @@ def _cases_by_contract(board: Board) -> dict[str, CaseRecord]:
 
 
 def _fill(name: str, frame: Frame, *scripts: str, **context: object) -> str:
-    links = {"page_path": page_path, "trial_path": trial_path, "Action": Action}
+    links = {"page_path": page_path, "trial_path": trial_path, "counted_from": counted_from}
     return fill(f"app/{name}.html", "app/app.js", *scripts, frame=frame, **FOR_TEMPLATES, **links, **context)

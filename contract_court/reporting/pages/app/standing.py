@@ -60,6 +60,8 @@ def _standing(case: CaseRecord) -> Standing:
     by_rule: dict[Rule, list[Violation]] = {}
     for violation in case.gate.violations:
         by_rule.setdefault(violation.rule, []).append(violation)
+    if Rule.INVALID_CONTRACT in by_rule:
+        by_rule.pop(Rule.NO_CONTRACT, None)  # It would seem to contradict that one.
     reasons = tuple(_reason(rule, found) for rule, found in by_rule.items())
     if waits := [each for each in case.gate.judgements if each.waits_for]:
         first = listed(waits[0].waits_for)
@@ -96,25 +98,23 @@ def _next(case: CaseRecord) -> tuple[str, str, tuple[str, ...], tuple[Action, ..
         teams = tuple(dict.fromkeys(party.team for party in talks.parties))
         what = "amendment" if case.settlement else "deal"
         return listed(teams, 4), f"Check the {what} and record it: {talks.terms}.", teams, (Action.RECORD,)
-    if teams := _teams(case, Action.SIGN):
-        return (
-            listed(teams, 4),
-            "Sign the contract. The notice starts with the last signature.",
-            teams,
-            (Action.SIGN,),
-        )
+    owed = [step.who for step in _steps(case) if step.kind == "consent" and not step.done]
+    consent = (Action.ACCEPT,) if owed else ()
+    if talks and (teams := _teams(case, Action.SIGN)):
+        what = f"Sign the contract: {talks.terms}, counted from the last signature."
+        return listed(teams, 4), what, teams, (Action.SIGN, *consent)
     if Action.WAIVE in actions:
         return (
             f"an engineer or {ARBITER}",
             "Make it measurable, or take the risk with a waiver.",
             (),
-            (Action.WAIVE,),
+            (Action.WAIVE, *consent),
         )
     if step := next((each for each in _steps(case) if not each.done), None):
         day = f" {sentence(when(step).capitalize())}" if when(step) else ""
         if step.kind == "consent":
             return step.who, step.what + day, (step.who,), (Action.ACCEPT,)
-        if owed := [each.who for each in _steps(case) if each.kind == "consent" and not each.done]:
+        if owed:
             also = f" It also needs the consent of {listed(owed, 4)} to the new numbers."
             return step.who, step.what + day + also, (), (Action.ACCEPT,)
         return step.who, step.what + day, (), ()

@@ -26,10 +26,15 @@ class Timeline:
         return f"left: {self.at(start)}%; width: {round(self.at(end) - self.at(start), 2)}%"
 
 
+def counted_from(contract: Contract, today: date) -> date | None:
+    """The day on which its notice began, or today while it awaits a signature. None if it has been ended."""
+    return None if contract.is_void else signed_on(contract) or today
+
+
 def timeline_of(contracts: Sequence[Contract], freezes: Sequence[Freeze], today: date) -> Timeline:
     """It runs from the first notice that is still running to the last end, and shows the freezes between."""
-    running = [each for each in contracts if each.ends_on and each.ends_on >= today]
-    days = [today, *(day for each in running for day in (signed_on(each), each.ends_on) if day)]
-    margin = timedelta(max(1, (max(days) - min(days)).days // 25))
+    spans = [(day, each.terms.ends_on(day)) for each in contracts if (day := counted_from(each, today))]
+    days = [today, *(day for span in spans if span[1] >= today for day in span)]
+    margin = timedelta(max(1, (max(days) - min(days)).days // 16))
     first, last = min(days) - margin, max(days) + margin
     return Timeline(first, last, tuple(each for each in freezes if each.end >= first and each.start <= last))
