@@ -23,6 +23,7 @@ _ALIASES = {
     "motherduck": "duckdb",
 }
 
+_BEFORE_COLUMN_KEY = r"(?:(?<![:\w])(?:(?:small|big)?int(?:eger|\d)?|date|timestamp\w*|null|encode \w+)|\d\))"
 # Spellings that DuckDB refuses or nobody writes for it, each with the dialects that have it.
 _SIGNS = {
     r"\bsp_rename\b|^go$|\[dbo\]|\bdatetime2\b|\bnvarchar ?\( ?max": ("tsql", "fabric"),
@@ -34,7 +35,10 @@ _SIGNS = {
     r"\balter table (?:if exists )?only\b|\bnot valid\b|\bindex concurrently\b": ("postgres",),
     r"\balter type \S+ (?:add|rename) value\b|\bplpgsql\b|\bcreate extension\b": ("postgres",),
     r"\bset (?:local )?(?:lock|statement)_timeout\b|::jsonb\b|\bbigserial\b": ("postgres",),
-    r"\b(?:distkey|sortkey|diststyle)\b": ("redshift",),
+    # Elsewhere these are good names for a column, so they count only where no name could stand.
+    r"\b(?:dist|sort)key ?\(|\bdiststyle (?:key|all|even|auto)\b": ("redshift",),
+    r"\balter sortkey (?:auto|none)\b|\balter distkey (?!(?:type|set|drop|add)\b)\w+": ("redshift",),
+    rf"{_BEFORE_COLUMN_KEY} (?:dist|sort)key\b": ("redshift",),
     r"\bswap with\b|\bnumber ?\( ?\d|\btimestamp_[lt]tz\b|\btransient table\b": ("snowflake",),
     r"\b(?:add|drop) columns\b|\btblproperties\b|\busing delta\b": ("databricks",),
     r"\b(?:float64|bignumeric)\b|\bsafe_(?:cast|divide) ?\(": ("bigquery",),

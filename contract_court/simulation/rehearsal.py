@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from contract_court.engines.protocol import TranslatingSandbox
 from contract_court.migrations.change import Change, Script
 from contract_court.project.graph import Model
+from contract_court.simulation.earlier_gaps import with_earlier_gaps
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.source_catalog import SourceCatalog
 from contract_court.sql.relations import Relation, Table
@@ -76,7 +77,9 @@ def _rehearse_translated(source: SourceCatalog, request: RehearsalRequest) -> Re
     before = _execute(sandbox, prelude, today)
     if follows:
         script = source.translate(request.changes, tables=before)
-    return Rehearsal(script, today, before, _execute(sandbox, script, before), sandbox.engine, prelude.writes)
+    after = _execute(sandbox, script, before)
+    script = with_earlier_gaps(script, prelude, before, after)
+    return Rehearsal(script, today, before, after, sandbox.engine, prelude.writes)
 
 
 def _execute(

@@ -4,6 +4,7 @@ import pytest
 
 from contract_court import limits
 from contract_court.errors import MigrationError
+from contract_court.migrations.dialects import Guess, guess_dialect
 from contract_court.migrations.read import change_from_sql, read_change
 from tests.support.migrations import migrate, write
 
@@ -140,6 +141,12 @@ def test_placeholders_are_filled_and_a_missing_one_is_named(tmp_path):
         ("ALTER TABLE `t` DROP COLUMNS (a)", "databricks"),
         ("ALTER TABLE `p.d.t` ADD COLUMN a FLOAT64", "bigquery"),
         ("EXEC sp_rename 't.a', 'z', 'COLUMN'\nGO", "tsql"),
+        ("CREATE TABLE t (a INT) DISTSTYLE EVEN", "redshift"),
+        ("CREATE TABLE t (a INT) COMPOUND SORTKEY (a)", "redshift"),
+        ("CREATE TABLE t (a INT DISTKEY)", "redshift"),
+        ("CREATE TABLE t (a VARCHAR(9) SORTKEY)", "redshift"),
+        ("ALTER TABLE t ALTER DISTKEY a", "redshift"),
+        ("ALTER TABLE t ALTER SORTKEY AUTO", "redshift"),
         ("-- `a` is NOT VALID\nUPDATE t SET a = 'rename table'", "duckdb"),
     ],
 )
@@ -147,6 +154,20 @@ def test_a_file_plainly_in_another_dialect_is_read_in_it_with_a_note(tmp_path, s
     change = read_change(write(tmp_path, {"x.sql": sql})[0])
     assert change.dialect == dialect
     assert bool(change.notes) == (dialect != "duckdb")
+
+
+@pytest.mark.parametrize("name", ["sortkey", "distkey", "diststyle"])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "ALTER TABLE t ADD COLUMN {0} int NOT NULL, ALTER {0} SET DEFAULT 0",
+        "ALTER TABLE t ALTER {0} TYPE bigint",
+        "CREATE TABLE u (a varchar(9), {0} int); CREATE INDEX ON u ({0})",
+        "UPDATE t SET {0} = {0} + 1 WHERE {0} IS NOT NULL",
+    ],
+)
+def test_a_column_with_the_name_of_a_redshift_clause_shows_no_dialect(sql, name):
+    assert guess_dialect(sql.format(name), "postgres") == Guess("postgres")
 
 
 def test_a_stated_dialect_is_never_second_guessed(tmp_path):

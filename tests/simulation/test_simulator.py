@@ -95,6 +95,22 @@ def test_the_baseline_can_stand_on_earlier_changes(shop):
     assert simulator.columns("raw.absent") is None
 
 
+@pytest.mark.parametrize(
+    ("sql", "verdict", "hidden"),
+    [
+        ("UPDATE raw.subs SET cents = 0 WHERE cents < 0", "inconclusive", [("plans", "revenue")]),
+        ("UPDATE raw.pays SET cents = 0 WHERE cents < 0", "safe", []),
+        ("ALTER TABLE raw.subs ADD z INT", "safe", []),
+    ],
+)
+def test_an_earlier_changes_blind_spot_hides_what_a_later_one_writes_there(shop, sql, verdict, hidden):
+    refunds = "DO $$ BEGIN IF true THEN UPDATE raw.subs SET cents = -cents; END IF; END $$"
+    earlier = change_from_sql("refunds", refunds, "postgres")
+    measured = simulator_for(shop()).measure(change_from_sql("later", sql), after=[earlier])
+    assert (measured.verdict, [spot.reports for spot in measured.blind_spots]) == (verdict, hidden)
+    assert any("not measured in full" in note and "refunds.sql" in note for note in measured.notes)
+
+
 def test_an_applied_rescale_is_not_run_again(shop):
     with pytest.raises(CourtError, match=r"already been applied.*replay"):
         simulate(shop(), "UPDATE raw.subs SET cents = cents / 100", applied_through="001_change")

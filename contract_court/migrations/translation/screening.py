@@ -19,6 +19,7 @@ _JSON = (_Type.JSON, _Type.JSONB)
 _JSON_OPERATORS = (exp.DPipe, exp.Sub, exp.ArrayContainsAll, exp.ArrayContainedBy, exp.EQ, exp.NEQ)
 _GIVES_JSON = (exp.JSONExtract, exp.JSONBExtract, exp.JSONObject)
 _ORDERS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.Ordered, exp.Min, exp.Max)
+_KEEP_TEXT = (exp.Paren, exp.Lower, exp.Upper, exp.Trim, exp.Substring, exp.Left, exp.Coalesce, exp.DPipe)
 _STRINGS = re.compile(r"'(?:[^']|'')*'|\"(?:[^\"]|\"\")*\"")
 _ZONED_WORDS = frozenset({"timestamptz", "zone", "now", "current_date", "current_timestamp", "to_timestamp"})
 _UTC = re.compile(r"(etc/)?(utc|uct|gmt|universal|zulu|greenwich)([+-]?0+)?", re.IGNORECASE)
@@ -75,13 +76,12 @@ def approximations(
     groupings = (*tree.find_all(exp.Group), *tree.find_all(exp.Window))
     keys = [key for node in groupings for key in (*node.expressions, *(node.args.get("partition_by") or ()))]
     if (rules.text_ignores_case or rules.text_ignores_trailing_spaces) and any(
-        isinstance(key, exp.Column) and key.name.lower() in texts for key in keys
+        _is_text(key, texts) for key in keys
     ):
         yield BlindSpotKind.COLLATION, "It groups by text, which was compared byte by byte."
     by_bytes = state.objects.sorts_by_bytes if state.objects.complete else rules.text_sorts_by_bytes
     if not by_bytes and any(
-        isinstance(side := node.this.unnest(), exp.Column) and side.name.lower() in texts
-        for node in tree.find_all(*_ORDERS)
+        _is_text(side, texts) for node in tree.find_all(*_ORDERS) for side in node.iter_expressions()
     ):
         yield BlindSpotKind.COLLATION, "It orders text, which was done by bytes, not by the database's rules."
     zoned = any(is_zoned(column.type) for _, column in named) or not _ZONED_WORDS.isdisjoint(words)
@@ -121,6 +121,13 @@ def _columns(
     named = [node for node in tree.find_all(exp.Table) if node.name and node.name.lower() not in ctes]
     tables = filter(None, [table, *(state.names.find([part.name for part in node.parts]) for node in named)])
     return [(owner, column) for owner in tables for column in owner.columns if column.name.lower() in words]
+
+
+def _is_text(node: exp.Expr, texts: set[str]) -> bool:
+    """Whether it is one of these text columns, or text that is made from one."""
+    if isinstance(node, exp.Column):
+        return node.name.lower() in texts
+    return isinstance(node, _KEEP_TEXT) and any(_is_text(part, texts) for part in node.iter_expressions())
 
 
 def _is_assigned(node: exp.Column) -> bool:

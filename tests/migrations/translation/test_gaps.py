@@ -176,6 +176,13 @@ def test_removing_duplicates_by_text_is_unknown_where_letter_case_is_ignored():
     assert (reach(sql, "mysql"), reach(sql, "postgres")) == ({"payments"}, set())
 
 
+@pytest.mark.parametrize("condition", ["status < 'm'", "'m' > status", "lower(trim(status)) < 'm'"])
+def test_a_range_of_text_is_unknown_where_text_is_not_ordered_by_bytes(condition):
+    sql = f"DELETE FROM payments WHERE {condition}"
+    assert (reach(sql, "postgres"), reach(sql, "snowflake")) == ({"payments"}, set())
+    assert reach("DELETE FROM payments WHERE length(status) < 3") == set()
+
+
 def test_a_list_of_one_column_is_assigned():
     sql = "UPDATE payments SET (cents) = (SELECT max(id) FROM customers)"
     assert migrate(sql, "postgres").values("cents") == [11, 11, 11]
