@@ -66,6 +66,9 @@ class Traits:
     drop_ignores_views: bool = False  # DROP TABLE needs no CASCADE
     rename_needs_schema: bool = False  # RENAME TO a bare name moves the table to the session's schema
     update_needs_where: bool = False
+    drop_schema_cascades: bool = False  # DROP SCHEMA takes its tables without CASCADE
+    renames_columns_at_once: bool = False  # in one ALTER, a column may take the name that another leaves
+    functions_may_write: bool = False  # those that a query calls
 
 
 _POSTGRES = Traits(
@@ -87,6 +90,7 @@ _POSTGRES = Traits(
     nested_comments=True,
     enforces_keys=True,
     views_follow_renames=True,
+    functions_may_write=True,
 )
 _SQL_SERVER = Traits(
     family="tsql",
@@ -183,6 +187,9 @@ DECLARED = {
         enforces_keys=True,
         drop_ignores_views=True,
         rename_needs_schema=True,
+        drop_schema_cascades=True,
+        renames_columns_at_once=True,
+        functions_may_write=True,
     ),
     "snowflake": Traits(
         family="snowflake",
@@ -196,6 +203,7 @@ DECLARED = {
         line_comments=("--", "//"),
         drop_ignores_views=True,
         rename_needs_schema=True,
+        drop_schema_cascades=True,
     ),
     "databricks": _DATABRICKS,
     "bigquery": Traits(
@@ -210,6 +218,7 @@ DECLARED = {
         backslash_escapes=True,
         line_comments=("--", "#"),
         update_needs_where=True,
+        renames_columns_at_once=True,
     ),
     "tsql": _SQL_SERVER,
     "fabric": replace(

@@ -27,6 +27,7 @@ from contract_court.migrations.translation.passed_over import pass_over
 from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
 from contract_court.sql.datatypes import is_text
+from contract_court.sql.dialects import traits
 
 _TABLE_OPTION = (
     r"OWNER TO|COMMENT ([='\"].*)|(ALGORITHM|LOCK|ENGINE|AUTO_INCREMENT|ROW_FORMAT) =|(DEFAULT )?CHARSET ="
@@ -57,7 +58,7 @@ def alter_table(cursor: Cursor, state: TranslationState, is_view: bool = False) 
     table.is_view |= is_view
     cursor.accept("WITH CHECK")
     verb, actions = "", cursor.items()
-    if state.family in ("mysql", "bigquery"):
+    if traits(state.dialect).renames_columns_at_once:
         _make_room(actions, state, table)
     for action in actions:
         if _is_handled_whole(action, state, table):
@@ -117,7 +118,7 @@ def _is_handled_whole(action: Cursor, state: TranslationState, table: TrackedTab
 
 
 def _make_room(actions: list[Cursor], state: TranslationState, table: TrackedTable) -> None:
-    """These dialects rename a statement's columns at once, so one may take the name that another leaves."""
+    """Where a statement's columns are renamed at once, one may take the name that another leaves."""
     renames = {}
     for action in (action.restarted() for action in actions):
         if action.accept("RENAME COLUMN IF EXISTS", "RENAME COLUMN", "CHANGE COLUMN", "CHANGE"):

@@ -19,7 +19,7 @@ _ONLY_ADDS = (
 )
 
 
-class Step(NamedTuple):
+class BlockStep(NamedTuple):
     """`certain` steps run exactly once. Of the others, those that `only_add` can be run all the same."""
 
     statement: OriginalStatement
@@ -27,7 +27,7 @@ class Step(NamedTuple):
     only_adds: bool = False
 
 
-def steps(cursor: Cursor) -> list[Step]:
+def steps(cursor: Cursor) -> list[BlockStep]:
     """What `DO $$ ... $$` holds. A condition, or the head of a loop, is a step of its own."""
     cursor.expect("DO")
     cursor.accept("LANGUAGE PLPGSQL")
@@ -36,15 +36,15 @@ def steps(cursor: Cursor) -> list[Step]:
     if body.kind != "string" or not cursor.done:
         raise MigrationError("DO runs procedural code that is not one block of PL/pgSQL", remedy=OUR_LIMIT)
     if (plain := _plain(body.content, body.line, cursor.dialect)) is not None:
-        return [Step(statement, certain=True) for statement in plain]
+        return [BlockStep(statement, certain=True) for statement in plain]
     found = []
     for piece in split(body.content, cursor.dialect, body.line).up:
         rest = Cursor.over(piece, cursor.dialect)
         while (head := _head(rest)) is not None:
-            found += [] if head.done else [Step(_statement(head), certain=False)]
+            found += [] if head.done else [BlockStep(_statement(head), certain=False)]
         if not rest.done:
             statement = _statement(rest)
-            found.append(Step(statement, False, _only_adds(Cursor.over(statement, cursor.dialect))))
+            found.append(BlockStep(statement, False, _only_adds(Cursor.over(statement, cursor.dialect))))
     return found
 
 

@@ -8,8 +8,6 @@ from sqlglot import Dialect
 
 from contract_court.sql.dialects import traits
 
-# Elsewhere a function that is called from a query can't write.
-_FUNCTIONS_MAY_WRITE = ("postgres", "mysql")
 _BUILT_IN = re.compile(
     r"(jsonb?|array|regexp|string|to|ts|st|pg|make|uuid|gen|quote|inet|xml|date|time|utc|convert)_\w+"
     r"|\w+_to_(jsonb?|tsquery|array)|\w+_timestamp|setweight|unaccent|crypt|digest|hmac|btrim|hstore|xpath"
@@ -39,6 +37,6 @@ def is_standard(name: str, dialect: str) -> bool:
 
 def may_write(name: str, dialect: str) -> bool:
     """Whether a function whose text the source doesn't show could be one of the user's that writes."""
-    if traits(dialect).family not in _FUNCTIONS_MAY_WRITE:
+    if not traits(dialect).functions_may_write:
         return False
     return not (_BUILT_IN.fullmatch(name) or is_standard(name, dialect) or name in duckdb_words())

@@ -29,6 +29,7 @@ from contract_court.migrations.translation.namespace import DEFAULT_SCHEMAS, TEM
 from contract_court.migrations.translation.passed_over import OUR_LIMIT
 from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import EMPTY, TrackedColumn, TrackedTable
+from contract_court.sql.dialects import traits
 from contract_court.sql.relations import Relation, quote
 
 _CLONES = ("CLONE", "DEEP CLONE", "SHALLOW CLONE", "COPY")
@@ -175,7 +176,7 @@ def swap(state: TranslationState, one: TrackedTable, other: TrackedTable) -> Non
 def drop_schema(cursor: Cursor, state: TranslationState) -> None:
     optional = cursor.accept("IF EXISTS")
     name = cursor.dotted()
-    cascades = cursor.accept("CASCADE", "RESTRICT") == "CASCADE" or state.family in ("mysql", "snowflake")
+    cascades = cursor.accept("CASCADE", "RESTRICT") == "CASCADE" or traits(state.dialect).drop_schema_cascades
     cursor.finish()
     for table in _tables_in(state, name, required=cascades and not optional):
         if not cascades:
