@@ -194,9 +194,13 @@ class ScratchServer:
         )
 
     def install_as_superuser(self, database: str, extension: str, schema: str | None) -> None:
+        place = f"SCHEMA {quote(schema)}" if schema else ""
+        self.run_as_superuser(database, f"CREATE EXTENSION IF NOT EXISTS {quote(extension)} {place} CASCADE")
+
+    def run_as_superuser(self, database: str, sql: str) -> None:
+        """Never for SQL of the user's."""
         with closing(connect(self._conninfo, dbname=database)) as admin:
-            place = f"SCHEMA {quote(schema)}" if schema else ""
-            admin.execute(f"CREATE EXTENSION IF NOT EXISTS {quote(extension)} {place} CASCADE")
+            admin.execute(sql)
 
     def terminate(self, backend: int) -> None:
         """Unlike a cancelled query, this can't be caught, and no setting of the session turns it off."""

@@ -9,6 +9,7 @@ from typing import Literal
 import psycopg
 from psycopg.pq import TransactionStatus
 
+from contract_court.engines.postgres import all_triggers
 from contract_court.engines.postgres.connections import Connection, connect, describe
 from contract_court.engines.postgres.database import QueryTimeoutError, ScratchDatabase
 from contract_court.engines.postgres.errors import PostgresUnavailableError
@@ -28,6 +29,10 @@ _ADMINISTRATIVE = re.compile(
 )
 _COPY_ROWS = re.compile(r"(COPY\s[^;]*;)[^\n]*\n(.*)\\\.", re.IGNORECASE | re.DOTALL)
 _NEVER_RUN = re.compile(r"((CREATE|ALTER|DROP) PUBLICATION|ALTER (ROLE|USER)(?! MAPPING))\b", re.IGNORECASE)
+# A superuser's way to fill a table faster. The rows are the same if its indexes are kept up meanwhile.
+_INDEX_UPKEEP = re.compile(
+    r"UPDATE (pg_catalog\.)?pg_index SET indisready ?= ?(TRUE|FALSE) WHERE\b", re.IGNORECASE
+)
 _AUTHORIZATION = re.compile(
     rf"(CREATE\s+SCHEMA\s.*?)\bAUTHORIZATION\s+({_NAME})\s*", re.IGNORECASE | re.DOTALL
 )
@@ -112,6 +117,9 @@ def _execute(database: ScratchDatabase, connection: Connection, statement: State
     plain, sql = _plain(statement.sql), statement.sql
     if _NEVER_RUN.match(plain):
         return False
+    if _INDEX_UPKEEP.match(plain):
+        return True
+    sql = all_triggers.as_call(plain) or sql
     if (named := _AUTHORIZATION.fullmatch(sql)) is not None:
         sql = named[1] + (named[2] if re.search(r"(?i)(SCHEMA|EXISTS)\s+$", named[1]) else "")
     forgiven: tuple[type[psycopg.Error], ...] = ()
@@ -146,6 +154,8 @@ def _execute(database: ScratchDatabase, connection: Connection, statement: State
 def _provide(database: ScratchDatabase, statements: Sequence[Statement]) -> None:
     """Make beforehand the roles and the harmless extensions that only a superuser can."""
     server = database.site.server
+    if any(all_triggers.as_call(_plain(each.sql)) for each in statements if "trigger" in each.sql.lower()):
+        server.run_as_superuser(database.name, all_triggers.DEFINITION)
     for statement in statements:
         text = re.sub(r"--[^\n]*", "", statement.sql)
         server.add_placeholder_roles(_name(name) for name in _NEW_ROLE.findall(text))
