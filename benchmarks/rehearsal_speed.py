@@ -16,7 +16,7 @@ from contract_court.engines.postgres.connections import connect
 from contract_court.engines.postgres.private_server import find_program, private_server
 from contract_court.engines.postgres.scratch_server import OLDEST_VERSION
 
-TABLES, ROWS, FEW_ROWS, UNTOUCHED_ROWS, REPORTS = 200, 100_000, 100, 2_000_000, 5
+TABLES, ROWS, FEW_ROWS, UNTOUCHED_ROWS, REPORTS = 200, 100_000, 100, 1_000_000, 5
 DATABASE, BIGGER = "shop", "bigger"
 MIGRATION = Path("migrations/001_dollars.sql")
 TOUCH = """

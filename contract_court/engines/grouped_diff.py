@@ -115,8 +115,13 @@ class GroupedDiffQueries(ABC):
             return f"count(CASE WHEN {off} THEN 1 END)"
 
         order = f"{name} * side" if guesses[0][0] < 0 else name
-        facing = self._facing(self._both([*unchanged, pair]), unchanged, [order], [name])
-        [counts] = self.run(f"SELECT {', '.join(misses(*guess) for guess in guesses)} FROM {facing}")
+        both, listed = self._both([*unchanged, pair]), ", ".join(misses(*guess) for guess in guesses)
+        # The unchanged columns usually hold a key, and then rows face each other without a sort.
+        for sort in ([], [order]) if unchanged else ([order],):
+            facing = self._facing(both, unchanged, sort, [name])
+            [(most, *counts)] = self.run(f"SELECT max(sides), {listed} FROM {facing}")
+            if most <= 2:
+                break
         return next((guess for guess, missed in zip(guesses, counts, strict=True) if not missed), None)
 
     def unmatched_rows(self, context: Sequence[Pair], differing: Sequence[Pair]) -> Samples:
@@ -156,15 +161,18 @@ class GroupedDiffQueries(ABC):
         return f"{self.subquery(' UNION ALL '.join(map(select, SIDES)))} both_sides"
 
     def _facing(self, both: str, exact: Sequence[Pair], order: Sequence[str], names: Sequence[str]) -> str:
-        """Among rows that agree in the `exact` columns, the nth of each side in this order, side by side."""
+        """Among rows that agree in the `exact` columns, the nth of each side in this order, side by side.
+
+        With no order, all rows that agree make one group, whose size is `sides`.
+        """
         place = f"row_number() OVER (PARTITION BY {self._listed(exact, 'side')} ORDER BY {', '.join(order)})"
         values = ", ".join(
             f"max(CASE WHEN side = {_SIGNS[side]} THEN {name} END) AS {side}_{name}"
             for name in names
             for side in SIDES
         )
-        numbered = f"(SELECT *, {place} AS place FROM {both}) numbered"
-        grouped = f"GROUP BY {self._listed(exact, 'place')}"
+        numbered = f"(SELECT *, {place} AS place FROM {both}) numbered" if order else both
+        grouped = f"GROUP BY {self._listed(exact, 'place') if order else self._listed(exact)}"
         return f"(SELECT count(*) AS sides, {values} FROM {numbered} {grouped}) facing"
 
     def _apart(self, before: str, after: str) -> str:

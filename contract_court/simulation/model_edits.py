@@ -193,7 +193,7 @@ class EditSearch:
 
     def _equals(self, model: Model, baseline: BaselineTables, after: Table | Failure) -> bool:
         before = baseline.models.get(model.id)
-        diff = self.runner.compare(before, after) if before and isinstance(after, Table) else None
+        diff = self.runner.compare(before, after, brief=True) if before and isinstance(after, Table) else None
         return isinstance(diff, TableDiff) and not strictly(diff).changed
 
 

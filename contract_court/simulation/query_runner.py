@@ -72,10 +72,13 @@ class QueryRunner:
         return self.derive(lambda name: f"SELECT {listed} FROM {name}", table)
 
     def compare(
-        self, before: Table, after: Table, renames: Mapping[str, str] | None = None
+        self, before: Table, after: Table, renames: Mapping[str, str] | None = None, brief: bool = False
     ) -> TableDiff | Failure:
+        """A `brief` diff may only name the columns that differ, without totals, factors or rows."""
         key = (before.handle, after.handle, frozenset((renames or {}).items()))
         if key not in self._compared:
+            if brief:
+                return self.sandbox.compare(before, after, renames, brief)
             self._compared[key] = self.sandbox.compare(before, after, renames, self._brief)
         return self._compared[key]
 

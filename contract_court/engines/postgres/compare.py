@@ -12,7 +12,8 @@ from contract_court.engines.postgres.store import StoredTable
 from contract_court.sql.relations import quote
 
 _MOMENTS = {"DATE": "date", "TIMESTAMP": "timestamp", "TIMESTAMP WITH TIME ZONE": "timestamptz"}
-_PLAIN = ("int2", "int4", "int8", "bool", "uuid")
+_INTEGERS = ("int2", "int4", "int8")
+_PLAIN = (*_INTEGERS, "bool", "uuid")
 
 
 class PostgresDiffQueries(GroupedDiffQueries):
@@ -69,6 +70,8 @@ class PostgresDiffQueries(GroupedDiffQueries):
 
     def total(self, pair: Pair, side: Side) -> str:
         column = self.column(pair, side)
+        if self._attributes[side][column_on(pair, side).name].type.base in _INTEGERS:
+            return self.double(f"sum({column}::int8)")
         return (
             self.double(f"sum({column}::numeric)")
             if digits(column_on(pair, side).type)

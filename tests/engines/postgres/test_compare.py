@@ -81,3 +81,11 @@ def test_cents_to_dollars_has_totals_a_factor_and_samples(sandbox):
     (column,) = diff.columns
     assert (column.before, column.after, column.factor, column.rounded) == (6899, 69, 0.01, True)
     assert (diff.samples.after, diff.samples.paired) == ((("1", "20"), ("2", "49")), True)
+
+
+@pytest.mark.parametrize(
+    ("after", "factor"), [("(1, 3), (1, 1), (2, 5)", 0.01), ("(1, 3), (1, 2), (2, 4)", None)]
+)
+def test_a_factor_must_fit_each_of_the_rows_that_share_their_other_columns(sandbox, after, factor):
+    (column,) = compared(sandbox, "(1, 100), (1, 300), (2, 500)", after, "id, a").columns
+    assert column.factor == factor
