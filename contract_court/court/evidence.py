@@ -130,6 +130,6 @@ class EvidenceReader:
 
     def _sql(self, name: str) -> str:
         try:
-            return "\n;".join(statement.text for statement in self._simulator.read(self.paths[name]).up)
+            return "\n;".join(self._simulator.read(self.paths[name]).texts)
         except CourtError:
             return ""  # An old file that we can't read shows nothing.

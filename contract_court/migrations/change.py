@@ -9,6 +9,8 @@ from contract_court.engines.protocol import Statement
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.sql.relations import Relation
 
+CODE_CALL = "call migrate_command"
+
 
 @dataclass(frozen=True)
 class OriginalStatement:
@@ -52,6 +54,13 @@ class Change:
     down_fault: str = ""
     command: MigrateCommand | None = None
     up_fault: str = ""
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The up statements. For code that can't be read, one that stands for its content, and never runs."""
+        if self.up_fault:
+            return (f"{CODE_CALL}('{self.digest}')",)
+        return tuple(statement.text for statement in self.up)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def measurement_of(
     return Measurement(
         change=applied.name,
         file=_file(run),
-        sql=";\n".join(each.text.rstrip("; \n") for change in applied.changes for each in change.up),
+        sql=";\n".join(text.rstrip("; \n") for change in applied.changes for text in change.texts),
         effects=applied.landed.effects if applied.landed else applied.migrated.effects,
         findings=findings,
         tables=applied.landed.summaries if applied.landed else _written_tables(applied),

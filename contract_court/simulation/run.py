@@ -79,8 +79,7 @@ class SimulationRun:
         """Stages belong together if they have the same digest."""
         applied, selection = self.applied, self.applied.selection
         facts = (
-            [statement.text for change in applied.changes for statement in change.up],
-            [change.digest for change in applied.changes if change.command],
+            [text for change in applied.changes for text in change.texts],
             applied.earlier,
             sorted((model.id, model.sql) for model in (*selection.baseline, *selection.needed)),
             sorted((r.key, repr(table.columns), table.rows) for r, table in applied.before.items()),

@@ -8,6 +8,7 @@ from itertools import count, pairwise
 
 from contract_court.contracts.format.digests import digest_of
 from contract_court.contracts.format.document import Clause, Promise
+from contract_court.migrations.change import CODE_CALL
 from contract_court.negotiation.sql_words import Words, assigned, statements
 from contract_court.negotiation.terms import listed
 from contract_court.simulation.results import Effect, EffectKind, Measurement
@@ -67,6 +68,8 @@ def statements_behind(effect: Effect | Clause, sql: str) -> list[Words]:
     created = {name for words in every if words[0] == "create" for name in _created(words)}
     tables = _names_of(effect.table, every) | created
     script = [words for words in every if not tables.isdisjoint(words)]
+    if not script:
+        return [words for words in every if " ".join(words[:2]) == CODE_CALL]
     alters = [words for words in script if words[0] == "alter"]
     unrelated = {words for words in alters if (columns | created).isdisjoint(words)}
     behind = [words for words in script if words not in unrelated]

@@ -53,6 +53,10 @@ def steps_for(
     rules: Mapping[str, TableRules],
 ) -> PlanSql:
     """The plan's SQL. With no successor there is no expand step, and the change is the retire step."""
+    if not promises and change.up_fault:
+        return PlanSql(
+            (), (f"-- This step is {change.name} itself, which is code. Ship that file as it is.",)
+        )
     if not promises:
         return PlanSql((), tuple(passage.text for passage in change.up))
     spelling = Spelling(change.dialect)

@@ -210,6 +210,16 @@ def test_no_advance_is_unchecked_and_its_waiver_ends_with_an_edit(alembic):
     assert rules(alembic) == {"b2_step": ["unchecked"]}
 
 
+def test_a_contract_on_what_code_deletes_does_not_cover_other_code(alembic):
+    delete = IN_ORM.format("session.delete(order)")
+    Court.open(alembic.root).negotiate(revision(alembic, "b2", "a1", delete))
+    (retire,) = alembic.root.glob("contracts/**/*.retire.sql")
+    assert "b2_step itself" in retire.read_text()
+    assert "no-contract" not in rules(alembic)["b2_step"]
+    revision(alembic, "b2", "a1", delete.replace(">", "<"))
+    assert "no-contract" in rules(alembic)["b2_step"]
+
+
 def test_the_base_branchs_command_runs(alembic):
     for words in ("init -q", "add -A", "-c user.name=t -c user.email=t@example.com commit -qm base"):
         subprocess.run(["git", *words.split()], cwd=alembic.root, check=True)
