@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from typer import Option
 from contract_court.cli import console
 from contract_court.cli.boundary import ExitStatus
 from contract_court.cli.options import Manifest, ProjectDir
+from contract_court.court.application import FoundApplication, find_application
 from contract_court.errors import CourtError
 from contract_court.files.atomic import write_atomic
 from contract_court.migrations.folder import change_name, detect_tool, discover, find_folder, search_folders
@@ -30,7 +32,7 @@ TEMPLATE = """\
 {migrations}
 # Without a history table, `check` takes every file as pending. Name the last one that has shipped.
 # applied_through: {last}
-
+{application}
 # Let your dbt build the models that their compiled SQL can't stand for. This runs the project's code.
 # with_dbt: true
 
@@ -62,19 +64,28 @@ def init(
     manifest_path(settings)  # Refuses a folder that is no dbt project, before anything is written there.
     folder, others = (settings.migrations, []) if settings.migrations else _folders(settings.project_dir)
     files = discover(folder) if folder else []
+    application = FoundApplication() if settings.application.is_set else find_application(settings, files)
 
     if file := settings_file(settings.project_dir):
         if folder and folder != (settings.migrations or find_folder(settings.project_dir)):
             others = [folder]  # No command finds it until the file names it.
             folder, files = None, []
+        application = replace(application, is_certain=False)
         banner = Banner("ready", Tone.GOOD, f"{shown_path(file)} exists already, and is left as it is")
     else:
         file = settings.project_dir / FILE_NAMES[0]
-        write_atomic(file, _settings_text(settings.project_dir, folder, files))
+        write_atomic(file, _settings_text(settings.project_dir, folder, files, application))
         banner = Banner("ready", Tone.GOOD, f"wrote {shown_path(file)}")
 
     found = _migrations(settings.project_dir, folder, files, others)
-    console.show([banner, *section("Migrations", found), *_reports_and_next(settings, files)])
+    console.show(
+        [
+            banner,
+            *section("Migrations", found),
+            *_application(application),
+            *_reports_and_next(settings, files),
+        ]
+    )
     return ExitStatus.CLEAR
 
 
@@ -112,10 +123,37 @@ def _yaml_string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)  # A JSON string is a YAML string too.
 
 
-def _settings_text(root: Path, folder: Path | None, files: list[Path]) -> str:
+def _application(found: FoundApplication) -> list[Block]:
+    if not found.settings:
+        return []
+    text = "The sources look like a loader's copy of an application's tables. " + (
+        "Check this map, which is now in court.yml:"
+        if found.is_certain
+        else "If the migrations run on that application, put in court.yml:"
+    )
+    reach = "For a Postgres application, give read access to it as CONTRACT_COURT_APPLICATION_URL."
+    return section("Application", [Text(text), Code(found.settings.rstrip()), Text(reach)])
+
+
+def _application_lines(found: FoundApplication) -> str:
+    lines = (
+        f"\n# The SQL that the migrations are written in.\ndialect: {found.dialect}\n"
+        if found.dialect
+        else ""
+    )
+    if found.is_certain:
+        lines += (
+            f"\n# The migrations run on an application, and a loader copies its tables.\n{found.settings}"
+        )
+    return lines
+
+
+def _settings_text(root: Path, folder: Path | None, files: list[Path], found: FoundApplication) -> str:
     migrations = _migrations_line(root, folder) if folder else "# migrations: migrations"
     last = change_name(files[-1]) if files else "001_first"
-    return TEMPLATE.format(migrations=migrations, last=_yaml_string(last))
+    return TEMPLATE.format(
+        migrations=migrations, last=_yaml_string(last), application=_application_lines(found)
+    )
 
 
 def _reports_and_next(settings: Settings, files: list[Path]) -> list[Block]:

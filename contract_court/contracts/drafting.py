@@ -10,11 +10,11 @@ from contract_court.contracts.format.store import StoredContract
 from contract_court.contracts.gate.blame import harmful
 from contract_court.contracts.matching import ContractMatch
 from contract_court.contracts.plan.proof import Proof
-from contract_court.contracts.plan.steps import PlanSql, script
+from contract_court.contracts.plan.step_files import StepFiles
+from contract_court.contracts.plan.steps import PlanSql
 from contract_court.contracts.plan.stored_rows import only_stored_rows_are_wrong, with_stored_rows_step
 from contract_court.contracts.results import Settlement, TalksOutcome
 from contract_court.contracts.standing import set_by
-from contract_court.migrations.change import Change
 from contract_court.negotiation.terms import Terms, listed
 from contract_court.negotiation.transcript import Escalation, Talks
 from contract_court.simulation.results import Measurement, Status
@@ -81,7 +81,7 @@ def draft_version(
     return Draft(contract, files, needs_plan=True)
 
 
-def with_plan(draft: Draft, steps: PlanSql, proof: Proof, measurement: Measurement, change: Change) -> Draft:
+def with_plan(draft: Draft, steps: PlanSql, proof: Proof, measurement: Measurement, form: StepFiles) -> Draft:
     """The draft with its plan, and with the plan's files laid out for the change's migration tool."""
     contract, summary = draft.contract, proof.summary
     effects = harmful(measurement)
@@ -91,17 +91,19 @@ def with_plan(draft: Draft, steps: PlanSql, proof: Proof, measurement: Measureme
             f" The migration also {describe(others)}: that affects no report, and is left to ship apart."
         )
 
-    endings = ("expand.sql", "retire.sql", "remedy.diff")
+    endings = (f"expand.{form.suffix}", f"retire.{form.suffix}", "remedy.diff")
     expand, retire, patch = (store.file_name(contract.name, contract.version, ending) for ending in endings)
     remarks = [
         f"Retire step of the contract {contract.name}. The gate allows it from the contract's ends_on."
     ]
-    files = {**draft.files, retire: script(steps.retire, change.tool, retire, remarks)}
+    files = {**draft.files, retire: form.retire(steps, retire, remarks)}
     if steps.expand:
         remarks = [f"Expand step of the contract {contract.name}. Apply it by starts_on.", steps.in_step]
-        files[expand] = script(steps.expand, change.tool, expand, remarks)
-    plan = Plan(retire, expand if steps.expand else None, change.dialect, steps.in_step, proof.holds, summary)
-    plan = replace(plan, migration=measurement.file, migration_digest=change.digest)
+        files[expand] = form.expand(steps, expand, remarks)
+    plan = Plan(
+        retire, expand if steps.expand else None, form.change.dialect, steps.in_step, proof.holds, summary
+    )
+    plan = replace(plan, migration=measurement.file, migration_digest=form.change.digest)
     if move := proof.move:
         files |= {patch: move.diff} if move.diff else {}
         # A report that fails or can't be measured may yet move, so then the measurement's word stands.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 
@@ -97,11 +98,19 @@ class EvidenceReader:
         state = self._simulator.state if promises else None
         moves: dict[str, tuple[Promise, ...]] = {}
         for promise in promises:
-            reports = reports_moving_to(promise, state, self._simulator.project) if state else set()
+            reports = (
+                reports_moving_to(self._landed(promise), state, self._simulator.project) if state else set()
+            )
             # Once the old column is retired, its successor is a column like any other.
             if reports and self.has(promise.table, promise.column):
                 moves |= {name: (*moves.get(name, ()), promise) for name in reports}
         return moves
+
+    def _landed(self, promise: Promise) -> Promise:
+        """The promise in the names by which the models know its columns."""
+        table, column = self._simulator.landed_name(promise.table, promise.column)
+        _, successor = self._simulator.landed_name(promise.table, promise.successor)
+        return replace(promise, table=table, column=column, successor=successor)
 
     def with_earlier(self, measurement: Measurement, changes: Sequence[Change]) -> list[Change]:
         """What the measurement ran: with the pending changes that it needed, less applied changesets."""

@@ -149,7 +149,12 @@ class Negotiator:
             settings = overridden(settings, overrides, measurement.change, project)
         needs = self._needs(measurement, settings)
         limits = limits_for(measurement, project, settings, flags)
-        if not is_reversible(harmful(measurement)) or only_stored_rows_are_wrong(measurement):
+        # A loader copies tables, so a view can't stand in for one.
+        if (
+            measurement.landing
+            or not is_reversible(harmful(measurement))
+            or only_stored_rows_are_wrong(measurement)
+        ):
             limits = replace(limits, max_view_days=0)
         gaps = self._gaps(measurement, change)
         waits = [waiting_words(measurement)] if self._reader.only_waits(measurement) else []

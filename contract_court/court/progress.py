@@ -84,17 +84,18 @@ class ProgressReader:
                 yield model
 
     def _reading(self, model: Model, table: str, column: str | None) -> bool:
-        relation = next((each for each in model.inputs if same(str(each), table)), None)
+        landed, name = self._simulator.landed_name(table, column or "")
+        relation = next((each for each in model.inputs if same(str(each), landed)), None)
         if relation is None or column is None:
             return relation is not None
         if model.named_columns is not None:
-            return not model.named_columns.isdisjoint((column.lower(), EVERY_COLUMN))
-        columns, dialect = self._simulator.columns(table) or (), self._simulator.project.dialect
-        if not any(same(each.name, column) for each in columns):
-            columns = (*columns, Column(column, "VARCHAR"))  # It is gone, and a model may still ask for it.
-            if not mentions(model.sql, column, dialect):
-                return False
-        return column.lower() in reads(model.sql, dialect, {relation: columns}).columns[relation]
+            return not model.named_columns.isdisjoint((name.lower(), EVERY_COLUMN))
+        columns, dialect = self._simulator.warehouse_columns(landed), self._simulator.project.dialect
+        if not self._reader.has(table, column) and not mentions(model.sql, name, dialect):
+            return False
+        if not any(same(each.name, name) for each in columns):
+            columns = (*columns, Column(name, "VARCHAR"))  # It is gone, and a model may still ask for it.
+        return name.lower() in reads(model.sql, dialect, {relation: columns}).columns[relation]
 
     def _rebuilt(self, contract: Contract) -> bool:
         """Whether the stored tables are such that dbt's next run gives the reports of a full rebuild."""

@@ -1,9 +1,11 @@
 """What a plan must know of a Postgres table: its triggers, and each column's default and constraints."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from contract_court.contracts.plan.sync import ColumnRules, TableRules
+from contract_court.engines.protocol import Sandbox
 from contract_court.simulation.run import SimulationRun
+from contract_court.sql.relations import Relation
 
 _ON_UPDATE = 16  # A bit of pg_trigger.tgtype.
 _TRIGGERS = f"""
@@ -37,12 +39,19 @@ def table_rules(run: SimulationRun, tables: Collection[str]) -> dict[str, TableR
             for relation in wanted
             if objects.complete
         }
+    return postgres_rules(run.runner.sandbox, wanted, set(map(str, run.applied.selection.project.producers)))
+
+
+def postgres_rules(
+    sandbox: Sandbox, wanted: Iterable[Relation], built: Collection[str]
+) -> dict[str, TableRules]:
+    """From a scratch Postgres, and none from another sandbox. `built` names dbt's own views."""
+    if sandbox.dialect != "postgres":
+        return {}
     # Imported here, as it needs the postgres extra.
     from contract_court.engines.postgres.sandbox import PostgresSandbox
 
-    sandbox, built = run.runner.sandbox, set(map(str, run.applied.selection.project.producers))
-    if not isinstance(sandbox, PostgresSandbox):
-        return {}
+    assert isinstance(sandbox, PostgresSandbox)
     database, found = sandbox.original, {}
     for relation in wanted:
         if (table := sandbox.find(database.catalog, relation)) is None:

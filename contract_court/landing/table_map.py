@@ -11,6 +11,8 @@ from contract_court.sql.relations import Relation
 
 # The application's database goes by this name in a sandbox. Results and plans never show it.
 DATABASE = "court_application"
+# MySQL has no schemas, so its tables are shown under this one. A plan's SQL leaves it out.
+NO_SCHEMA = "application"
 SAME_NAMES = {"*.*": "{schema}.{table}"}
 
 _DEFAULT_SCHEMAS = {"postgres": "public", "redshift": "public", "tsql": "dbo", "fabric": "dbo"}
@@ -19,8 +21,8 @@ _EXAMPLE = 'Write it like "public.*": "raw_app.app_{table}".'
 
 
 def default_schema(dialect: str) -> str:
-    """Where a table with a bare name is. MySQL has no such schema, so one is made up."""
-    return _DEFAULT_SCHEMAS.get(dialect, "application")
+    """Where a table with a bare name is."""
+    return _DEFAULT_SCHEMAS.get(dialect, NO_SCHEMA)
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,8 @@ def limits_for(
 ) -> Limits:
     """The owner's limits for a change. Across several tables, the tightest of each holds."""
     tables = sorted({effect.table for effect in measurement.effects}) or [""]
+    if measurement.landing:  # The talks are about what the models read.
+        tables = [table for table in tables if table in measurement.landing.tables] or tables
     each = [_table_limits(table, measurement, project, settings, flags) for table in tables]
     return Limits(
         owner=", ".join(dict.fromkeys(limits.owner for limits in each)),
@@ -168,7 +170,8 @@ def _with_stated(need: Need, party: Model | Exposure, settings: Settings) -> Nee
 def _table_limits(
     table: str, measurement: Measurement, project: Project, settings: Settings, flags: OwnerSettings
 ) -> Limits:
-    sources = [source for source in project.sources if str(source.relation).lower() == table.lower()]
+    landed = measurement.landing.warehouse_table(table) if measurement.landing else table
+    sources = [source for source in project.sources if str(source.relation).lower() == landed.lower()]
     file = PurePath(measurement.file)
     levels = [
         ("setting owner", settings.owner),
@@ -176,7 +179,7 @@ def _table_limits(
         *((f"meta of {table}", _from_meta(OwnerSettings, _LIMIT_KEYS, table, s.meta)) for s in sources),
         *(
             (f"setting tables.{key}", level)
-            for key, level in _matching(settings.tables, table, table.rpartition(".")[2])
+            for key, level in _matching(settings.tables, table, landed, table.rpartition(".")[2])
         ),
         *(
             (f"setting changes.{key}", level)

@@ -42,6 +42,7 @@ def measurement_payload(measurement: Measurement) -> Payload:
         "after": measurement.after,
         "engine": measurement.engine,
         "rehearsed_on": measurement.rehearsed_on,
+        "landing": measurement.landing,
         "transpiled_from": measurement.transpiled_from,
         "sample": measurement.sample,
         "notes": measurement.notes,

@@ -1,7 +1,9 @@
 """The stages' results, put together as one measurement."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from contract_court.blind_spots import BlindSpot
 from contract_court.simulation.applied_change import AppliedChange
@@ -77,6 +79,8 @@ def _file(run: SimulationRun) -> str:
     if not run.applied.changes:
         return ""
     path, root = run.applied.changes[-1].path.absolute(), run.settings.project_dir
+    if run.applied.landed:  # The application's checkout lies beside the project, wherever that is.
+        return Path(os.path.relpath(path, root)).as_posix()
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 

@@ -32,7 +32,7 @@ def stages() -> tuple[Stage, ...]:
     return (
         Stage(
             "rehearsal",
-            "The migration, executed on a throwaway copy of the source: what it did, and where it ran.",
+            "The migration, executed on a throwaway copy of its database, and landed in the warehouse.",
             rehearsal,
             RehearsalResult,
         ),
@@ -76,7 +76,10 @@ def run_stages(run: SimulationRun) -> Measurement:
 
 
 def rehearsal(run: SimulationRun) -> RehearsalResult:
-    """Opening the run has executed the migration, so a job may leave this stage out."""
+    """Opening the run has executed the migration and landed it, so a job may leave this stage out.
+
+    The effects are on the migration's own database, and the tables are the warehouse's.
+    """
     applied = run.applied
 
     def rows(table: Table | None) -> int | None:
@@ -86,7 +89,7 @@ def rehearsal(run: SimulationRun) -> RehearsalResult:
     return RehearsalResult(
         applied.name,
         applied.rehearsed_on,
-        applied.migrated.effects,
+        applied.landed.effects if applied.landed else applied.migrated.effects,
         {str(each): (rows(applied.before.get(each)), rows(applied.after.get(each))) for each in written},
         applied.earlier,
         (*applied.notes, *applied.script.notes),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -55,6 +55,7 @@ class Simulator:
         self._open_runs = 0
         self._postgres = PostgresChoice(settings)
         self._route: ApplicationRoute | None = None
+        self._skips_application = False
         self._kept: ExitStack | None = None
         self._latest: tuple[QueryRunner, SourceCatalog] | None = None
 
@@ -147,9 +148,15 @@ class Simulator:
                 if route:
                     route.close()
 
-    def translating(self) -> AbstractContextManager[None]:
-        """Calls in this block stay off Postgres, like a sweep, whose trials are in DuckDB's spelling."""
-        return self._postgres.turned_off()
+    @contextmanager
+    def translating(self) -> Iterator[None]:
+        """Calls in this block stay off Postgres and on the warehouse's tables, as a sweep's trials do."""
+        was, self._skips_application = self._skips_application, True
+        try:
+            with self._postgres.turned_off():
+                yield
+        finally:
+            self._skips_application = was
 
     def _in_sandbox(self, work: Callable[[QueryRunner, SourceCatalog], Result]) -> Result:
         with self.reusing_sandbox():
@@ -169,6 +176,8 @@ class Simulator:
 
     def _application(self) -> ApplicationRoute | None:
         """None where the migrations run on the warehouse itself. Call it while a sandbox is being reused."""
+        if self._skips_application:
+            return None
         if self._route is None and self.settings.application.is_set:
             from contract_court.simulation.application.route import ApplicationRoute
 
@@ -178,7 +187,7 @@ class Simulator:
             )
         return self._route
 
-    def _where_migrations_run(
+    def where_migrations_run(
         self, work: Callable[[QueryRunner, SourceCatalog], Result], changes: Sequence[Change] | None = None
     ) -> Result:
         """In the application's sandbox, if there is one. `changes` are None for work on the history."""
@@ -194,6 +203,12 @@ class Simulator:
                 return table, column
             return self._in_sandbox(lambda _, source: route.landed_name(source, table, column))
 
+    def warehouse_columns(self, table: str) -> tuple[Column, ...]:
+        """Those of a table as the models find it. There are none if there is no such table."""
+        return self._in_sandbox(
+            lambda _, source: source.columns(found) if (found := source.find(table)) else ()
+        )
+
     def cache(self, runner: QueryRunner) -> Cache | None:
         settings = self.settings
         if not (settings.cache and isinstance(runner.sandbox, CachingSandbox)):
@@ -208,7 +223,7 @@ class Simulator:
 
     def _read_history(self, applied_through: str | None) -> History:
         settings = replace(self.settings, applied_through=applied_through)
-        return self._where_migrations_run(
+        return self.where_migrations_run(
             lambda runner, source: read_source_history(runner, source, self._paths, settings)
         )
 
@@ -276,7 +291,7 @@ class Simulator:
 
     def _unapplied(self, changes: Sequence[Change]) -> tuple[Change, ...]:
         """The changes less their applied changesets. One that was applied whole is an error."""
-        if not self.settings.applied_through and not self._where_migrations_run(
+        if not self.settings.applied_through and not self.where_migrations_run(
             lambda _, source: history_relations(source, self._paths, self.settings)
         ):
             return tuple(changes)
@@ -302,7 +317,7 @@ class Simulator:
 
     def _applies(self, changes: Sequence[Change]) -> bool:
         try:
-            self._where_migrations_run(
+            self.where_migrations_run(
                 lambda runner, source: rehearse(runner, source, RehearsalRequest(changes, lambda _: ())),
                 changes,
             )
@@ -320,7 +335,7 @@ class Simulator:
             relation = source.find(table)
             return source.columns(relation) if relation else None
 
-        return self._where_migrations_run(look, after)
+        return self.where_migrations_run(look, after)
 
     def probe(
         self, table: str, select: Callable[[str], str], after: Sequence[Change] = ()
@@ -336,7 +351,7 @@ class Simulator:
                 raise CourtError(f"{table} could not be checked: {result.message}")
             return runner.sandbox.fetch(result, _PROBE_ROWS)
 
-        return self._where_migrations_run(ask, after)
+        return self.where_migrations_run(ask, after)
 
     def replay(self, change: Change) -> Measurement:
         """What a shipped change moved: from an earlier copy of the source, or else by undoing it."""

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from contract_court import limits
-from contract_court.contracts.base.git import GitRef
 from contract_court.contracts.base.needs import needs_out_of_sight, project_on, readers_with_new_owner
+from contract_court.contracts.base.repositories import base_refs
 from contract_court.contracts.base.settings import SettingsEdits
 from contract_court.contracts.format.document import Contract
 from contract_court.contracts.format.signatures import has_persons_word, signed_on
@@ -33,8 +33,9 @@ class BaseBranch:
     """The git ref that a pull request is to be merged into. `head` are the pull request's settings."""
 
     def __init__(self, ref: str, head: Settings) -> None:
-        self._ref = GitRef(ref, head.project_dir)
-        self._settings = SettingsEdits(self._ref, head)
+        refs = base_refs(ref, head)
+        self._ref, self._migrations = refs.project, refs.migrations
+        self._settings = SettingsEdits(refs, head)
         self._contracts = head.contracts
 
     @property
@@ -43,7 +44,8 @@ class BaseBranch:
 
     def is_new(self, path: Path) -> bool:
         """Whether the pull request adds or edits this file."""
-        return not self._ref.files(path) or bool(self._ref.edited(path))
+        ref = self._migrations if self._migrations.holds(path) else self._ref
+        return not ref.files(path) or bool(ref.edited(path))
 
     def compare(
         self, head: ContractFolder, project: Project, deployed: Project | None, today: date

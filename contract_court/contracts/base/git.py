@@ -27,6 +27,12 @@ class GitRef:
         commit = f"{self.ref}^{{commit}}"
         return self._git("rev-parse", "--verify", "--end-of-options", commit).decode().strip()
 
+    def exists(self) -> bool:
+        try:
+            return bool(self._commit)
+        except CourtError:
+            return False
+
     def committed_on(self) -> date:
         return date.fromisoformat(
             self._git("log", "-1", "--no-show-signature", "--format=%cs", self._commit).decode().strip()

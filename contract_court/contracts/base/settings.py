@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from contract_court import limits
-from contract_court.contracts.base.git import GitRef
+from contract_court.contracts.base.repositories import BaseRefs
 from contract_court.contracts.results import Rule, Violation
 from contract_court.errors import CourtError
 from contract_court.files.text import read_text
@@ -39,6 +40,9 @@ _CHANGED_APART = (
     "dialect",
     "placeholders",
     "spark_remote",
+    "application.url",
+    "application.loader",
+    "application.tables",
 )
 _PROFILE_KEYS = "(target|type|path|host|port|dbname|database|catalog|project|schema|dataset)[\"' ]*:"
 
@@ -46,8 +50,9 @@ _PROFILE_KEYS = "(target|type|path|host|port|dbname|database|catalog|project|sch
 class SettingsEdits:
     """`head` are the pull request's settings, with the job's flags and variables."""
 
-    def __init__(self, ref: GitRef, head: Settings) -> None:
-        self._ref = ref
+    def __init__(self, refs: BaseRefs, head: Settings) -> None:
+        self._ref = refs.project
+        self._migrations = refs.migrations
         self._head = head
         self._root = head.project_dir
 
@@ -140,11 +145,11 @@ class SettingsEdits:
     @cached_property
     def _base_files(self) -> set[Path]:
         folders = filter(None, (self._folder, self._base_folder))
-        return {path for folder in folders for path in self._ref.files(folder)}
+        return {path for folder in folders for path in self._migrations.files(folder)}
 
     def _through(self, settings: Settings) -> list[Path]:
         """The repository's migrations that `applied_through` passes over."""
-        if not (settings.applied_through and self._folder and self._ref.holds(self._folder)):
+        if not (settings.applied_through and self._folder and self._migrations.holds(self._folder)):
             return []
         paths = discover(self._folder)
         try:
@@ -156,10 +161,10 @@ class SettingsEdits:
     def _is_brought(self, path: Path) -> bool:
         """Whether the pull request adds or edits this file. To move a migration is neither."""
         namesakes = [other for other in self._base_files if other.name == path.name]
-        return not any(self._ref.is_same(other, path) for other in namesakes)
+        return not any(self._migrations.is_same(other, path) for other in namesakes)
 
     def _is_added(self, path: Path) -> bool:
-        return path not in self._base_files and bool(self._ref.edited(path)) and self._is_brought(path)
+        return path not in self._base_files and bool(self._migrations.edited(path)) and self._is_brought(path)
 
     def _brought_sql(self) -> Path | None:
         folders = [folder for folder in (self._folder, self._base_folder) if folder]
@@ -177,4 +182,4 @@ class SettingsEdits:
 
 def _value(settings: Settings, name: str) -> object:
     """`engine: duckdb` differs from no engine, which lets the project's warehouse decide."""
-    return getattr(settings, name), name == "engine" and settings.engine_is_set
+    return attrgetter(name)(settings), name == "engine" and settings.engine_is_set

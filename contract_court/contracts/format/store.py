@@ -24,7 +24,16 @@ from contract_court.negotiation.transcript import Talks
 
 _NAME_LENGTH = 80
 _VERSION_ENDING = re.compile(r"\.v\d+\.ya?ml$")
-_SIDE_FILES = ("expand.sql", "retire.sql", "remedy.diff", "convert.sql", "refresh.txt", "transcript.json")
+_SIDE_FILES = (
+    "expand.sql",
+    "retire.sql",
+    "expand.py",
+    "retire.py",
+    "remedy.diff",
+    "convert.sql",
+    "refresh.txt",
+    "transcript.json",
+)
 
 
 @dataclass(frozen=True)

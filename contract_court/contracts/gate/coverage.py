@@ -53,7 +53,9 @@ def _is_whole(record: StoredContract, effect: Effect, measurement: Measurement, 
     agreed = [clause for clause in record.contract.effects if same(clause.subject, effect.subject)]
     measured = [clause_of(e, measurement.sql) for e in measurement.effects if e.subject == effect.subject]
     is_same = are_alike(measured, agreed) and covers(record, effect, measurement, evidence)
-    return is_same or _retires(record, effect, evidence)
+    # Consent is to the successor's numbers, and not to the NULLs of a retired column that a loader keeps.
+    is_kept = measurement.landing is not None and measurement.landing.keeps_columns
+    return is_same or (_retires(record, effect, evidence) and not is_kept)
 
 
 def _moves_values(record: StoredContract, promise: Promise) -> bool:

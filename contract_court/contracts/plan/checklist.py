@@ -1,5 +1,6 @@
 """A contract's plan as one ordered list: who does what, by when, and what is done."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -43,6 +44,7 @@ class PlanPaths:
         set_aside: Each file of the original migration that is there, with the place where it is to be kept.
         expand, retire: Where those steps go among the migrations; None if there is no migrations folder.
         retire_placed: Whether the retire step is there already.
+        retire_after: Alembic's latest revision, if the retire step's file names an earlier one as its parent.
     """
 
     here: Path
@@ -52,6 +54,7 @@ class PlanPaths:
     expand: Path | None = None
     retire: Path | None = None
     retire_placed: bool = False
+    retire_after: str | None = None
 
     def typed(self, path: Path, start: Path | None = None) -> str:
         start = start or self.here
@@ -173,6 +176,10 @@ def _moving(contract: Contract, plan: Plan, progress: Progress, paths: PlanPaths
 def _retiring(contract: Contract, plan: Plan, progress: Progress, paths: PlanPaths) -> PlanStep:
     does = f"drops {listed([p.subject for p in contract.successors])}" if plan.expand else "is the migration"
     command = paths.copy(plan.retire, paths.retire) if paths.retire and not paths.retire_placed else ""
+    if command and paths.retire and paths.retire_after:
+        parent = re.sub(r"([\\/&])", r"\\\1", repr(paths.retire_after))
+        edit = shlex.quote(f"s/^down_revision = .*/down_revision = {parent}/".replace("'", '"'))
+        command = f"sed {edit} {paths.typed(paths.folder / plan.retire)} > {paths.typed(paths.retire)}"
     what = (
         "Deploy the retire step"
         if paths.retire_placed

@@ -7,6 +7,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from contract_court.errors import CourtError
+from contract_court.landing.table_map import NO_SCHEMA
 from contract_court.sql.dialects import traits
 from contract_court.sql.relations import split_collation
 
@@ -25,6 +26,7 @@ class Spelling:
         return self._identifier(name).sql(self.dialect)
 
     def table(self, name: str, suffix: str = "") -> str:
+        name = name.removeprefix(f"{NO_SCHEMA}.") if self.dialect == "mysql" else name
         return ".".join(self.name(part) for part in f"{name}{suffix}".split(".", 1))
 
     def type(self, type_: str) -> str:

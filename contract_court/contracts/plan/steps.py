@@ -165,8 +165,9 @@ def script(step: Sequence[str], tool: str, id_: str, remarks: Sequence[str]) -> 
 def _add(spelling: Spelling, promise: Promise, suffix: str = "") -> list[str]:
     table, successor = spelling.table(promise.table, suffix), spelling.name(promise.successor)
     every_row = " WHERE TRUE" if traits(spelling.dialect).update_needs_where else ""
+    add = "ADD" if traits(spelling.dialect).family == "tsql" else "ADD COLUMN"
     return [
-        f"ALTER TABLE {table} ADD COLUMN {successor} {spelling.type(promise.type)}",
+        f"ALTER TABLE {table} {add} {successor} {spelling.type(promise.type)}",
         f"UPDATE {table} SET {successor} = {_value(spelling, promise)}{every_row}",
     ]
 

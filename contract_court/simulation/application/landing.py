@@ -68,6 +68,18 @@ class LandedChange:
         effects = tuple(filter(None, map(self._names.effect, self.effects)))
         return replace(migrated, effects=effects, states=states, moved=moved)
 
+    def in_the_warehouse(
+        self, effects: Sequence[Effect], successors: Mapping[str, str]
+    ) -> tuple[list[Effect], dict[str, str]]:
+        """Effects on the application's tables, and successors by their subject, in the warehouse's names."""
+        landed = [(effect, found) for effect in effects if (found := self._names.effect(effect))]
+        following = (
+            self._names.effect(replace(effect, new_name=successors[effect.subject]))
+            for effect, _ in landed
+            if effect.subject in successors
+        )
+        return [found for _, found in landed], {e.subject: e.new_name for e in following if e and e.new_name}
+
     def for_moved_readers(self, migrated: MigratedSource) -> MigratedSource:
         """The tables without the columns that renames left behind, for an edit that must do without them."""
         renamed = self._synced.followed.keys() - self.tables.script.table_renames.keys()

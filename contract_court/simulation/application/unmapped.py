@@ -51,7 +51,8 @@ class LoadedNamesakes:
             yield
         except MigrationError as error:
             lacks_a_table = "has no table" in error.cause or "relation " in error.cause
-            if lacks_a_table and (proposal := self._proposal(self.tables or _a_few_sources(source))):
+            proposal = self._proposal(self.tables or _a_few_sources(source)) if lacks_a_table else None
+            if proposal and proposal.loader.prefixes:
                 loaded = f"The source has {proposal.loader.title}'s columns."
                 error.remedy = f"{error.remedy} {loaded} {_OFFER.format(proposal)}".strip()
             raise

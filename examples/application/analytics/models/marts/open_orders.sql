@@ -1,0 +1,1 @@
+select count(*) as total from {{ ref('stg_orders') }} where status = 'open'

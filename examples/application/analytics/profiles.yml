@@ -1,0 +1,4 @@
+analytics:
+  target: dev
+  outputs:
+    dev: {type: duckdb, path: warehouse.duckdb}
