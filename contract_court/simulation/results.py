@@ -43,6 +43,14 @@ class Verdict(StrEnum):
     SAFE = "safe"
 
 
+def _statuses(finding: "Finding") -> list[Status]:
+    """A column that comes or goes in a rebuild is not silent where dbt's next run fails on it."""
+    diff, next_run = finding.broken_pass.diff, finding.on_next_run
+    only_shape = diff and not diff.columns and diff.rows_before == diff.rows_after
+    is_loud = only_shape and next_run.status is Status.BROKEN and not next_run.skipped_by
+    return [each.status for each in finding.outcomes if not (is_loud and each == finding.broken_pass)]
+
+
 def verdict_of(statuses: Collection[tuple[bool, Status]]) -> Verdict:
     """From each model's status in each pass, paired with whether the model is a report."""
     if (True, Status.CHANGED) in statuses:
@@ -353,7 +361,7 @@ class Measurement:
 
     @property
     def verdict(self) -> Verdict:
-        return verdict_of([(f.is_report, outcome.status) for f in self.findings for outcome in f.outcomes])
+        return verdict_of([(f.is_report, status) for f in self.findings for status in _statuses(f)])
 
 
 @dataclass(frozen=True)

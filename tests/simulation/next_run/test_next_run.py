@@ -118,6 +118,14 @@ def test_a_snapshot_gets_a_conversion_that_works_and_never_a_refresh(sales, migr
     assert run_sql(root, edited.replace("{{ ref('stg_sales') }}", "stg_sales")) == [(870,)]
 
 
+def test_dropping_a_column_that_a_snapshot_checks_breaks_and_is_not_silent(tmp_path):
+    config = {"materialized": "snapshot", "strategy": "check", "check_cols": ["note"], "unique_key": "id"}
+    nodes = {"versions": {"resource_type": "snapshot", "config": config}}
+    root = make_project(tmp_path, SOURCE, {"versions": f"select * from {SALES}"}, nodes=nodes)
+    measured = simulate(root, "ALTER TABLE raw.sales DROP note")
+    assert (finding(measured, "versions").broken_pass.status, measured.verdict) == ("changed", "breaks")
+
+
 def test_a_change_that_loses_digits_gets_no_conversion(sales):
     root, settings = sales(edited=TOTAL.replace("/ 1", "* 100"))
     assert simulate(root, "UPDATE raw.sales SET amount = amount / 100", **settings).conversion is None
