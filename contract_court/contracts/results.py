@@ -150,6 +150,34 @@ class Case:
         return self.settlement.exit_status
 
 
+NoticeKind = Literal["signed", "signature", "consent", "reminder", "escalated"]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that a team must be told. `Court.notices` returns these.
+
+    Attributes:
+        key: The same for as long as it is the same news.
+        kind: A deal was signed; a signature or consent is awaited; the end is near; or the talks escalated.
+        team: Who is told.
+        variables: The names of the variables that hold the addresses which have yet to get it.
+        change: The migration's name.
+        contract: The contract, unless the talks escalated.
+        steps: Its plan.
+        talks: The talks, if they escalated.
+    """
+
+    key: str
+    kind: NoticeKind
+    team: str
+    variables: tuple[str, ...]
+    change: str
+    contract: Contract | None = None
+    steps: tuple[PlanStep, ...] = ()
+    talks: Talks | None = None
+
+
 @dataclass(frozen=True)
 class Preview:
     """The talks that a sweep's trial would lead to. Nothing is signed."""

@@ -5,7 +5,7 @@ What lies beyond the measurement is imported where it is used, so that `simulate
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from contract_court.contracts.format.document import Contract
     from contract_court.contracts.format.store import ContractFolder
     from contract_court.contracts.format.waiver import Waiver
-    from contract_court.contracts.results import Case, Drift, GateResult, PlanStep, Settlement, Survey
+    from contract_court.contracts.results import Case, Drift, GateResult, Notice, PlanStep, Settlement, Survey
     from contract_court.court.checking import Checker
     from contract_court.court.negotiating import Negotiator
     from contract_court.migrations.change import Change
@@ -127,12 +127,13 @@ class Court(Workspace):
             change = self._measured_change(measurement)
             return self._negotiator().hold_talks(measurement, change, flags, pull_request, overrides)
 
-    def settle(self, measurement: Measurement, talks: Talks) -> Settlement:
+    def settle(self, measurement: Measurement, talks: Talks, *, unattended: bool = False) -> Settlement:
         """The last step of `negotiate`: write the agreed contract and its plan, unless they are on file.
 
         Args:
             measurement: What `simulate` returned.
             talks: What `hold_talks` returned for it. Terms below the configured needs are refused.
+            unattended: Nobody asked for this, so a contract that a person withdrew is not signed again.
 
         Example:
             >>> measurement = court.simulate("001_rename")
@@ -140,7 +141,9 @@ class Court(Workspace):
             'raw-plans-cents-renamed.v1.expand.sql'
         """
         with self.simulator.reusing_sandbox():
-            return self._negotiator().settle(measurement, self._measured_change(measurement), talks)
+            return self._negotiator().settle(
+                measurement, self._measured_change(measurement), talks, unattended
+            )
 
     def require_current(self, talks: Talks) -> None:
         """Refuse talks of another day: terms that cleared every freeze and deadline then may not today."""
@@ -282,6 +285,22 @@ class Court(Workspace):
         """What is on file for each contract, with its plan's steps."""
         with self.simulator.reusing_sandbox():
             return tuple(map(self._negotiator().settlement, self._folder().readable()))
+
+    def notices(
+        self,
+        talks: Sequence[Talks] = (),
+        *,
+        was_sent: Callable[[str, str], bool] = lambda key, variable: False,
+    ) -> list[Notice]:
+        """What the teams that have `notify` are to be told today. Nothing is sent.
+
+        Args:
+            talks: The latest talks on each pending change, for their escalations.
+            was_sent: Says, of a notice's key and a variable's name, that the notice has gone there.
+        """
+        from contract_court.court.noticing import NoticeReader
+
+        return NoticeReader(self, was_sent).due(talks)
 
     def withdraw_abandoned(self) -> tuple[str, ...]:
         """Withdraw the contracts that only agents signed and whose change was given up, and name them."""

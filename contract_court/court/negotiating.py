@@ -8,7 +8,7 @@ from pathlib import Path
 from contract_court.contracts import drafting
 from contract_court.contracts.drafting import Draft, settlement_of
 from contract_court.contracts.format import signatures, store
-from contract_court.contracts.format.clauses import is_reversible
+from contract_court.contracts.format.clauses import are_alike, is_reversible
 from contract_court.contracts.format.document import Contract, Withdrawal
 from contract_court.contracts.format.store import StoredContract
 from contract_court.contracts.gate.blame import harmful
@@ -73,10 +73,17 @@ class Negotiator:
         narrowed = self._reader.with_blame_narrowed(measurement)
         return self._talks(self._talks_input(narrowed, change, flags, pull_request, overrides))
 
-    def settle(self, measurement: Measurement, change: Change, talks: Talks) -> Settlement:
+    def settle(
+        self, measurement: Measurement, change: Change, talks: Talks, unattended: bool = False
+    ) -> Settlement:
         require_configured_needs(talks, self._needs(measurement, self._settings))
         if talks.terms:
             measurement = self._reader.with_blame_narrowed(measurement)
+            match = self._match(measurement)
+            ended = match.record.contract.withdrawal if match.record else None
+            is_ended = unattended and ended and ended.signer == "person"
+            if is_ended and match.record and are_alike(match.clauses, match.record.contract.effects):
+                return settlement_of(match.record)
         return self._with_withdrawals(self._settle(measurement, change, talks))
 
     def preview(self, trial: SweepTrial) -> Preview:

@@ -55,7 +55,7 @@ class ProgressReader:
             set_aside=is_replaced or not is_pending or (retired and not promises),
             expand_placed=expanded or all(map(reader.log.will_add, promises)),
             expanded=expanded,
-            moved=not any(self._readers(contract)) and (retired or not moves_with_retire),
+            moved=not any(self.readers(contract)) and (retired or not moves_with_retire),
             retired=retired,
             stored_rows_mended=retired
             and bool(plan and (plan.convert or plan.refresh))
@@ -75,7 +75,7 @@ class ProgressReader:
             column and clause.kind is EffectKind.RETYPED and same(column.declared_type, clause.new_type)
         )
 
-    def _readers(self, contract: Contract) -> Iterator[Model]:
+    def readers(self, contract: Contract) -> Iterator[Model]:
         """The models that read a column or a table which the plan takes away."""
         going = {(c.table, c.column) for c in contract.effects if c.kind in COLUMN_REMOVALS + TABLE_REMOVALS}
         going |= {(promise.table, promise.column) for promise in contract.successors}

@@ -12,7 +12,7 @@ from contract_court.files.text import read_text
 from contract_court.negotiation.transcript import Talks
 from contract_court.orchestration.launchpad import TalksConfig
 from contract_court.orchestration.metadata import app_link, errors_as_failures, metadata, redacted
-from contract_court.orchestration.names import Names
+from contract_court.orchestration.names import HONOURED, REQUEST_TAG, Names
 from contract_court.orchestration.pages import write_case
 from contract_court.orchestration.resources import project_state_of
 from contract_court.reporting import dagster_pages as pages
@@ -88,7 +88,9 @@ def contract_assets(names: Names) -> list[dg.AssetsDefinition]:
         with errors_as_failures():
             court = project_state_of(context, names).court
             court.require_current(negotiation_transcript)
-            settlement = court.settle(mart_diff, negotiation_transcript)
+            settlement = court.settle(
+                mart_diff, negotiation_transcript, unattended=REQUEST_TAG in context.run.tags
+            )
         text = read_text(settlement.path, limits.YAML_BYTES) if settlement.path else ""
         page = pages.settlement_page(*redacted((settlement, negotiation_transcript, text)))
         return dg.Output(settlement, metadata=metadata(page) | app_link("cases", context.partition_key))
@@ -111,6 +113,17 @@ def _ask_gate_unmeasured(context: Context, names: Names) -> None:
     project, change, gate = project_state_of(context, names), context.partition_key, names.key("deploy_gate")
     answer = project.check(change)
     project.record_unmeasured(change, context.run.run_id, answer)
+    # The check's own step won't run, and would be shown as skipped with no reason.
+    shown = redacted(answer)
+    evaluation = dg.AssetCheckEvaluation(
+        names.key("signed_contract"),
+        HONOURED,
+        passed=answer.allowed,
+        metadata=metadata(pages.gate_page(shown)),
+        description=pages.gate_summary(shown),
+        partition=change,
+    )
+    context.instance.report_runless_asset_event(evaluation)
     page = _require_allowed(answer)
     if not context.run.asset_selection or gate in context.run.asset_selection:
         context.log_event(dg.AssetMaterialization(gate, partition=change, metadata=page))
@@ -121,7 +134,7 @@ def _require_allowed(answer: GateResult) -> dict[str, Any]:
     shown = redacted(answer)
     page = metadata(pages.gate_page(shown))
     if not answer.allowed:
-        raise dg.Failure(pages.gate_summary(shown), metadata=page) from None
+        raise dg.Failure(pages.failure_words(shown), metadata=page) from None
     return page
 
 

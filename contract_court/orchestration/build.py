@@ -11,6 +11,7 @@ from contract_court.errors import CourtError
 from contract_court.orchestration.assets import contract_assets, measuring_assets
 from contract_court.orchestration.checks import contract_check
 from contract_court.orchestration.names import Names
+from contract_court.orchestration.notice_sensor import notice_sensor
 from contract_court.orchestration.overview import pending_changes_asset, sweep_asset
 from contract_court.orchestration.project_state import source_file
 from contract_court.orchestration.resources import (
@@ -78,7 +79,11 @@ def build_definitions(
             )
             for name, assets in jobs.items()
         ],
-        sensors=[migration_sensor(names, court, max_concurrent_runs), overview_sensor(names, court)],
+        sensors=[
+            migration_sensor(names, court, max_concurrent_runs),
+            overview_sensor(names, court),
+            notice_sensor(names, court),
+        ],
         resources={key: resource for key, resource in resources.items() if resource is not None},
     )
 

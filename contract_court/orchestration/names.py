@@ -5,6 +5,10 @@ from dataclasses import dataclass
 
 import dagster as dg
 
+# Marks the runs that a sensor asked for.
+REQUEST_TAG = "contract_court/request"
+HONOURED = "contract_is_honoured"
+
 
 @dataclass(frozen=True)
 class Names:

@@ -88,6 +88,10 @@ class ProjectState:
         files = (self.path(name), *self._input_files)
         return digest([*map(self._content, files), self._settings_and_data])
 
+    def content(self, name: str) -> str:
+        """A digest of a change's file."""
+        return self._content(self.path(name))
+
     def record_answer(self, name: str, run_id: str, measurement: Measurement, answer: GateResult) -> None:
         depends_on = self._answer_digest(measurement, answer)
         recorded = RecordedAnswer(run_id, "allowed" if answer.allowed else "blocked", depends_on)

@@ -1,5 +1,6 @@
 """The sensors: one launches a run for each change, and one keeps the overview of all of them current."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -9,15 +10,14 @@ from pydantic import TypeAdapter, ValidationError
 from contract_court.errors import CourtError
 from contract_court.files.fingerprints import digest
 from contract_court.orchestration.metadata import error_text
-from contract_court.orchestration.names import Names
+from contract_court.orchestration.names import REQUEST_TAG, Names
 from contract_court.orchestration.project_state import ProjectState
 from contract_court.orchestration.resources import CourtResource
 from contract_court.orchestration.state import RecordedAnswer
-from contract_court.orchestration.watch import MOST_ATTEMPTS, Cursor, next_runs
+from contract_court.orchestration.watch import MOST_ATTEMPTS, Cursor, next_runs, runs_despite_fault
 from contract_court.reporting import dagster_texts as texts
 
 INTERVAL_SECONDS = 5
-REQUEST_TAG = "contract_court/request"
 _PARTITION_TAG = "dagster/partition"
 UNDER_WAY = (
     dg.DagsterRunStatus.NOT_STARTED,
@@ -64,8 +64,8 @@ def migration_sensor(names: Names, court: CourtResource, most_runs: int) -> dg.S
             try:
                 return _launch_changes(context, project, names, most_runs)
             except CourtError as error:
-                # The cursor stays as it is, so nothing is lost. The overview's check shows the fault in red.
-                return dg.SkipReason(error_text(error))
+                # The overview's check shows the fault in red.
+                return _revoke_allowed(context, project, names) or dg.SkipReason(error_text(error))
 
     return watch_migrations
 
@@ -105,6 +105,9 @@ def _launch_changes(
     gone = sorted((known | set(cursor.changes)) - set(project.files))
     for name in set(gone) & set(cursor.changes):
         project.store.forget(name)
+    if set(gone) & set(cursor.changes):
+        with suppress(CourtError):  # An unreadable contract is the gate's to report.
+            project.court.withdraw_abandoned()
     return dg.SensorResult(
         run_requests=[
             dg.RunRequest(run_key=request, partition_key=name, tags={REQUEST_TAG: request})
@@ -116,6 +119,24 @@ def _launch_changes(
         ],
         skip_reason=None if due.requests else texts.progress(len(busy), due.waiting),
         cursor=_CURSOR.dump_json(due.cursor).decode(),
+    )
+
+
+def _revoke_allowed(
+    context: dg.SensorEvaluationContext, project: ProjectState, names: Names
+) -> dg.SensorResult | None:
+    """While nothing can be judged, a failing run takes the green from a change that may be edited."""
+    due = runs_despite_fault(project, _read_cursor(context.cursor))
+    known = set(context.instance.get_dynamic_partitions(names.partition_set))
+    requests = [
+        dg.RunRequest(run_key=request, partition_key=name, tags={REQUEST_TAG: request})
+        for name, request in due.requests.items()
+        if name in known
+    ]
+    return (
+        dg.SensorResult(run_requests=requests, cursor=_CURSOR.dump_json(due.cursor).decode())
+        if requests
+        else None
     )
 
 

@@ -20,6 +20,8 @@ from contract_court.orchestration.state import state_dir
 from contract_court.reporting.dagster_texts import RUN_ABANDONED
 
 HOST = "127.0.0.1"
+# Dagster's own front page is a timeline of runs, which is green whatever the gate says.
+FRONT_PAGE = "/assets/pending_changes"
 # One simulation uses every core, so more runs at once would only compete for memory.
 INSTANCE_SETTINGS = {
     "telemetry": {"enabled": False},
@@ -95,7 +97,7 @@ def _wait_for(server: subprocess.Popen[bytes], port: int, log: Path, say: Callab
         while server.poll() is None and not _is_listening(port):
             time.sleep(0.25)
         if server.poll() is None:
-            say(f"The UI is at http://{HOST}:{port}, and its log is {log}. Ctrl-C stops it.")
+            say(f"The UI is at http://{HOST}:{port}{FRONT_PAGE} and its log is {log}. Ctrl-C stops it.")
         if server.wait() != 0:
             last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
             raise CourtError(f"Dagster stopped: {last_line}", remedy=f"See {log}")

@@ -69,11 +69,21 @@ class StageStore:
 
     def last_run(self, change: str) -> str | None:
         """The id of the last run that reached an answer on the change, whatever its inputs were."""
+        recorded = self._last_answer(change)
+        return recorded.run_id if recorded else None
+
+    def was_allowed(self, change: str) -> bool:
+        """Whether that run let the change through."""
+        recorded = self._last_answer(change)
+        return recorded is not None and recorded.answer in ("allowed", "waived")
+
+    def _last_answer(self, change: str) -> RecordedAnswer | None:
         try:
+            recorded: RecordedAnswer
             _, recorded = _adapter(RecordedAnswer).validate_json(self.path(change, ANSWER).read_bytes())
         except (OSError, ValidationError, CourtError):
             return None
-        return str(recorded.run_id)
+        return recorded
 
     def forget(self, change: str) -> None:
         shutil.rmtree(self._folder_of(change), ignore_errors=True)

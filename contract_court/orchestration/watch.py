@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from contract_court.errors import CourtError
 from contract_court.orchestration.project_state import ProjectState
 from contract_court.orchestration.state import RecordedAnswer
 
@@ -20,7 +21,10 @@ class Runs(Protocol):
 
 @dataclass(frozen=True)
 class WatchedChange:
-    """A change as of its last request. `checked` is the fingerprint at which it was last found up to date."""
+    """A change as of its last request. `checked` is the fingerprint at which it was last found up to date.
+
+    `content` is the digest of its file alone.
+    """
 
     inputs: str
     contracts: str
@@ -28,6 +32,7 @@ class WatchedChange:
     serial: int
     attempts: int = 1
     checked: str = ""
+    content: str = ""
 
 
 @dataclass(frozen=True)
@@ -70,12 +75,38 @@ def next_runs(
             serial += 1
             requests[name] = f"{name}:{project.inputs(name)}:{serial}"
             changes[name] = WatchedChange(
-                project.inputs(name), project.contracts, requests[name], serial, attempt
+                project.inputs(name),
+                project.contracts,
+                requests[name],
+                serial,
+                attempt,
+                content=project.content(name),
             )
         else:
             waiting += 1
     settled = "" if busy or requests or waiting else project.fingerprint
     return DueRuns(Cursor(serial, settled, changes), requests, waiting)
+
+
+def runs_despite_fault(project: ProjectState, cursor: Cursor) -> DueRuns:
+    """One run for each change that is shown as allowed and is not known to be unedited.
+
+    It runs again once the fault is mended, as its inputs then differ from those on record.
+    """
+    serial, changes, requests = cursor.serial, dict(cursor.changes), {}
+    for name, watched in cursor.changes.items():
+        if watched.inputs and project.store.was_allowed(name) and not _is_unedited(project, name, watched):
+            serial += 1
+            requests[name] = f"{name}:fault:{serial}"
+            changes[name] = WatchedChange("", "", requests[name], serial)
+    return DueRuns(Cursor(serial, "", changes), requests, 0)
+
+
+def _is_unedited(project: ProjectState, name: str, watched: WatchedChange) -> bool:
+    try:
+        return watched.content in ("", project.content(name))
+    except CourtError:
+        return False
 
 
 def _next_attempt(project: ProjectState, name: str, watched: WatchedChange | None, runs: Runs) -> int | None:

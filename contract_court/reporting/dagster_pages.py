@@ -1,7 +1,7 @@
 """What each of Dagster's assets and checks shows. Counts are numbers, so that Dagster plots them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
 from pathlib import Path
@@ -10,13 +10,17 @@ from contract_court.blind_spots import Caution
 from contract_court.contracts.results import Drift, GateResult, Settlement, Survey
 from contract_court.negotiation.transcript import Talks
 from contract_court.reporting import answers, next_run, wording
-from contract_court.reporting.blocks import Code, Table
+from contract_court.reporting.blocks import Block, Code, Details, Diagram, Heading, Table, Text
+from contract_court.reporting.documents.measurement import measurement_document
+from contract_court.reporting.documents.sweep import sweep_document
+from contract_court.reporting.documents.talks import talks_document
 from contract_court.reporting.effects import describe_effects
 from contract_court.reporting.gaps import Gap, cautions_of, coverage, gaps_of, grouped
+from contract_court.reporting.heat import RANKING
 from contract_court.reporting.markdown import to_markdown
 from contract_court.reporting.moves import Move, moves, moves_of
 from contract_court.reporting.phrases import count, listed, sentence, shortened
-from contract_court.reporting.render import render
+from contract_court.reporting.steps import plan_advice
 from contract_court.simulation.results import (
     Baseline,
     Effect,
@@ -29,8 +33,6 @@ from contract_court.simulation.results import (
     StoredHistory,
     Verdict,
 )
-
-MOST_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ def _measurement_page(measurement: Measurement) -> Page:
         "remedy as a diff": _code(remedy.diff, "diff") if remedy else None,
         "remedy for stored rows": " ".join(each.text for each in next_run.history_remedies(measurement)),
         "conversion": _code(measurement.conversion.sql, "sql") if measurement.conversion else None,
-        "full result": Markdown(render(measurement, "markdown", advise=False)),
+        "full result": _document(measurement_document(measurement, advise=False)),
     }
 
 
@@ -140,7 +142,7 @@ def talks_page(talks: Talks) -> Page:
         "way to a deal": " ".join(answers.escalation_words(talks)),
         "contradicts its stated intent": " ".join(map(sentence, talks.intent.contradictions)),
         "notes": " ".join(answers.talks_notes(talks)),
-        "transcript": Markdown(render(talks, "markdown")),
+        "transcript": _document(talks_document(talks)),
     }
 
 
@@ -152,7 +154,7 @@ def settlement_page(settlement: Settlement, talks: Talks, contract_text: str) ->
         "version": contract.version if contract else None,
         "starts on": str(contract.starts_on or "") if contract else None,
         "ends on": str(contract.ends_on or "") if contract else None,
-        "next": " ".join(map(str, answers.settlement_steps(settlement))),
+        "next": _advice(answers.settlement_steps(settlement)),
         "contract": _code(contract_text, "yaml"),
         "file": settlement.path,
         **settlement.plan_files,
@@ -167,13 +169,26 @@ def gate_summary(answer: GateResult) -> str:
     return sentence(f"Blocked by {listed(_rules(answer))}: {banner.text}") + reports
 
 
+def next_step(answer: GateResult) -> str:
+    return next((violation.remedy for violation in answer.violations if violation.remedy), "")
+
+
+def failure_words(answer: GateResult) -> str:
+    """What a blocked run ends on."""
+    return f"{gate_summary(answer)} {next_step(answer)}".strip()
+
+
 def gate_page(answer: GateResult) -> Page:
+    """Dagster cuts a table's cells off and wraps plain text, so the next step is text, and comes first."""
     rows = [(violation.rule, answers.violation_words(violation)) for violation in answer.violations]
     return {
+        "next step": next_step(answer),
+        **{f"why: {rule}": " ".join(_causes(answer, rule)) for rule in _rules(answer)},
         "rules": ", ".join(_rules(answer)),
         "reports": _reports(answer),
         "until": _until(answer),
         "what to do": _table(["rule", "why, and what to do"], rows),
+        "plan": _advice(advice for each in answer.judgements for advice in plan_advice(each.steps)),
         **_gate_notes(answer),
         "violations": len(answer.violations),
         "warnings": " ".join(map(sentence, answer.warnings)),
@@ -195,10 +210,11 @@ def overview_page(answer: GateResult) -> Page:
         )
         for judgement in answers.worst_first(answer)
     ]
-    allowed = sum(judgement.allowed for judgement in answers.worst_first(answer))
+    # As `check` counts: files. Their sequence counts only where it is all that is blocked.
+    files = [judgement.allowed for judgement in answer.judgements if judgement.file]
     return {
-        "blocked": len(rows) - allowed,
-        "allowed": allowed,
+        "blocked": files.count(False) or int(not answer.allowed),
+        "allowed": files.count(True),
         "changes": _table(["change", "gate", "what it does"], rows),
         **_gate_notes(answer),
         "judged on": str(answer.today),
@@ -229,7 +245,7 @@ def survey_page(survey: Survey) -> Page:
     trials = survey.sweep.trials
     tally = Counter(trial.verdict for trial in trials)
     rows = [
-        (f"{trial.table}.{trial.column}", trial.kind, listed(trial.changed, 4), listed(trial.broken, 4))
+        (f"{trial.table}.{trial.column}", trial.kind, ", ".join(trial.changed), ", ".join(trial.broken))
         for trial in trials
         if trial.changed or trial.broken
     ]
@@ -238,9 +254,10 @@ def survey_page(survey: Survey) -> Page:
         "not measured": _blind_spots(gaps_of(survey.sweep)),
         "measured": coverage(survey.sweep),
         **{f"{verdict} trials": tally[verdict] for verdict in Verdict},
+        "ranking": RANKING,
         "worst first": _table(["column", "change", "silently changes", "breaks"], rows),
-        "read by no report": listed(survey.sweep.unread, 30),
-        "full result": Markdown(render(survey, "markdown")),
+        "read by no report": ", ".join(survey.sweep.unread),
+        "full result": _document(sweep_document(survey)),
     }
 
 
@@ -302,10 +319,30 @@ def _cautions(cautions: Iterable[Caution]) -> Table:
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
-    shown = [[str(cell) for cell in row] for row in rows[:MOST_ROWS]]
-    if len(rows) > MOST_ROWS:
-        shown.append([f"and {len(rows) - MOST_ROWS:,} more", *[""] * (len(header) - 1)])
-    return Table(header, shown)
+    return Table(header, [[str(cell) for cell in row] for row in rows])
+
+
+def _causes(answer: GateResult, rule: str) -> list[str]:
+    return [answers.violation_cause(violation) for violation in answer.violations if violation.rule == rule]
+
+
+def _advice(steps: Iterable[wording.Advice]) -> Markdown | None:
+    blocks = [block for step in steps for block in (Text(step.text), Code(step.command, "sh")) if block.text]
+    return Markdown(to_markdown(blocks)) if blocks else None
+
+
+def _document(blocks: Sequence[Block]) -> Markdown:
+    return Markdown(to_markdown(list(_unfolded(blocks))))
+
+
+def _unfolded(blocks: Sequence[Block]) -> Iterator[Block]:
+    """Dagster's Markdown has no Mermaid, and drops the summary of a folded part."""
+    for block in blocks:
+        if isinstance(block, Details):
+            inner = list(_unfolded(block.blocks))
+            yield from [Heading(block.summary), *inner] if inner else []
+        elif not isinstance(block, Diagram):
+            yield block
 
 
 def _code(text: str, language: str) -> Markdown | None:

@@ -1,5 +1,7 @@
 """How Dagster's assets, checks, jobs and sensors describe themselves, and why they skip or fail."""
 
+from collections.abc import Sequence
+
 from contract_court.errors import CourtError
 from contract_court.reporting.phrases import count
 
@@ -24,17 +26,38 @@ DESCRIPTIONS = {
     "answer changes.",
     "pending_changes_sensor": "Asks the gate about all pending changes each day, and whenever a migration, "
     "a contract, a model, the manifest, the settings or the source file changes.",
+    "notice_sensor": "Tells each team that has `notify` of a deal, of a signature or consent that is "
+    "awaited, of an end that is near, and of an escalation. Its ticks fail while a notice is undelivered.",
     "contract_court_stages": "Keeps each stage's result as JSON in .court/stages, and refuses a stale one.",
 }
 
 ALL_JUDGED = "Every pending change has been judged."
 OVERVIEW_RUNNING = "The pending changes are being judged."
 NOTHING_CHANGED = "Nothing has changed."
+NOBODY_TO_NOTIFY = "No team has `notify` in court.yml, so nothing is sent."
 RUN_ABANDONED = "The server stopped while this run was under way."
 
 
 def progress(running: int, waiting: int) -> str:
     return f"{count(running, 'change')} being judged, {waiting:,} waiting."
+
+
+def sent(team: str, variable: str, title: str) -> str:
+    return f"Sent to {team} through {variable}: {title}"
+
+
+def notices_sent(arrived: int, waiting: int) -> str:
+    return f"{count(arrived, 'notice')} sent, {waiting:,} waiting."
+
+
+def undelivered(letters: Sequence[tuple[str, int, str]]) -> str:
+    """From each one's team, its number of attempts, and what went wrong."""
+    said = (
+        f"To {team}, after {count(attempts, 'attempt')}: {problem}" for team, attempts, problem in letters
+    )
+    return " ".join(
+        [f"{count(len(letters), 'notice')} could not be sent, and will be tried again.", *dict.fromkeys(said)]
+    )
 
 
 def undecided(reason: str) -> str:

@@ -8,6 +8,7 @@ from contract_court.reporting.phrases import agreeing, count, listed, percent
 from contract_court.simulation.results import Sweep, SweepTrial, Verdict
 
 KINDS = ("rename", "drop", "retype", "rescale")
+RANKING = "Changes are ranked by the number of reports that they harm, then by how many of those silently."
 _DOING = {"rename": "renaming", "drop": "dropping", "retype": "retyping", "rescale": "rescaling"}
 
 
@@ -51,7 +52,7 @@ class Cell:
             "Fail to build": self.trial.broken,
             "Unmeasured": self.trial.unmeasured,
         }
-        said = " ".join(f"{word}: {listed(names, 30)}." for word, names in lists.items() if names)
+        said = " ".join(f"{word}: {listed(names, len(names))}." for word, names in lists.items() if names)
         return said or "No report is affected."
 
 
@@ -88,7 +89,7 @@ def describe_trial(trial: SweepTrial) -> str:
 
 
 def sweep_facts(sweep: Sweep) -> list[str]:
-    """The worst trial, then how many would go unnoticed. A silent trial leads wherever it is ranked."""
+    """The trial that is ranked first, then how many would go unnoticed."""
     untried = list(dict.fromkeys(skip.table for skip in sweep.skipped if skip.column == "*"))
     gaps = [f"{listed(untried, 3)} could not be tried"] if untried else []
     if not sweep.trials:
@@ -96,7 +97,7 @@ def sweep_facts(sweep: Sweep) -> list[str]:
     if sweep.sample is not None:
         gaps.append(f"sampled at {percent(sweep.sample)} of the rows")
     tally = Counter(trial.verdict for trial in sweep.trials)
-    worst = max(sweep.trials, key=lambda trial: (len(trial.changed), Cell(trial).reports > 0))
+    worst = next((trial for trial in sweep.trials if Cell(trial).reports), sweep.trials[0])
     harms = {"silently change": worst.changed, "break": worst.broken, "leave unmeasured": worst.unmeasured}
     harm = listed([f"{verb} {count(len(names), 'report')}" for verb, names in harms.items() if names])
     ends = [
@@ -113,7 +114,7 @@ def sweep_facts(sweep: Sweep) -> list[str]:
 
 
 def sweep_caveats(sweep: Sweep) -> list[str]:
-    said = [coverage(sweep)]
+    said = [coverage(sweep), RANKING]
     if sweep.sample is not None:
         said.append(f"Sampled: only {percent(sweep.sample)} of the source's rows were read.")
     if skipped := len(sweep.skipped):

@@ -67,6 +67,7 @@ def _model(finding: Finding) -> Payload:
         **{name: outcome.status for name, outcome in passes.items()},
         "rows_before": finding.rows_before,
         "rows_after": shown.rows,
+        "changed_rows": finding.changed_rows,
         "columns": _columns(shown.diff),
         "id": finding.id,
         "report": finding.is_report,

@@ -97,6 +97,12 @@ def _silent_facts(measurement: Measurement) -> list[str]:
     same_rows = ""
     if diff and diff.rows_before == diff.rows_after:
         same_rows = f"the same {count(diff.rows_after, 'row')}"
+        if worst.before is not None and diff.rows_after > 1:
+            same_rows = f"totals of {same_rows}"
+        if (changed := worst.finding.changed_rows) and diff.rows_after > 1:
+            totals = "these are totals, and " if worst.before is not None else ""
+            verb = agreeing(changed, "changes", "change")
+            same_rows = f"{totals}{changed:,} of {count(diff.rows_after, 'row')} {verb}"
     if worst.finding.shown is worst.finding.next_run:
         stored = [f"the table {fact}" for fact in history_facts(measurement.history)[:1]]
         return [

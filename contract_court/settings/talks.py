@@ -51,9 +51,26 @@ class NeedSettings:
 
 @dataclass(frozen=True)
 class TeamSettings(NeedSettings):
-    """A team's needs. `members` are the users who act for it in the app, as a proxy names them."""
+    """A team's needs. `members` are the users who act for it in the app, as a proxy names them.
+
+    `notify` names the environment variables that hold its addresses for notices.
+    """
 
     members: tuple[str, ...] = ()
+    notify: tuple[str, ...] | str = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not all(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) for name in self.variables):
+            raise ValueError(
+                "notify takes the names of variables, such as FINANCE_MAIL, and never an address"
+            )
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The names in `notify`, which may be written as `$NAME` or `${NAME}`."""
+        names = (self.notify,) if isinstance(self.notify, str) else self.notify
+        return tuple(dict.fromkeys(re.sub(r"^\$\{(.*)\}$|^\$(.*)$", r"\1\2", name) for name in names if name))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from contract_court.errors import CourtError
+from contract_court.simulation.changed_rows import with_changed_rows
 from contract_court.simulation.data_tests import run_tests
 from contract_court.simulation.measurement import measurement_of
 from contract_court.simulation.next_run.skipped import with_skipped
@@ -137,7 +138,7 @@ def verdict(run: SimulationRun, before: Baseline, broken: PassResult, patched: P
     if not measurement.affected_reports:
         return measurement
     run.progress("Looking for a remedy")
-    return with_remedies(measurement, run)
+    return with_remedies(with_changed_rows(measurement, run), run)
 
 
 def _pass_result(run: SimulationRun, done: Pass) -> PassResult:

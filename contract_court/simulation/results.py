@@ -138,6 +138,7 @@ class Finding:
 
     `reached` models lie downstream of the change. `rows_before` is None where nothing had to be built.
     `next_run` is None where it equals the broken pass; `on_next_run` gives it in either case.
+    `changed_rows` counts the rows with other values, in the pass that is `shown`, where that tells something.
     """
 
     id: str
@@ -154,6 +155,7 @@ class Finding:
     references: tuple[Reference, ...] = ()
     notes: tuple[str, ...] = ()
     next_run: Outcome | None = None
+    changed_rows: int | None = None
 
     @property
     def on_next_run(self) -> Outcome:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from contract_court.contracts.format.document import Plan
+from contract_court.contracts.plan.checklist import PlanPaths, Progress, checklist
 from contract_court.contracts.results import GateResult, Judgement, Rule, Violation
 from contract_court.engines.differences import ColumnDiff
 from contract_court.reporting.annotations import annotations
@@ -101,7 +103,10 @@ def test_dagster_shows_the_history_and_its_conversion():
 
 @pytest.mark.parametrize("step", ["convert", "refresh"])
 def test_a_plans_step_for_stored_rows_comes_after_the_retire_step(step):
-    settlement = replace(signed_case().settlement, **{step: Path(f"contracts/a.{step}")})
-    assert f"contracts/a.{step}" in shown(settlement).partition("Ship the retire step")[2]
+    settlement, here = signed_case().settlement, Path.cwd()
+    contract = replace(settlement.contract, plan=Plan("a.retire", "a.expand", **{step: f"a.{step}"}))
+    steps = checklist(contract, Progress(), PlanPaths(here, here, here / "contracts"))
+    settlement = replace(settlement, steps=steps, **{step: Path(f"contracts/a.{step}")})
+    assert f"contracts/a.{step}" in shown(settlement).partition("Add the retire step")[2]
     assert f"<code>a.{step}</code>" in shown(settlement, "html")
-    assert list(json.loads(render(settlement, "json"))["plan"]) == ["expand", "retire", step]
+    assert list(json.loads(render(settlement, "json"))["plan"])[:4] == ["expand", "retire", step, "steps"]

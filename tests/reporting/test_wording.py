@@ -13,7 +13,7 @@ BROKEN = Outcome(Status.BROKEN, reason="Binder Error: no a\n\nLINE 3: select a\n
 
 def test_the_headline_gives_the_totals_the_rows_and_the_tests():
     assert headline(hundredfold()) == (
-        "mrr falls from 108,000 to 1,080, 100 times lower; the same 12 rows; all 20 dbt tests pass"
+        "mrr falls from 108,000 to 1,080, 100 times lower; totals of the same 12 rows; all 20 dbt tests pass"
     )
 
 

@@ -76,7 +76,7 @@ def _gate(answer: GateResult, materialised: Sequence[str], failed_checks: Sequen
 
 def _next(page: Path | None) -> list[Block]:
     steps = [
-        ["contract-court ui", "all six of the example's migrations in Dagster"],
+        ["contract-court ui", "all of the example's migrations in Dagster"],
         ["contract-court init", "start on your own dbt project"],
         [shown_path(page), "this case as a page"]
         if page

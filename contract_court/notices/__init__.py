@@ -1,0 +1,1 @@
+"""Sends the teams their notices, once each. Needs the `notify` extra."""
