@@ -8,7 +8,7 @@ from sqlglot import Dialect
 
 from contract_court.sql.dialects import traits
 
-_BUILT_IN = re.compile(
+_BUILT_IN = (
     r"(jsonb?|array|regexp|string|to|ts|st|pg|make|uuid|gen|quote|inet|xml|date|time|utc|convert)_\w+"
     r"|\w+_to_(jsonb?|tsquery|array)|\w+_timestamp|setweight|unaccent|crypt|digest|hmac|btrim|hstore|xpath"
     r"|setval|currval|lastval|num_(non)?nulls|\w+range|similarity|unhex|field|elt|conv|raise|perform|elsif"
@@ -39,4 +39,4 @@ def may_write(name: str, dialect: str) -> bool:
     """Whether a function whose text the source doesn't show could be one of the user's that writes."""
     if not traits(dialect).functions_may_write:
         return False
-    return not (_BUILT_IN.fullmatch(name) or is_standard(name, dialect) or name in duckdb_words())
+    return not (re.fullmatch(_BUILT_IN, name) or is_standard(name, dialect) or name in duckdb_words())

@@ -80,6 +80,9 @@ _REFUSALS = {
 
 def is_passed_over(cursor: Cursor, state: TranslationState) -> bool:
     """Pass over the statement if it can't change data, and say whether it was."""
+    # The commonest statement is never passed over whole, and need not wait for these patterns to compile.
+    if cursor.at("ALTER TABLE"):
+        return False
     if cursor.matches(_TRANSACTION):
         return True
     if cursor.matches(_BOOKKEEPING):
