@@ -121,7 +121,7 @@ def test_the_deepest_cells_have_enough_contrast(open_page, scheme):
         .locator(".hot")
         .evaluate_all("""cells => cells.map(cell => {
         cell.style.setProperty("--heat", "50%");
-        const canvas = document.createElement("canvas").getContext("2d");
+        const canvas = document.createElement("canvas").getContext("2d", {willReadFrequently: true});
         const light = colour => {
             canvas.fillStyle = colour;
             canvas.fillRect(0, 0, 1, 1);
