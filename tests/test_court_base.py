@@ -11,6 +11,7 @@ from contract_court.contracts.base.git import GitRef
 from contract_court.contracts.base.needs import needs_out_of_sight
 from contract_court.contracts.base.settings import SettingsEdits
 from contract_court.settings.load import load_settings
+from contract_court.settings.schema import BasePattern
 from tests.support.cases import (
     DROP_CENTS,
     METAS,
@@ -242,6 +243,7 @@ def test_a_pull_request_may_tighten_the_settings(tmp_path):
     (tmp_path / "court.yml").write_text("readers: [new/*.sql]\ndata: fixture")
     strict = SettingsEdits(GitRef("HEAD", tmp_path), load_settings(tmp_path)).strict
     assert (strict.data, strict.readers) == ("fixture", ("new/*.sql", "old/*.sql"))
+    assert [isinstance(pattern, BasePattern) for pattern in strict.readers] == [False, True]
 
 
 def test_an_applied_migration_that_the_pull_request_edits_is_not_passed_over(tmp_path):

@@ -126,6 +126,7 @@ class Script:
     script, and `row_writes` the tables that could gain or lose rows, whether or not today's rows show it.
     `objects` are the source's triggers, functions and the like, as the script leaves them.
     `indirect_reads` holds, for a model or a view, inputs that its SQL may not name, such as a function's.
+    `sorts_otherwise` says that the models' engine has only a stand-in for the source's locale.
     """
 
     statements: tuple[Statement, ...] = ()
@@ -141,3 +142,4 @@ class Script:
     row_writes: frozenset[Relation] = frozenset()
     objects: SchemaObjects = field(default_factory=SchemaObjects)
     indirect_reads: Mapping[Relation, frozenset[Relation]] = field(default_factory=dict)
+    sorts_otherwise: bool = False

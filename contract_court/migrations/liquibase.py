@@ -13,7 +13,7 @@ from contract_court import limits
 from contract_court.blind_spots import BlindSpot, BlindSpotKind
 from contract_court.errors import CourtError
 from contract_court.files.text import read_text
-from contract_court.migrations.change import Change, Untranslated
+from contract_court.migrations.change import Change, Script, Untranslated
 from contract_court.migrations.includes import CHANGELOG_SUFFIXES
 from contract_court.sql.relations import Relation
 
@@ -33,6 +33,8 @@ _SKIPS_ON_FAILURE = re.compile(
 _FILTERS = frozenset({"dbms", "context", "contexts", "contextfilter", "labels"})
 _REMOVES = re.compile(r"(?i)\b(drop|rename)\b")
 _ONLY_ADDS = re.compile(r"(?i)create\s+(unique\s+)?index|comment|grant|alter\s+table\s+\S+\s+add\b")
+_SETS_VALUES = re.compile(r"(?i)\b(update|merge|delete|insert|truncate|using)\b")
+_REMEDY = "Put the conditional changeset in a file of its own."
 
 
 @dataclass(frozen=True)
@@ -104,12 +106,9 @@ def conditional_changesets(change: Change, catalog: Collection[Relation]) -> Ite
     Conditional changesets are measured as if they ran. Skipping one only does less, unless another
     changeset relies on it: to put back a dropped column, say, or to undo a rescaling.
     """
-    if change.tool != "liquibase":
-        return
-    conditional = {each.name for each in read_changesets(change.path) or () if each.is_conditional}
+    conditional = _conditional(change)
     for table in sorted(catalog, key=str) if conditional else ():
-        named = re.compile(rf"(?i)(?<!\w){re.escape(table.name)}(?!\w)")
-        statements = [statement for statement in change.up if named.search(statement.text)]
+        statements = [statement for statement in change.up if _names(statement.text, table)]
         for one, other in permutations(statements, 2):
             if one.changeset not in conditional or one.changeset == other.changeset:
                 continue
@@ -119,10 +118,46 @@ def conditional_changesets(change: Change, catalog: Collection[Relation]) -> Ite
                     f"Liquibase may skip changeset {one.changeset}, and {other.changeset} changes {table} "
                     "too. Only the run of both was measured."
                 )
-                remedy = "Put the conditional changeset in a file of its own."
-                spot = BlindSpot(BlindSpotKind.UNREAD_MIGRATION, str(table), reason, remedy)
+                spot = BlindSpot(BlindSpotKind.UNREAD_MIGRATION, str(table), reason, _REMEDY)
                 yield Untranslated(spot, tables=frozenset({table}))
                 break
+
+
+def offsetting_changesets(change: Change, script: Script) -> Iterator[Untranslated]:
+    """A blind spot on what a changeset that may be skipped writes, if another writes to another table.
+
+    The two may cancel out in a report that joins them, as an amount and its rate do.
+    """
+    conditional = _conditional(change)
+    written = sorted({*script.row_writes, *(table for table, _ in script.value_writes)}, key=str)
+    writers = dict.fromkeys(
+        (statement.changeset, table)
+        for statement in (change.up if conditional else ())
+        if _SETS_VALUES.search(statement.text)
+        for table in written
+        if _names(statement.text, table)
+    )
+    for name, table in writers:
+        others = [(other, where) for other, where in writers if other != name and where != table]
+        if name in conditional and others:
+            reason = (
+                f"Liquibase may skip changeset {name}, whose write to {table} may offset that of "
+                f"{others[0][0]} to {others[0][1]}. Only the run of both was measured."
+            )
+            yield Untranslated(
+                BlindSpot(BlindSpotKind.UNREAD_MIGRATION, str(table), reason, _REMEDY),
+                script.row_writes & {table},
+                frozenset(each for each in script.value_writes if each[0] == table),
+            )
+
+
+def _conditional(change: Change) -> set[str]:
+    changesets = read_changesets(change.path) if change.tool == "liquibase" else None
+    return {each.name for each in changesets or () if each.is_conditional}
+
+
+def _names(sql: str, table: Relation) -> bool:
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(table.name)}(?!\w)", sql))
 
 
 def _in_sql(text: str) -> Iterator[Changeset]:

@@ -1,7 +1,7 @@
 """A dbt project from its files, without importing dbt."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from contract_court.project.readers import exposure_readers, function_readers
 from contract_court.project.references import References
 from contract_court.project.reports import Reports
 from contract_court.project.staleness import check_current
-from contract_court.settings.schema import Settings
+from contract_court.settings.schema import BasePattern, Settings
 from contract_court.sql.relations import Relation, literal
 
 
@@ -175,10 +175,7 @@ def _project(
         seeds={node.relation: _seed(node, manifest, layout) for node in tables if node.kind == "seed"},
         preamble=tuple(builder.hook_functions.values()),
         functions=tuple(filter(None, (definition(n, manifest.dialect) for n in manifest.nodes.values()))),
-        notes=(
-            *reports.notes(readers),
-            *(f"The pattern {pattern} under readers in court.yml matches no file." for pattern in unmatched),
-        ),
+        notes=() if state else tuple(_pattern_notes(settings, unmatched, reports, readers)),
         search_path=profile.search_path,
         # It holds on to the whole manifest.
         recompiler=builder.recompiler if any(m.introspects != "none" for m in models.values()) else None,
@@ -202,6 +199,24 @@ def _reader_files(
         for reader in files.readers(path, _first_file(path, [state, settings.project_dir]))
     ]
     return readers, [pattern for pattern, found in paths.items() if not found]
+
+
+def _pattern_notes(
+    settings: Settings, without_files: list[str], reports: Reports, readers: Sequence[Model]
+) -> Iterator[str]:
+    """Raises CourtError for a pattern that was meant to guard a report, and guards none."""
+    unmatched = {
+        "readers": without_files,
+        "reports.include": reports.unmatched(settings.reports.include, readers),
+        "reports.exclude": reports.unmatched(settings.reports.exclude, readers),
+    }
+    for setting, patterns in unmatched.items():
+        what = "file" if setting == "readers" else "model"
+        for pattern in patterns:
+            fault = f"The pattern {pattern} under {setting} in court.yml matches no {what}"
+            if setting != "reports.exclude" and not isinstance(pattern, BasePattern):
+                raise CourtError(fault, remedy="Correct it, or remove it if those reports are gone.")
+            yield f"{fault}."
 
 
 def _first_file(path: str, folders: Sequence[Path | None]) -> Path:

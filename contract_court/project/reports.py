@@ -77,15 +77,10 @@ class Reports:
                 found.append(Exposure(name, team, tuple(model.id for model in read), consumer.meta))
         return tuple(found)
 
-    def notes(self, readers: Collection[Model]) -> list[str]:
-        """A pattern that matches nothing is most likely misspelt."""
-        patterns = self._settings.reports
+    def unmatched(self, patterns: Sequence[str], readers: Collection[Model]) -> list[str]:
+        """Those of the patterns that match no model and no reader."""
         models: list[Node | Model] = [*self._manifest.models, *readers]
-        return [
-            f"The pattern {pattern} under reports in court.yml matches no model."
-            for pattern in (*patterns.include, *patterns.exclude)
-            if not any(_matches(model, [pattern]) for model in models)
-        ]
+        return [pattern for pattern in patterns if not any(_matches(model, [pattern]) for model in models)]
 
     def _stated_team(self, consumer: Consumer) -> str:
         return consumer.owner or self._manifest.owner_of(consumer)

@@ -27,7 +27,7 @@ _LITERALS = r"\s*(?:=\s*('[^']*')(?!\s*\|)|in\s*\(((?:\s*'[^']*'\s*,?)+)\))"
 _WIDENING = re.compile(r"\b(?:or|not|case|filter|(?:left|right|full)\s+(?:outer\s+)?join)\b")
 _DYNAMIC = re.compile(r"\bexecute\b|\bquery(?:_table)?\s*\(")
 _CALL = re.compile(r"""(\w+)["`]?\s*\(""")
-DECLARE_READS = "`-- depends_on:` lines for the tables that it reads keep other changes from it."
+DECLARE_READS = "`-- depends_on:` lines for the sources that it reads keep other changes from it."
 
 
 def table_patterns(sql: str) -> Iterator[UnrecordedRead]:
@@ -70,7 +70,8 @@ def _filtered_on(columns: str, condition: str) -> list[str]:
 
 
 def declares_its_reads(raw: str) -> bool:
-    return bool(re.search(r"\bdepends[_ ]on\s*:", raw))
+    """A line that names only a `ref` doesn't count: dbt asks for those wherever one is in a conditional."""
+    return bool(re.search(r"\bdepends[_ ]on\s*:[^\n]*\bsource\s*\(", raw))
 
 
 def with_unseen_reads(model: Model, reads: Iterable[UnrecordedRead], obstacle: str) -> Model:

@@ -22,6 +22,10 @@ class _Default(str):
 _DEFAULT_ENGINE = cast(Engine, _Default("duckdb"))
 
 
+class BasePattern(str):
+    """A pattern that only the base branch of `check --base` has. What it matched may be gone."""
+
+
 @dataclass(frozen=True)
 class ReportSettings:
     """Glob patterns over model names and paths, which override the rule for what a report is."""

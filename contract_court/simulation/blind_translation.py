@@ -1,4 +1,4 @@
-"""The blind spots of a model that was translated, where the change meets what is not carried over."""
+"""The blind spots of a model that was translated or had another locale, where the change meets that."""
 
 from collections.abc import Iterator, Mapping
 
@@ -16,13 +16,11 @@ def of_translation(
     model, dialect, schemas = lineage.model, lineage.dialect, lineage.schemas
     if traits(dialect).family in ("duckdb", traits(engine_dialect).family) or not schemas:
         return
-    texts, rescaled = list[tuple[str, Causes]](), list[tuple[str, Causes]]()
+    texts, rescaled = _changed_texts(lineage, inputs), list[tuple[str, Causes]]()
     for relation, state in inputs.items():
         for old in schemas[relation] if state.delta else ():
             name, delta = old.name.lower(), state.delta
             new = state.table and state.table.column(state.renames.get(old.name, old.name))
-            if new and "VARCHAR" in (old.type, new.type) and (delta.rows or name in delta.values):
-                texts.append((name, delta.rows | delta.values.get(name, Causes())))
             if new and name in delta.types and _scale(old.type) != _scale(new.type):
                 rescaled.append((name, delta.types[name]))
     if not (texts or rescaled):
@@ -40,6 +38,32 @@ def of_translation(
     if divided:
         reason = f"{model.name} divides a number whose scale changes, and {dialect} rounds by that scale."
         yield BlindReach(BlindSpot(BlindSpotKind.RETYPE, model.name, reason, remedy), Delta(rows=divided))
+
+
+def of_missing_locale(lineage: ModelLineage, inputs: Mapping[Relation, TableState]) -> Iterator[BlindReach]:
+    """For a model that ran on a scratch server whose locale only resembles the source's."""
+    if not (lineage.schemas and (texts := _changed_texts(lineage, inputs))):
+        return
+    from contract_court.sql.translation.limits import inexact_uses
+
+    model = lineage.model
+    ordered = inexact_uses(model.sql, lineage.dialect, lineage.schemas).collated
+    if causes := Causes().union(*(causes for name, causes in texts if name in ordered)):
+        reason = f"{model.name} sorts changed text, and the scratch server lacks the source's locale."
+        remedy = "Install that locale, or give a server that has it as scratch_url."
+        yield BlindReach(BlindSpot(BlindSpotKind.COLLATION, model.name, reason, remedy), Delta(rows=causes))
+
+
+def _changed_texts(lineage: ModelLineage, inputs: Mapping[Relation, TableState]) -> list[tuple[str, Causes]]:
+    """The inputs' text columns that hold other values or rows, by lower-case name, with the causes."""
+    texts = []
+    for relation, state in inputs.items():
+        for old in lineage.schemas[relation] if lineage.schemas and state.delta else ():
+            name, delta = old.name.lower(), state.delta
+            new = state.table and state.table.column(state.renames.get(old.name, old.name))
+            if new and "VARCHAR" in (old.type, new.type) and (delta.rows or name in delta.values):
+                texts.append((name, delta.rows | delta.values.get(name, Causes())))
+    return texts
 
 
 def _scale(type_: str) -> int | None:

@@ -24,7 +24,7 @@ class MigratedSource:
     """The source tables that the migration may have touched.
 
     `moved` holds a renamed table again, under its old name. `functions` are the stored functions that
-    it may have changed, by name.
+    it may have changed, by name. `sorts_otherwise` is the script's.
     """
 
     effects: tuple[Effect, ...] = ()
@@ -32,6 +32,7 @@ class MigratedSource:
     moved: Mapping[Relation, TableState] = field(default_factory=dict)
     diffs: Mapping[Relation, TableDiff] = field(default_factory=dict)
     functions: Mapping[str, BlindSpot] = field(default_factory=dict)
+    sorts_otherwise: bool = False
 
     @property
     def renames_anything(self) -> bool:
@@ -62,7 +63,7 @@ def observe(
         observer = _TableObserver(runner, script, relation, before[relation], after[now])
         found, diffs[relation], (states if now == relation else moved)[relation] = observer.observe()
         effects += found
-    return MigratedSource(tuple(effects), states, moved, diffs)
+    return MigratedSource(tuple(effects), states, moved, diffs, sorts_otherwise=script.sorts_otherwise)
 
 
 class _TableObserver:

@@ -12,7 +12,7 @@ from contract_court.project.steps import IncrementalStep, UnknownStep
 from contract_court.simulation import blind_models
 from contract_court.simulation.baseline import BaselineTables
 from contract_court.simulation.blind_models import unmeasured
-from contract_court.simulation.blind_translation import of_translation
+from contract_court.simulation.blind_translation import of_missing_locale, of_translation
 from contract_court.simulation.deltas import BlindReach, Causes, Delta, TableState, delta_of
 from contract_court.simulation.effects import MigratedSource
 from contract_court.simulation.model_lineage import ModelLineage
@@ -150,6 +150,7 @@ class Pass:
         return [
             *blind_models.inherited(lineage, inputs, self.selection.project.producers),
             *(of_translation(lineage, inputs, self.runner.sandbox.dialect) if causes else ()),
+            *(of_missing_locale(lineage, inputs) if causes and self.migrated.sorts_otherwise else ()),
             *blind_models.of_frozen_sql(model, seen_by_macros(model, inputs, self.baseline)),
             *(
                 BlindReach(spot, Delta(rows=frozenset({name})))

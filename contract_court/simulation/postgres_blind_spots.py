@@ -13,11 +13,13 @@ from contract_court.engines.postgres.rehearsal import Migrated
 from contract_court.engines.postgres.source import ReadingRole
 from contract_court.engines.protocol import Statement
 from contract_court.migrations.change import Untranslated
+from contract_court.migrations.translation.event_triggers import may_write_anywhere
 from contract_court.project.graph import Project
 from contract_court.simulation.postgres_mentions import Mentions, mentions, words_of
 from contract_court.simulation.postgres_writes import Naming, kept_tables
 
 _BY_HAND = "Check it on a copy of the database, and waive it."
+_DEFINITIONS = frozenset({"create", "alter", "drop"})
 
 
 def blind_spots(
@@ -40,7 +42,8 @@ def blind_spots(
                 BlindSpot(BlindSpotKind.ROW_SECURITY, source.role.name, reason, _BY_HAND), everything=True
             )
     yield from _of_unseen_rows(done, found, relation)
-    yield from _of_left_out(done, relation)
+    defines = not statements or any(_DEFINITIONS.intersection(words_of(each.sql)) for each in statements)
+    yield from _of_left_out(done, relation, defines)
     asks = re.compile(rf"(?is)(?=.*'{re.escape(source.database)}').*(catalog|current_database|datname)")
     if not done.has_own_name and any(asks.match(each.sql) for each in statements):
         reason = (
@@ -107,8 +110,11 @@ def _of_unseen_rows(done: Migrated, found: Mentions, relation: Naming) -> Iterat
             )
 
 
-def _of_left_out(done: Migrated, relation: Naming) -> Iterator[Untranslated]:
-    """The triggers and views of the source that the scratch database lacks."""
+def _of_left_out(done: Migrated, relation: Naming, defines: bool) -> Iterator[Untranslated]:
+    """The triggers and views of the source that the scratch database lacks.
+
+    `defines` says that the migration may define something, and so fire an event trigger.
+    """
     gaps, old = done.before.gaps, done.before.catalog
     changed = {old.relations[oid].name.name.lower() for oid in done.changed if oid in old.relations}
     for each in gaps.objects:
@@ -121,7 +127,12 @@ def _of_left_out(done: Migrated, relation: Naming) -> Iterator[Untranslated]:
             found = mentions([" ".join(words[-6:])], old)
             written = {*found.row_writes, *(oid for oid, _ in found.value_writes)}
             tables = frozenset(relation(old.relations[oid].name) for oid in written)
-            yield Untranslated(BlindSpot(BlindSpotKind.TRIGGER, each.name.name, reason, remedy), tables)
+            bodies = {name.name.lower(): function.bodies for name, function in old.functions.items()}
+            yield Untranslated(
+                BlindSpot(BlindSpotKind.TRIGGER, each.name.name, reason, remedy),
+                tables,
+                everything=defines and may_write_anywhere(words[-6:], bodies),
+            )
         elif changed.isdisjoint(words):
             continue
         elif each.kind in ("TRIGGER", "RULE"):

@@ -14,7 +14,6 @@ from contract_court.engines.protocol import Failure, Sandbox, Statement
 from contract_court.errors import CourtError, MigrationError
 from contract_court.migrations.change import Change, Script
 from contract_court.migrations.history import HISTORY_TABLES
-from contract_court.migrations.liquibase import conditional_changesets
 from contract_court.project.graph import Model
 from contract_court.simulation.postgres_blind_spots import blind_spots
 from contract_court.simulation.postgres_cautions import future_risks, widenings
@@ -122,19 +121,14 @@ def observed(
         table_renames={relation(was): relation(now) for was, now in renamed_tables(done).items()},
         widenings=tuple(widenings(done, relation)),
         notes=(*notes, *sandbox.notes),
-        untranslated=(
-            *blind_spots(done, found, statements, passed_over, relation, project),
-            *(
-                part
-                for each in request.changes
-                for part in conditional_changesets(each, source.catalog.keys())
-            ),
-        ),
+        untranslated=tuple(blind_spots(done, found, statements, passed_over, relation, project)),
         future_risks=tuple(future_risks(done, relation)),
         value_writes=frozenset((relation(old.relations[oid].name), name) for oid, name in found.value_writes),
         row_writes=frozenset(relation(old.relations[oid].name) for oid in found.row_writes),
         indirect_reads=indirect.inputs,
+        sorts_otherwise=sandbox.original.site.sorts_otherwise,
     )
+    script = source.with_skippable_changesets(script, request.changes)
     if request.changes:
         source.refuse_lookalikes(script, request.changes)
     needed = set(request.needs(replace(script, writes=script.writes | earlier))) - indirect.redefined.keys()

@@ -10,7 +10,7 @@ from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import Change, Script
-from contract_court.migrations.liquibase import conditional_changesets
+from contract_court.migrations.liquibase import conditional_changesets, offsetting_changesets
 from contract_court.migrations.translation.bodies import words_of
 from contract_court.migrations.translation.functions import is_standard
 from contract_court.migrations.translation.namespace import SourceSchema
@@ -161,13 +161,15 @@ class SourceCatalog:
                 remedy="Change the model instead, and measure that with --state.",
             )
         self.refuse_lookalikes(script, changes)
-        skippable = (
-            part
-            for change in changes
-            if not down
-            for part in conditional_changesets(change, self.catalog.keys())
-        )
-        return replace(script, untranslated=(*script.untranslated, *skippable))
+        return script if down else self.with_skippable_changesets(script, changes)
+
+    def with_skippable_changesets(self, script: Script, changes: Sequence[Change]) -> Script:
+        """The script, with the blind spots of the changesets that Liquibase may skip."""
+        parts = list(script.untranslated)
+        for change in changes:
+            parts += conditional_changesets(change, self.catalog.keys())
+            parts += offsetting_changesets(change, script)
+        return replace(script, untranslated=tuple(parts))
 
     def refuse_lookalikes(self, script: Script, changes: Sequence[Change]) -> None:
         """Changing a table that no model reads is safe, unless the models mean it by another full name."""

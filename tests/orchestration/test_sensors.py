@@ -206,6 +206,7 @@ def test_a_new_variable_runs_a_change_again_and_so_does_a_day_on_a_source_that_i
 def test_a_new_or_edited_reader_file_runs_a_change_again(tiny):
     write_migration(tiny.project, "alter table raw.orders drop column note")
     (tiny.project / "court.yml").write_text("readers: ['*.sql']")
+    (tiny.project / "first.sql").write_text("select cents from raw.orders")
     tiny.tick()
 
     for column in ("cents", "note"):

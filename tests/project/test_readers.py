@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
+from contract_court.errors import CourtError
 from contract_court.negotiation.needs import needs_of
 from contract_court.project.load import load_project
-from contract_court.settings.schema import ReportSettings, Settings
+from contract_court.settings.schema import BasePattern, ReportSettings, Settings
 from tests.support.projects import finding, make_project, simulate, statuses
 
 SOURCE = """
@@ -132,6 +133,9 @@ def test_the_state_folder_gives_the_deployed_version_of_an_edited_file(tmp_path)
     assert verdict(root, "alter table raw.sales rename column note to remark", state=state) == "safe"
 
 
-def test_a_readers_pattern_without_a_file_is_noted(tmp_path):
-    project = load_project(Settings(project_dir=with_file(tmp_path, ""), readers=("dashboards", "tiles/*")))
+def test_a_readers_pattern_without_a_file_is_an_error_unless_only_the_base_branch_has_it(tmp_path):
+    root = with_file(tmp_path, "")
+    with pytest.raises(CourtError, match="under readers"):
+        load_project(Settings(project_dir=root, readers=("dashboards", "tiles/*")))
+    project = load_project(Settings(project_dir=root, readers=("dashboards", BasePattern("tiles/*"))))
     assert project.notes == ("The pattern tiles/* under readers in court.yml matches no file.",)

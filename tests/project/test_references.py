@@ -103,7 +103,12 @@ def test_a_table_read_inside_a_sql_function_is_an_input_of_its_callers(tmp_path)
 def test_a_table_function_of_the_warehouse_may_read_any_source_unless_the_model_says_which(tmp_path):
     nodes = [
         model("blind", "select * from raw.open_orders(1)", []),
-        model("told", "select * from raw.open_orders(1)", ["scalar"], raw_code="-- depends_on: ..."),
+        model(
+            "told",
+            "select * from raw.open_orders(1)",
+            ["scalar"],
+            raw_code="-- depends_on: {{ source('a', 'b') }}",
+        ),
         model("scalar", "select extract(year from raw.today()), raw.twice(1)", []),
     ]
     project = load(tmp_path, manifest(*nodes))

@@ -1,5 +1,6 @@
 import pytest
 
+from contract_court.errors import CourtError
 from contract_court.settings.schema import ReportSettings
 from tests.support.manifests import load, manifest, model, named
 
@@ -32,10 +33,15 @@ def test_reports_and_their_teams(tmp_path):
 
 
 def test_settings_override_the_rule_and_a_pattern_without_a_match_is_noted(tmp_path):
-    reports = ReportSettings(include=("stag*", "nothing"), exclude=("models/marts", "*ed"))
+    reports = ReportSettings(include=("stag*",), exclude=("models/marts", "*ed", "nothing"))
     project = load(tmp_path, DOCUMENT, {"reports": reports})
     assert {name for name, each in named(project).items() if each.is_report} == {"staged", "leaf"}
-    assert project.notes == ("The pattern nothing under reports in court.yml matches no model.",)
+    assert project.notes == ("The pattern nothing under reports.exclude in court.yml matches no model.",)
+
+
+def test_an_include_pattern_without_a_match_is_an_error(tmp_path):
+    with pytest.raises(CourtError, match=r"nothing under reports\.include"):
+        load(tmp_path, DOCUMENT, {"reports": ReportSettings(include=("nothing",))})
 
 
 @pytest.mark.parametrize(

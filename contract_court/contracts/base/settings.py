@@ -16,7 +16,7 @@ from contract_court.migrations.folder import change_name, discover, find_folder
 from contract_court.migrations.history import read_history
 from contract_court.negotiation.terms import listed
 from contract_court.settings.load import FILE_NAMES, parse_settings, settings_file
-from contract_court.settings.schema import ReportSettings, Settings
+from contract_court.settings.schema import BasePattern, ReportSettings, Settings
 
 # The base's value of these always works, so it is used.
 _TAKEN_FROM_BASE = (
@@ -69,10 +69,10 @@ class SettingsEdits:
         """The pull request's settings, less those that would hide a report or a migration, or skip days."""
         head, base = self._head.reports, self.base.reports
         reports = ReportSettings(
-            include=tuple(dict.fromkeys(head.include + base.include)),
+            include=_with_base_patterns(head.include, base.include),
             exclude=tuple(pattern for pattern in head.exclude if pattern in base.exclude),
         )
-        readers = tuple(dict.fromkeys(self._head.readers + self.base.readers))
+        readers = _with_base_patterns(self._head.readers, self.base.readers)
         kept = {name: getattr(self.base, name) for name in self._ignored}
         passed_over = set(self._through(self._head)) - set(self._through(self.base))
         if any(map(self._is_brought, passed_over)):
@@ -178,6 +178,10 @@ class SettingsEdits:
             if path.is_file() and not path.is_relative_to(self._head.contracts)
         ]
         return next(filter(self._is_brought, edited), None)
+
+
+def _with_base_patterns(head: tuple[str, ...], base: tuple[str, ...]) -> tuple[str, ...]:
+    return (*head, *(BasePattern(pattern) for pattern in base if pattern not in head))
 
 
 def _value(settings: Settings, name: str) -> object:

@@ -77,6 +77,7 @@ class Site:
     server: ScratchServer
     watchdog: Watchdog
     config: SandboxConfig
+    sorts_otherwise: bool = False  # than the source, whose locale the server lacks
 
     @contextmanager
     def time_limit(self, connection: Connection) -> Iterator[None]:

@@ -41,7 +41,7 @@ def open_database(
         try:
             server.add_placeholder_roles(roles)
             name, taken = server.create_database(locale)
-            site = Site(source, server, watchdog, config)
+            site = Site(source, server, watchdog, config, taken.sort_rules != locale.sort_rules)
             database = opened.enter_context(closing(ScratchDatabase(site, name, source.settings)))
             database.gaps = restore_schema(database.connection, dump.result(), source, server)
             database.close()

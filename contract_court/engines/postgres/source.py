@@ -69,6 +69,12 @@ class Locale:
     def __str__(self) -> str:
         return f"{self.name or self.collate} ({self.provider})"
 
+    @property
+    def sort_rules(self) -> str:
+        """Equal for two locales that put text in the same order."""
+        name = (self.collate if self.provider == "libc" else self.name).partition(".")[0]
+        return "bytes" if self.provider == "builtin" or name in ("C", "POSIX") else f"{self.provider} {name}"
+
     def options(self) -> str:
         named = f"{self.provider}_LOCALE {literal(self.name)}" if self.name else ""
         return (

@@ -1,11 +1,10 @@
 """What a finished script reaches without naming it, and the final list of what was not translated."""
 
-from dataclasses import replace
-
 from contract_court.blind_spots import BlindSpotKind
 from contract_court.migrations.change import Successor, Untranslated
 from contract_court.migrations.translation import screening, side_effects, views
 from contract_court.migrations.translation.bodies import read_body, words_of
+from contract_court.migrations.translation.event_triggers import may_write_anywhere
 from contract_court.migrations.translation.gaps import Reach
 from contract_court.migrations.translation.state import TranslationState
 from contract_court.sql.relations import Relation
@@ -53,8 +52,8 @@ def _record_dependents(state: TranslationState) -> None:
             record(BlindSpotKind.ROW_SECURITY, relation, reason, Reach({relation}))
     alters = any(statement.sql.startswith(("ALTER", "CREATE", "DROP")) for statement in state.statements)
     for name in objects.event_functions if alters else ():
-        # What such a function builds as it runs is about the object that was just defined, such as a GRANT.
-        named = replace(side_effects.reach_of(objects.functions.get(name, ""), state), everything=False)
+        named = side_effects.reach_of(objects.functions.get(name, ""), state)
+        named.everything = may_write_anywhere([name], objects.functions)
         record(BlindSpotKind.TRIGGER, name, f"An event trigger calls {name}(), which was not run.", named)
     for view in sorted(_materialized_views(state, changed), key=str):
         reason = (

@@ -111,6 +111,8 @@ def require_one_statement(cursor: Cursor) -> None:
     elif cursor.at("CREATE POLICY"):
         cursor.until("FOR UPDATE", "USING")
         cursor.accept("FOR")
+    elif cursor.matches(r"ALTER PUBLICATION \S+ DROP TABLE"):
+        cursor.until("TABLE")
     elif cursor.at("GRANT", "REVOKE"):
         cursor.until("ON", "TO", "FROM")
     cursor.accept("EXEC", "EXECUTE")

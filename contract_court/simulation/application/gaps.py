@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contract_court.blind_spots import BlindSpot, BlindSpotKind
 from contract_court.landing.columns import find_column
 from contract_court.landing.loaders import letters
+from contract_court.landing.publications import unpublished
 from contract_court.landing.statements import StatementWords, likely_reference, standing_triggers
 from contract_court.migrations.change import Script, Untranslated
 from contract_court.simulation.application.database import Application, OpenApplication
@@ -31,6 +32,7 @@ def unseen(
     """`statements` were run, and `left_out` were not."""
     yield from _of_empty_tables(opened, done)
     yield from _of_views(opened, effects)
+    yield from _of_publications(opened, (*left_out, *statements))
     if not opened.has_own_rows:
         yield from _of_unlanded_rows(application, opened, warehouse, done.script, statements)
         yield from _of_cascades(application, opened, warehouse, left_out)
@@ -78,6 +80,13 @@ def _of_views(opened: OpenApplication, effects: Sequence[Effect]) -> Iterator[Un
             yield Untranslated(
                 BlindSpot(BlindSpotKind.LOADER, str(view), reason, _BY_HAND), frozenset({view})
             )
+
+
+def _of_publications(opened: OpenApplication, statements: Sequence[StatementWords]) -> Iterator[Untranslated]:
+    for name, tables in unpublished(statements, opened.landed.keys()):
+        reason = f"The publication {name} may publish less, and a loader that reads it would miss changes."
+        remedy = "Check which publication the loader reads, and waive it."
+        yield Untranslated(BlindSpot(BlindSpotKind.LOADER, name, reason, remedy), tables)
 
 
 def _of_unlanded_rows(

@@ -3,6 +3,7 @@
 import pytest
 
 from contract_court.engines.sources.reader import Constraints
+from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import MigrationError
 from tests.support.migrations import CUSTOMERS, PAYMENTS, migrate
 
@@ -186,3 +187,21 @@ def test_a_range_of_text_is_unknown_where_text_is_not_ordered_by_bytes(condition
 def test_a_list_of_one_column_is_assigned():
     sql = "UPDATE payments SET (cents) = (SELECT max(id) FROM customers)"
     assert migrate(sql, "postgres").values("cents") == [11, 11, 11]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("EXECUTE format('TRUNCATE %I', t)", {"*"}),
+        ("EXECUTE queued", {"*"}),
+        ("PERFORM wipe()", {"*"}),
+        ("EXECUTE format('GRANT SELECT ON %s TO reader', t)", set()),
+        ("EXECUTE 'ALTER TABLE ' || t || ' OWNER TO app'", set()),
+        ("EXECUTE format('alter table %s enable row level security', t)", set()),
+        ("CREATE OR REPLACE FUNCTION g() RETURNS int RETURN 1; GRANT EXECUTE ON FUNCTION g TO app", set()),
+    ],
+)
+def test_an_event_trigger_that_builds_writes_may_reach_any_table(body, expected):
+    functions = {"on_ddl": f"BEGIN {body}; END", "wipe": "BEGIN EXECUTE 'DELETE FROM ' || t; END"}
+    objects = SchemaObjects(functions=functions, event_functions=("on_ddl",))
+    assert reach("ALTER TABLE customers ADD n int", objects=objects) == expected
