@@ -67,7 +67,9 @@ def _store(sql: Statements, step: IncrementalStep, stored: Table, batch: Table) 
 
 def _on_schema_change(sql: Statements, step: IncrementalStep, stored: Table, batch: Table) -> Table:
     gone, retypes, dialect = lacking(stored, batch), sql.type_changes(stored, batch), sql.runner.dialect
-    if step.on_schema_change == "fail" and (differing := [*gone, *lacking(batch, stored), *retypes]):
+    if step.on_schema_change == "fail" and (
+        differing := [*gone, *lacking(batch, stored), *retypes] or sql.finer_type_changes(stored, batch)
+    ):
         raise refused(f"on_schema_change is fail, and its stored table differs in {', '.join(differing)}.")
     if gone and not _does_without(step, gone, dialect):
         raise refused(f"Its stored table has {', '.join(gone)}, which the model no longer selects.")

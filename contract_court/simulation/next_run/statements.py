@@ -143,6 +143,23 @@ class Statements:
             and not (today and (usual := today.column(old.name)) and usual.type == new.type)
         }
 
+    def finer_type_changes(self, stored: Table, batch: Table) -> list[str]:
+        """The columns that differ only in the engine's own types, such as `json` and `jsonb`.
+
+        Two sizes of VARCHAR don't count, as dbt lengthens the stored column where it must.
+        """
+        if not isinstance(self.runner.sandbox, AssigningSandbox):
+            return []
+        empty = [self.query(f"select * from {self.stored} where 1 = 0", table) for table in (stored, batch)]
+        diff = self.runner.compare(*empty)
+        if isinstance(diff, Failure):
+            raise StepFailedError(diff)
+        return [
+            each.name
+            for each in diff.retyped
+            if not all(type_.startswith("VARCHAR(") for type_ in (each.before, each.after))
+        ]
+
     def require_known_conversions(self, stored: Table, batch: Table) -> None:
         """Each warehouse has its own rules for a value that goes into a column of another type family."""
         for name, (old, new) in () if self._has_warehouse_types else self.type_changes(stored, batch).items():

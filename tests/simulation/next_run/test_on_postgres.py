@@ -28,3 +28,18 @@ def test_a_snapshot_that_records_deletes_fails_when_old_and_new_types_have_no_un
     total = finding(measured, "total")
     assert (total.broken_pass.status, total.on_next_run.status) == ("unchanged", "broken")
     assert "UNION types" in total.on_next_run.reason
+
+
+@pytest.mark.parametrize(
+    ("retype", "status"), [("doc type jsonb", "broken"), ("code type varchar(9)", "unchanged")]
+)
+def test_on_schema_change_fail_goes_by_postgres_own_types(tmp_path, retype, status):
+    source = """create table raw.sales as select 1 as id, '{}'::json as doc, 'a'::varchar(3) as code;
+        create schema main; create table main.log as table raw.sales;"""
+    models = {"log": "select * from @sales", "total": "select count(*) as n from {{ ref('log') }}"}
+    nodes = {"log": {"config": {"materialized": "incremental", "on_schema_change": "fail"}}}
+    with new_database() as database:
+        project = make_postgres_project(tmp_path / "shop", database, None, source, models, nodes=nodes)
+        measured = project.simulate(f"alter table raw.sales alter {retype}")
+
+    assert finding(measured, "total").on_next_run.status == status
