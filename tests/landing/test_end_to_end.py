@@ -107,12 +107,12 @@ def company(tmp_path, scratch, monkeypatch):
 def predicted(said, today):
     """Each report's total after the sync, as the measurement has it."""
     totals = dict(today)
-    for name in REPORTS:
-        outcome = said["models"][name]["broken_pass"]
-        if outcome["status"] != "unchanged":
-            (column,) = outcome["diff"]["columns"]
-            assert (outcome["status"], column["before"]) == ("changed", today[name])
-            totals[name] = column["after"]
+    for report in said.reports:
+        outcome = report.broken_pass
+        if outcome.status != "unchanged":
+            (column,) = outcome.diff.columns
+            assert (outcome.status, column.before) == ("changed", today[report.name])
+            totals[report.name] = column.after
     return totals
 
 
@@ -132,10 +132,11 @@ def test_five_changes_do_what_was_said(company, tmp_path):
     today = company.sync_and_build()
     for number, (body, moved, order, added) in enumerate(changes, 2):
         company.revise(f"{number:04}", f"{number - 1:04}", body)
-        (judged,) = company.court("check", "--new", "--base", "shipped")["changes"]
-        assert judged["allowed"] == (not moved)
-        said = judged["simulation"]
-        assert (said["verdict"], said["rehearsed_on"][:8]) == ("silent" if moved else "safe", "postgres")
+        with chdir(company.shop):
+            (judged,) = Court.open(company.analytics).check(base="shipped", new_only=True).judgements
+        assert judged.allowed == (not moved)
+        said = judged.measurement
+        assert (said.verdict, said.rehearsed_on[:8]) == ("silent" if moved else "safe", "postgres")
         totals = predicted(said, today)
         assert {name for name in REPORTS if totals[name] != today[name]} == moved
 
