@@ -72,6 +72,7 @@ class CautionKind(StrEnum):
     NARROWED_TYPE = "narrowed-type"
     NEW_VALUE = "new-value"
     TRIGGER = "trigger"
+    TARGET = "target"
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Caution:
 
     Attributes:
         kind: Which kind of risk it is.
-        subject: The table or column, as `schema.table` or `schema.table.column`.
+        subject: The table or column, as `schema.table` or `schema.table.column`, or a model's name.
         message: What can now happen, in whole sentences.
         reports: The names of the reports that read the subject. Only a measurement fills this in.
     """

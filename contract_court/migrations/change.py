@@ -38,6 +38,9 @@ class Change:
     `down_path` is set where the down section has a file of its own. `down_fault` says why the down section
     can't be read, which matters only to a replay. `command` is set for code that the user's tool is to run.
     If such code can't be read as well, `up` is empty and `up_fault` says why.
+
+    `dialect_is_assumed` says that no setting and no spelling shows how the file divides integers.
+    `is_tried_on_a_copy` says that, by the settings, the source is not the database that it will run on.
     """
 
     name: str
@@ -54,6 +57,8 @@ class Change:
     down_fault: str = ""
     command: MigrateCommand | None = None
     up_fault: str = ""
+    dialect_is_assumed: bool = field(default=False, compare=False)
+    is_tried_on_a_copy: bool = field(default=False, compare=False)
 
     @property
     def texts(self) -> tuple[str, ...]:

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 
 from contract_court.errors import MigrationError
 from contract_court.files.validation import suggestion
-from contract_court.sql.dialects import DECLARED, Traits, traits
+from contract_court.sql.dialects import DECLARED, VARIANTS, Traits, traits
 from contract_court.sql.lexer import Kind, masked
 
-DIALECTS = tuple(name for name in DECLARED if name != "spark")
+DIALECTS = tuple(name for name in (*DECLARED, *VARIANTS) if name != "spark")
 
 _ALIASES = {
     "postgresql": "postgres",
     "pg": "postgres",
     "cockroachdb": "postgres",
-    "mariadb": "mysql",
     "spark": "databricks",
     "sqlserver": "tsql",
     "mssql": "tsql",
@@ -50,8 +49,11 @@ _DIVISION = re.compile(r"/(?! ?\d*\.\d)")
 
 @dataclass(frozen=True)
 class Guess:
+    """With `is_open`, the text also fits a dialect that divides integers the other way."""
+
     dialect: str
     note: str = ""
+    is_open: bool = False
 
 
 def dialect_named(name: str) -> str:
@@ -79,8 +81,9 @@ def guess_dialect(sql: str, default: str) -> Guess:
         if found := re.search(sign.replace(" ", r"\s"), code, re.MULTILINE):
             candidates = [dialect for dialect in candidates if dialect in dialects]
             evidence = " ".join(found[0].upper().split())
+    is_open = len({traits(dialect).divides_integers for dialect in candidates}) > 1
     if default in candidates:
-        return Guess(default)
+        return Guess(default, is_open=is_open)
     if not candidates and _DIVISION.search(code):
         raise MigrationError(
             "The file mixes the spellings of several dialects, and dialects divide integers differently",

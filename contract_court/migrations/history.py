@@ -19,7 +19,7 @@ from contract_court.migrations.history_tables import (
     is_counted,
 )
 from contract_court.migrations.revisions import revision_of
-from contract_court.migrations.traces import Columns, missing_trace
+from contract_court.migrations.traces import Columns, missing_trace, unconfirmed_write
 
 # The names that only a migration tool would give a table.
 HISTORY_TABLES = tuple(format_.table for format_ in FORMATS if format_.table != "migrations")
@@ -124,11 +124,13 @@ def _candidates(paths: Sequence[Path], tables: Mapping[str, Sequence[Row]]) -> l
 
 
 def _checked(candidate: _Candidate, paths: Sequence[Path], columns: Columns | None) -> _Candidate:
-    """The table as another service's, if only counters match and the source lacks what the files did."""
+    """The table as another service's, if only counters match and the source doesn't confirm the files."""
     applied = [path for path in paths if path in candidate.recorded.applied]
     if not (columns and candidate.format.by_number and any(map(is_counted, applied))):
         return candidate
-    if candidate.recorded.fault or not (missing := missing_trace(applied, columns)):
+    if candidate.recorded.fault:
+        return candidate
+    if not (missing := missing_trace(applied, columns) or unconfirmed_write(applied, columns)):
         return candidate
     fault = CourtError(
         f"{candidate.name} lists these migrations' numbers as applied, but {missing}",

@@ -111,6 +111,7 @@ def _read_sql(text: str, path: Path, guess: Guess, tool: str) -> Change:
         version=folder.version_of(path),
         comments=sections.comments,
         notes=(guess.note, *sections.notes) if guess.note else sections.notes,
+        dialect_is_assumed=guess.is_open,
     )
 
 

@@ -20,6 +20,8 @@ _NAME = r"""(?:"[^"]+"|`[^`]+`|\w+)"""
 _TABLE = rf"(?:if exists )?(?:only )?({_NAME}(?:\.{_NAME})*)"
 _ALTER = re.compile(rf"alter table {_TABLE} (.*)")
 _DROP = re.compile(rf"drop table {_TABLE}")
+_DEFINES_A_TABLE = re.compile(r"(?:create|alter|drop|rename) (?:\w+ ){0,3}table ")
+_REWRITE = re.compile(rf"(?:update|delete from|merge into|truncate(?: table)?) {_TABLE}")
 _RENAME = re.compile(rf"rename (?:column )?({_NAME}) to ({_NAME})")
 _NOT_A_COLUMN = "constraint|primary|foreign|unique|check|index|key|exclude|partition|fulltext|spatial|columns"
 _ADD_OR_DROP = re.compile(
@@ -55,6 +57,23 @@ def missing_trace(applied: Sequence[Path], columns: Columns) -> str | None:
             dropped = f"{table}.{trace.lacks}".rstrip(".")
             return f"{trace.file.name} drops {dropped}, which is still there"
     return None
+
+
+def unconfirmed_write(applied: Sequence[Path], columns: Columns) -> str | None:
+    """A rewrite of the source's rows, if these files do nothing that its tables could confirm."""
+    found = None
+    for path in applied:
+        try:
+            change = read_change(path)
+        except CourtError:
+            return None
+        for statement in change.up:
+            plain = " ".join(code_only(statement.text, change.dialect).lower().split())
+            if _DEFINES_A_TABLE.match(plain):
+                return None
+            if (write := _REWRITE.match(plain)) and columns(_parts(write[1])) is not None:
+                found = f"they only write rows, so the source can't show that {path.name} has run"
+    return found
 
 
 def _traces(paths: Sequence[Path]) -> list[_Trace]:

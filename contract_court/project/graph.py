@@ -87,6 +87,7 @@ class Model:
     functions inlined where it can; `sql_with_calls` calls them, for an engine that can create them.
     `asks_only_for_tables` means that its macros look at which tables exist, and at none of their columns.
     `unproven_tables` are models and seeds that its macros looked at, and that may not have been built then.
+    `branches_on_target` says that its Jinja, or a macro that it calls, tests the name of dbt's target.
     """
 
     id: str
@@ -124,6 +125,7 @@ class Model:
     refreshable: bool = False
     deployed_as: Relation | None = None
     unproven_tables: tuple[Relation, ...] = ()
+    branches_on_target: bool = False
 
     @property
     def is_outside_reader(self) -> bool:

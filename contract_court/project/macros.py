@@ -35,6 +35,7 @@ _TABLE_CALLS = frozenset(
 # These ask the warehouse only to count the days between their arguments.
 _CALENDARS = re.compile(r"\b(?:date_spine|get_base_dates|get_date_dimension)\s*\((.*)\)", re.DOTALL)
 _ADAPTER_PARENTS = {"redshift": "postgres", "databricks": "spark"}
+_TARGET_BRANCH = re.compile(r"\b(?:el)?if\b[^{}]{0,200}\btarget\.name\b")
 
 
 class Macros:
@@ -88,6 +89,19 @@ class Macros:
             for name in self._reached(_calls(tag.body for tag in tags(jinja)))
             if not _GATES.isdisjoint(self._closure(name))
         }
+
+    def branches_on_target(self, jinja: str) -> bool:
+        """Whether the text, or a macro that it can reach, has a condition on `target.name`."""
+        return any(map(_TARGET_BRANCH.search, self.texts(jinja) if self._any_branches else [jinja]))
+
+    @cached_property
+    def _any_branches(self) -> bool:
+        """Most projects do it only in the macros that name relations, which no model calls."""
+        return any(
+            _TARGET_BRANCH.search(macro.sql) and not re.search(r"generate_\w+_name", macro.name)
+            for macro in self._manifest.macros.values()
+            if macro.package not in self._built_in
+        )
 
     def texts(self, jinja: str) -> list[str]:
         """This text, then that of every macro that it can reach."""

@@ -161,6 +161,7 @@ class Models:
             and not any(map(self._macros.looks_past_tables, parts)),
             unrecorded_reads=tuple(looked_at),
             sql_with_calls=with_calls,
+            branches_on_target=any(self._macros.branches_on_target(part.raw) for part in parts),
             reads_indirectly=bool(with_calls) and with_calls == sql,
             requirements=tuple(each for each in requirements if each.table in (node.relation, *inputs)),
         )

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from contract_court.blind_spots import Caution
+from contract_court.blind_spots import Caution, CautionKind
 from contract_court.migrations.change import FutureRisk
 from contract_court.simulation.applied_change import AppliedChange
 from contract_court.simulation.baseline import BaselineTables
 from contract_court.simulation.deltas import Delta
 from contract_court.simulation.model_lineage import ModelLineage
+from contract_court.simulation.results import EffectKind
 from contract_court.simulation.selection import Selection
 
 
@@ -18,7 +19,22 @@ def cautions_of(applied: AppliedChange, baseline: BaselineTables) -> tuple[Cauti
         replace(risk.caution, reports=tuple(sorted(_readers(risk, applied.selection, baseline))))
         for risk in applied.script.future_risks
     )
-    return tuple(dict.fromkeys(caution for caution in found if caution.reports))
+    return tuple(dict.fromkeys(caution for caution in (*found, *_of_targets(applied)) if caution.reports))
+
+
+def _of_targets(applied: AppliedChange) -> Iterator[Caution]:
+    """The reached models that production may compile to other SQL than was measured."""
+    project = applied.selection.project
+    only_adds = all(effect.kind is EffectKind.ADDED for effect in applied.migrated.effects)
+    if only_adds or (project.target or "").lower().startswith(("prod", "prd")):
+        return
+    for model in (each for each in applied.selection.reached if each.branches_on_target):
+        reports = {each.name for each in (model, *project.downstream([model.relation])) if each.is_report}
+        message = (
+            f"{model.name} branches on target.name, so production may build its rows by other SQL than "
+            "was measured. Compile for production's target to measure that."
+        )
+        yield Caution(CautionKind.TARGET, model.name, message, tuple(sorted(reports)))
 
 
 def _readers(risk: FutureRisk, selection: Selection, baseline: BaselineTables) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -109,7 +110,12 @@ class Simulator:
                 text, settings.project_dir, self.migrations_folder, settings.history_table
             )
         usual = "postgres" if settings.application.is_set else self.project.dialect
-        return read_change(path, settings.dialect, settings.placeholders, usual, command)
+        change = read_change(path, settings.dialect, settings.placeholders, usual, command)
+        if settings.application.is_set:
+            return replace(change, is_tried_on_a_copy=not settings.application.url)
+        # A folder that holds the warehouse's tables is an export. os.path takes any URL for no folder.
+        is_export = os.path.isdir(settings.source or "")  # noqa: PTH112
+        return replace(change, is_tried_on_a_copy=is_export)
 
     @contextmanager
     def open_sandbox(self, brief: bool = False) -> Iterator[tuple[QueryRunner, SourceCatalog]]:

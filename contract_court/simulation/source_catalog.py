@@ -9,9 +9,11 @@ from contract_court.engines.protocol import Sandbox, TranslatingSandbox
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import MigrationError
+from contract_court.landing.loaders import loader_of
 from contract_court.migrations.change import Change, Script
 from contract_court.migrations.liquibase import conditional_changesets, offsetting_changesets
 from contract_court.migrations.translation.bodies import words_of
+from contract_court.migrations.translation.cascades import KEY_ENDINGS
 from contract_court.migrations.translation.functions import is_standard
 from contract_court.migrations.translation.namespace import SourceSchema
 from contract_court.migrations.translation.script import translate_changes
@@ -119,8 +121,8 @@ class SourceCatalog:
             words = words.union(*(words_of(unread.pop(view)) for view in views))
         named = (r for r in self.catalog if words.issuperset(re.findall(r"\w+", r.name.lower())))
         sources = [source.relation for source in self.project.sources if source.relation in self.catalog]
-        if "delete" in words:
-            # Their columns show which of them a DELETE may cascade to, and can't be had after the seal.
+        if "delete" in words or ("update" in words and any(word.endswith(KEY_ENDINGS) for word in words)):
+            # Their columns show which of them a write may cascade to, and can't be had after the seal.
             for relation in sources:
                 self.columns(relation)
         of_a_type = sources if re.search(r"\b(alter|drop)\s+(type|domain)\b", text) else []
@@ -148,6 +150,8 @@ class SourceCatalog:
             models_dialect=project.dialect,
             unloaded=frozenset(() if tables is None else self.catalog.keys() - tables.keys()),
             written_earlier=earlier.writes,
+            is_loaded=lambda columns: loader_of(columns) is not None,
+            engine_dialect=self._sandbox.dialect,
         )
         script = translate_changes(changes, source, down)
         if tables is None:

@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from contract_court.errors import MigrationError
-from contract_court.sql.dialects import traits
+from contract_court.sql.dialects import grammar_of, traits
 
 Type = exp.DataType.Type
 
@@ -50,7 +50,7 @@ def parse_type(text: str, dialect: str) -> exp.DataType:
     if is_double(text, dialect):
         text = "DOUBLE PRECISION"
     try:
-        return exp.DataType.build(text, dialect=dialect, udt=True)
+        return exp.DataType.build(text, dialect=grammar_of(dialect), udt=True)
     except (SqlglotError, ValueError) as error:
         raise MigrationError(
             f"{text[:80]} is not a type in {dialect}", remedy="Mend it, or pass the right --dialect."
@@ -114,7 +114,7 @@ def second_digits(written: exp.DataType, dialect: str) -> int | None:
     """The n of TIMESTAMP(n) in the dialects that round to it. DuckDB's own types see to themselves."""
     if not traits(dialect).rounds_seconds:
         return None
-    return next(iter(_sizes(written)), 0 if dialect == "mysql" else None)
+    return next(iter(_sizes(written)), 0 if traits(dialect).family == "mysql" else None)
 
 
 def user_type_name(written: exp.DataType) -> str:

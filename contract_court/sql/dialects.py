@@ -242,14 +242,22 @@ ADAPTERS = {
     **{name: name for name in ("clickhouse", "sqlite", "oracle")},
 }
 
+# Dialects of migrations only. Each is parsed as its family is.
+VARIANTS = {"mariadb": replace(DECLARED["mysql"], text_ignores_trailing_spaces=True)}
+
 _UNDECLARED = Traits(family="")
 
 
 def traits(dialect: str) -> Traits:
     """A dialect that is not declared gets the defaults, which are only a guess: see `is_declared`."""
-    return DECLARED.get(dialect, _UNDECLARED)
+    return DECLARED.get(dialect) or VARIANTS.get(dialect, _UNDECLARED)
+
+
+def grammar_of(dialect: str) -> str:
+    """The name under which sqlglot knows the dialect."""
+    return VARIANTS[dialect].family if dialect in VARIANTS else dialect
 
 
 def is_declared(dialect: str) -> bool:
     """Whether the dialect's traits are known, so that a translation from it can be trusted."""
-    return dialect in DECLARED
+    return dialect in DECLARED or dialect in VARIANTS

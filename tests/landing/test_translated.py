@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from contract_court.contracts.plan.spelling import Spelling
 from contract_court.errors import CourtError, MigrationError
 from contract_court.simulation.results import Status, Verdict
 from tests.support.application import (
@@ -215,3 +216,11 @@ def test_without_a_map_a_bare_name_does_not_fall_to_a_namesake(tmp_path):
     assert blind_spots(found) == [("loader", "raw.app_orders")]
     assert "raw.app_{table}" in found.blind_spots[0].remedy
     assert measure(root, "UPDATE shopify.orders SET n = 0").verdict is Verdict.SAFE
+
+
+def test_an_application_on_mariadb_is_named_and_planned_as_one_on_mysql(tmp_path):
+    root = landed_project(tmp_path, dialect="mariadb")
+    found = measure(root, "UPDATE orders SET cents = 0 WHERE status = 'PAID '")
+    assert (found.verdict, found.effects[0].subject) == (Verdict.SILENT, "application.orders.cents")
+    spelling = Spelling("mariadb")
+    assert spelling.table("application.orders") == Spelling("mysql").table("application.orders")

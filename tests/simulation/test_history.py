@@ -113,3 +113,9 @@ def test_a_table_of_bare_numbers_is_not_believed_against_the_source(project, sql
 )
 def test_a_source_that_the_files_could_have_left_confirms_the_table(project, sql):
     assert applied(with_first_file(project, sql)) == ["1_a"]
+
+
+def test_a_table_of_bare_numbers_is_not_believed_for_files_that_only_rewrite_rows(project):
+    with pytest.raises(CourtError, match="only write rows"):
+        applied(with_first_file(project, "update raw.sales set cents = cents / 100"))
+    assert applied(project, history_table="raw.schema_migrations") == ["1_a"]

@@ -1,5 +1,8 @@
 """Harm that equal rows in the sandbox don't rule out, and the harmless changes beside it."""
 
+import hashlib
+import json
+
 import pytest
 
 from tests.support.projects import make_project, simulate
@@ -36,3 +39,51 @@ def test_a_changeset_that_may_be_skipped_cannot_offset_one_on_another_table(
     )
     make_project(tmp_path, SOURCE, models)
     assert hidden(simulate(tmp_path, sql)) == expected
+
+
+@pytest.mark.parametrize(
+    ("loaded", "divisor", "dialect", "is_blind"),
+    [
+        (True, "1", None, True),
+        (True, "1", "duckdb", False),
+        (True, "1.0", None, False),
+        (False, "1", None, False),
+    ],
+)
+def test_integers_are_not_divided_in_an_assumed_dialect_on_a_copy(
+    tmp_path, loaded, divisor, dialect, is_blind
+):
+    source = SOURCE + "ALTER TABLE raw.sales ADD _fivetran_synced TIMESTAMP" * loaded
+    make_project(
+        tmp_path, source, {"revenue": f"select cents from {SALES}", "labels": f"select label from {SALES}"}
+    )
+    found = simulate(tmp_path, f"UPDATE raw.sales SET cents = cents / {divisor}", dialect=dialect)
+    assert hidden(found) == ({("dialect", "revenue")} if is_blind else set())
+
+
+@pytest.mark.parametrize(
+    ("sql", "target", "reports"),
+    [
+        ("UPDATE raw.sales SET label = 'b'", "dev", [("revenue",)]),
+        ("UPDATE raw.sales SET label = 'b'", "prod", []),
+        ("ALTER TABLE raw.sales ADD n INT", "dev", []),
+    ],
+)
+def test_sql_that_branches_on_the_target_is_a_caution(tmp_path, sql, target, reports):
+    models = {"revenue": f"select cents from {SALES}", "plain": f"select cents from {SALES}"}
+    make_project(tmp_path, SOURCE, models)
+    branch = " {% if target.name == 'prod' %} where label = 'a' {% endif %}"
+    file = tmp_path / "target" / "manifest.json"
+    manifest = json.loads(file.read_text())
+    node = manifest["nodes"]["model.shop.revenue"]
+    node["raw_code"] += branch
+    (tmp_path / "models" / "revenue.sql").write_text(node["raw_code"])
+    node["checksum"]["checksum"] = hashlib.sha256(node["raw_code"].encode()).hexdigest()
+    file.write_text(json.dumps(manifest))
+    output = {"type": "duckdb", "path": str(tmp_path / "shop.duckdb")}
+    (tmp_path / "profiles.yml").write_text(
+        json.dumps({"shop": {"target": target, "outputs": {target: output}}})
+    )
+    found = simulate(tmp_path, sql)
+    assert found.verdict.value == "safe"
+    assert [caution.reports for caution in found.cautions] == reports

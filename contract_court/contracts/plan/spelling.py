@@ -8,7 +8,7 @@ from sqlglot.errors import SqlglotError
 
 from contract_court.errors import CourtError
 from contract_court.landing.table_map import NO_SCHEMA
-from contract_court.sql.dialects import traits
+from contract_court.sql.dialects import grammar_of, traits
 from contract_court.sql.relations import split_collation
 
 # Words that some warehouse reserves and that people still give to columns and tables.
@@ -23,10 +23,10 @@ class Spelling:
     dialect: str
 
     def name(self, name: str) -> str:
-        return self._identifier(name).sql(self.dialect)
+        return self._identifier(name).sql(grammar_of(self.dialect))
 
     def table(self, name: str, suffix: str = "") -> str:
-        name = name.removeprefix(f"{NO_SCHEMA}.") if self.dialect == "mysql" else name
+        name = name.removeprefix(f"{NO_SCHEMA}.") if grammar_of(self.dialect) == "mysql" else name
         return ".".join(self.name(part) for part in f"{name}{suffix}".split(".", 1))
 
     def type(self, type_: str) -> str:
@@ -34,7 +34,7 @@ class Spelling:
         plain, collation = split_collation(type_)
         if self.dialect == "postgres" and plain.upper() == "DECIMAL":
             return "NUMERIC"  # DuckDB would give it a size.
-        spelt = _parsed(plain, exp.DataType).sql(self.dialect)
+        spelt = _parsed(plain, exp.DataType).sql(grammar_of(self.dialect))
         if not collation or self.dialect != "duckdb":
             return spelt
         return f"{spelt} COLLATE " + ".".join(self.name(part) for part in collation.split("."))
@@ -44,7 +44,7 @@ class Spelling:
         tree = _parsed(expression, exp.Condition)
         return tree.transform(
             lambda node: self._identifier(node.name) if isinstance(node, exp.Identifier) else node
-        ).sql(self.dialect)
+        ).sql(grammar_of(self.dialect))
 
     def _identifier(self, name: str) -> exp.Identifier:
         folds_up = traits(self.dialect).folds_names_to == "upper"

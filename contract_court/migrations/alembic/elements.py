@@ -7,6 +7,7 @@ from itertools import takewhile
 from sqlglot import exp
 
 from contract_court.migrations.alembic.values import Construct, Imported, items_of, text_of, uncertain
+from contract_court.sql.dialects import grammar_of
 
 _GENERIC_TYPES = {
     **{"Integer": "INTEGER", "BigInteger": "BIGINT", "SmallInteger": "SMALLINT", "Boolean": "BOOLEAN"},
@@ -28,7 +29,7 @@ TEXT_CLAUSES = ("text", "literal_column", "DDL")
 
 class Speller:
     def __init__(self, dialect: str) -> None:
-        self._dialect = dialect
+        self._dialect = grammar_of(dialect)
 
     def name(self, value: object) -> str:
         return exp.to_identifier(text_of(value, "This name"), quoted=True).sql(self._dialect)

@@ -39,6 +39,7 @@ def read_revision(source: str, path: Path, dialect: str | None, default_dialect:
         comments=_HEADER_LINE.sub("", ast.get_docstring(module) or "").strip(),
         notes=(guess.note,) if guess.note else (),
         down_fault=fault,
+        dialect_is_assumed=guess.is_open,
     )
 
 

@@ -12,7 +12,10 @@ from contract_court.migrations.translation.gaps import Reach
 from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
 from contract_court.sql.dialects import traits
-from contract_court.sql.relations import quote
+from contract_court.sql.relations import Relation, quote
+
+# How the name of a column that other tables refer to usually ends.
+KEY_ENDINGS = ("id", "key", "code")
 
 
 def record_write(
@@ -38,6 +41,8 @@ def record_write(
             if added.follows_updates and not set(added.parent_columns).isdisjoint(updated):
                 _record_own(state, table, child)
         _record_uncomputed(state, table)
+        if table.origin and not state.objects.complete and state.dialect != "duckdb":
+            _record_likely_references(state, table.origin, [c.origin for c in updated if c.origin])
 
 
 def references_to(state: TranslationState, table: TrackedTable) -> list[tuple[TrackedTable, AddedForeignKey]]:
@@ -120,20 +125,47 @@ def _record_likely_children(state: TranslationState, parent: TrackedTable) -> No
         return
     source, found = state.names.source, [parent.origin or parent.relation]
     for relation in found:
-        stem = re.sub(r"(ies|es|s|y|e)$", "", re.sub(r"[\W_]", "", relation.key[2]))
+        stem = _stem(relation)
         pattern = re.compile(rf"\w*{stem}(ies|es|s|y|e)?(id|uuid|key|code|fk)")
         found += [
             other
             for other in source.preferred
             if (other in source.catalog or other in source.unloaded)
             and other not in found
-            and any(pattern.fullmatch(re.sub(r"[\W_]", "", c.name.lower())) for c in source.columns(other))
+            and any(pattern.fullmatch(_letters(c.name)) for c in source.columns(other))
         ]
     for child in found[1:]:
         reason = (
             f"This DELETE from {parent.relation} may cascade to {child}. The source shows no foreign keys."
         )
         state.add_gap(BlindSpotKind.CASCADE, str(child), reason, Reach({child}), alters_rows=False)
+
+
+def _record_likely_references(state: TranslationState, parent: Relation, updated: Sequence[str]) -> None:
+    """A column that is named after the table and its updated key is taken for one that follows the key."""
+    source, stem = state.names.source, f"{_stem(parent)}(?:ies|es|s|y|e)?"
+    for name in updated if traits(state.dialect).enforces_keys else ():
+        key = re.fullmatch(rf"(?:{stem})?(uuid|{'|'.join(KEY_ENDINGS)})", _letters(name))
+        if not key:
+            continue
+        for child in sorted(source.preferred, key=str):
+            if child != parent and (child in source.catalog or child in source.unloaded):
+                named = (column.name for column in source.columns(child))
+                if columns := [each for each in named if re.fullmatch(rf"\w*{stem}{key[1]}", _letters(each))]:
+                    reason = (
+                        f"This UPDATE of {parent}.{name} may cascade to {child}. "
+                        "The source shows no foreign keys."
+                    )
+                    reach = Reach().add(child, columns)
+                    state.add_gap(BlindSpotKind.CASCADE, str(child), reason, reach, alters_rows=False)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _stem(table: Relation) -> str:
+    return re.sub(r"(ies|es|s|y|e)$", "", _letters(table.name))
 
 
 def _generated_from(

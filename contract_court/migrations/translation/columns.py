@@ -23,6 +23,7 @@ from contract_court.migrations.translation.gaps import Reach
 from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import Derivation, TrackedColumn, TrackedTable
 from contract_court.sql import datatypes
+from contract_court.sql.dialects import traits
 from contract_court.sql.relations import quote
 from contract_court.sql.translation import arithmetic
 from contract_court.sql.translation.inference import type_of
@@ -248,9 +249,9 @@ def _stands_for(held: exp.DataType, declared: exp.DataType, dialect: str) -> boo
     """Whether the source holds another warehouse's type in a type of its own, such as an enum as text."""
     if dialect == "duckdb":
         return False
-    if dialect == "mysql" and declared.this == datatypes.Type.TINYINT:
+    if traits(dialect).family == "mysql" and declared.this == datatypes.Type.TINYINT:
         return bool(held.this == datatypes.Type.BOOLEAN)
-    if dialect == "mysql" and declared.this == datatypes.Type.BOOLEAN:
+    if traits(dialect).family == "mysql" and declared.this == datatypes.Type.BOOLEAN:
         return datatypes.is_integer(held)
     return declared.this == datatypes.Type.ENUM and datatypes.is_text(held)
 

@@ -6,7 +6,7 @@ from functools import cache
 import duckdb
 from sqlglot import Dialect
 
-from contract_court.sql.dialects import traits
+from contract_court.sql.dialects import grammar_of, traits
 
 _BUILT_IN = (
     r"(jsonb?|array|regexp|string|to|ts|st|pg|make|uuid|gen|quote|inet|xml|date|time|utc|convert)_\w+"
@@ -28,7 +28,7 @@ def duckdb_words() -> frozenset[str]:
 
 def is_standard(name: str, dialect: str) -> bool:
     """Whether sqlglot knows the word as one of the dialect's functions, types or keywords."""
-    known = Dialect.get_or_raise(dialect)
+    known = Dialect.get_or_raise(grammar_of(dialect))
     parser, word = known.parser_class, name.upper()
     return (
         word in parser.FUNCTIONS or word in parser.FUNCTION_PARSERS or word in known.tokenizer_class.KEYWORDS

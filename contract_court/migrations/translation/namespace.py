@@ -29,6 +29,8 @@ class SourceSchema:
         models_dialect: That of the dbt project. Empty if it is the migration's.
         unloaded: The source's other relations, where `catalog` holds only those that were loaded.
         written_earlier: The tables that earlier pending migrations wrote, after the views were read.
+        is_loaded: Whether a table with these columns is a loader's copy of another database's.
+        engine_dialect: That of the sandbox which will run the statements.
     """
 
     catalog: Collection[Relation]
@@ -43,6 +45,8 @@ class SourceSchema:
     models_dialect: str = ""
     unloaded: frozenset[Relation] = frozenset()
     written_earlier: frozenset[Relation] = frozenset()
+    is_loaded: Callable[[Sequence[Column]], bool] = lambda _: False
+    engine_dialect: str = "duckdb"
 
 
 class Namespace:

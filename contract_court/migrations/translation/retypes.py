@@ -96,6 +96,10 @@ def record_gaps(
     unknown = screening.unknown_type(written.type, state) if state.family == "postgres" else ""
     if unknown and (unknown != "citext" or state.models_run_here):
         record(BlindSpotKind.TYPE, f"{subject} gets the type {unknown}, which was taken as plain text.")
+    elif _is_held_as_text(written.type, column, state):
+        record(
+            BlindSpotKind.TYPE, f"{subject} gets a type that the sandbox holds as text.", alters_rows=False
+        )
     elif state.models_run_here and (written.collation or was_collated):
         reason = f"{subject} gets another collation, and its text was compared byte by byte all the same."
         record(BlindSpotKind.COLLATION, reason, alters_rows=False)
@@ -105,6 +109,16 @@ def record_gaps(
         )
         record(BlindSpotKind.TYPE, reason, alters_rows=False)
     return True
+
+
+def _is_held_as_text(written: exp.DataType, column: TrackedColumn, state: TranslationState) -> bool:
+    """Whether text gets a type that normalises and compares values in its own way, but is text here."""
+    # MySQL restates a column's type to change anything else about it.
+    if state.family == "mysql" or datatypes.is_text(written) or not datatypes.is_text(column.type):
+        return False
+    stand_in = datatypes.for_duckdb(written, state.dialect)
+    is_spark = state.names.source.engine_dialect == "spark"
+    return datatypes.is_text(stand_in) or (is_spark and stand_in.is_type("uuid", "json", "jsonb", "time"))
 
 
 def _limits_labels(state: TranslationState, column: TrackedColumn, written: ColumnDefinition) -> bool:

@@ -13,6 +13,8 @@ from contract_court.migrations.translation.state import TranslationState
 from contract_court.migrations.translation.tracked import TrackedColumn, TrackedTable
 from contract_court.sql import datatypes
 from contract_court.sql.dialects import traits
+from contract_court.sql.relations import Column
+from contract_court.sql.translation.inference import type_of
 
 _Type = exp.DataType.Type
 _JSON = (_Type.JSON, _Type.JSONB)
@@ -56,6 +58,11 @@ def approximations(
     sql: str, tree: exp.Expr, state: TranslationState, table: TrackedTable | None = None
 ) -> Iterator[tuple[BlindSpotKind, str]]:
     """Why the sandbox may compute other values than production, though it can run the SQL."""
+    if _divides_in_an_unknown_dialect(sql, tree, state, table):
+        yield (
+            BlindSpotKind.DIALECT,
+            f"It divides integers, which dialects do differently, and was taken for {state.dialect}.",
+        )
     if state.dialect == "duckdb":
         return
     for node in tree.find_all(exp.DataType):
@@ -90,6 +97,24 @@ def approximations(
             BlindSpotKind.TIME_ZONE,
             f"It works with times, and the database's time zone {zone} was not used.",
         )
+
+
+def _divides_in_an_unknown_dialect(
+    sql: str, tree: exp.Expr, state: TranslationState, table: TrackedTable | None
+) -> bool:
+    """The source's own dialect is a safe assumption only if the migration runs on the source."""
+    if not (state.change and state.change.dialect_is_assumed and tree.find(exp.Div)):
+        return False
+    named = _columns(sql, tree, state, table)
+    types = {column.name.lower(): column.type for _, column in named}
+    is_copy = state.change.is_tried_on_a_copy or any(
+        state.names.source.is_loaded([Column(column.name, "") for column in owner.columns])
+        for owner, _ in named
+    )
+    return is_copy and any(
+        all(datatypes.is_integer(type_of(side.copy(), types)) for side in (node.left, node.right))
+        for node in tree.find_all(exp.Div)
+    )
 
 
 def unknown_type(written: exp.DataType, state: TranslationState) -> str:

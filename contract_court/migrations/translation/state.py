@@ -10,8 +10,10 @@ from contract_court.migrations.change import Change, FutureRisk
 from contract_court.migrations.translation.gaps import Gap, Reach
 from contract_court.migrations.translation.namespace import Namespace
 from contract_court.migrations.translation.tracked import AddedConstraint, TrackedTable
-from contract_court.sql.dialects import traits
+from contract_court.sql.dialects import grammar_of, traits
 from contract_court.sql.relations import Relation
+
+_REMEDIES = {BlindSpotKind.DIALECT: "Name its dialect with --dialect, or with `dialect` in court.yml."}
 
 
 @dataclass
@@ -27,6 +29,7 @@ class TranslationState:
         cascading: The tables whose DELETE is being carried to their children.
         guessed_sequences: The source's sequences, which count from 1 here.
         rows_are_known: False while a statement reads what a gap may have changed. Its checks are left out.
+        change: The one that is being translated.
     """
 
     names: Namespace
@@ -47,6 +50,7 @@ class TranslationState:
     cascading: list[TrackedTable] = field(default_factory=list)
     guessed_sequences: set[str] = field(default_factory=set)
     rows_are_known: bool = True
+    change: Change | None = None
 
     @property
     def family(self) -> str:
@@ -55,7 +59,7 @@ class TranslationState:
     @property
     def models_run_here(self) -> bool:
         """Whether dbt runs on the kind of database that is migrated, and so sees its types and roles."""
-        return self.names.source.models_dialect in ("", self.dialect) and self.dialect != "duckdb"
+        return self.names.source.models_dialect in ("", grammar_of(self.dialect)) and self.dialect != "duckdb"
 
     @property
     def remedy(self) -> str:
@@ -66,6 +70,7 @@ class TranslationState:
 
     def open(self, change: Change, path: Path) -> None:
         self.dialect, self.tool, self.path, self.line = change.dialect, change.tool, path, 1
+        self.change = change
 
     def run(self, sql: str, *written: TrackedTable) -> None:
         self.statements.append(Statement(sql, str(self.path), self.line))
@@ -112,7 +117,7 @@ class TranslationState:
         """Record a blind spot, unless it reaches nothing."""
         if reach or alters_schema:
             place = f"{self.path.name}:{self.line}: " if at_line else ""
-            blind_spot = BlindSpot(kind, subject, place + reason, self.remedy)
+            blind_spot = BlindSpot(kind, subject, place + reason, _REMEDIES.get(kind) or self.remedy)
             self.gaps.append(Gap(blind_spot, reach, alters_rows, alters_schema))
 
     def forget(self, relation: Relation) -> None:

@@ -30,6 +30,7 @@ from contract_court.settings.schema import Settings
 from contract_court.simulation.application.copied_rows import LandedRows
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.source_catalog import SourceCatalog
+from contract_court.sql.dialects import grammar_of
 from contract_court.sql.relations import Relation
 
 Result = TypeVar("Result")
@@ -68,7 +69,7 @@ class Application:
 
     @cached_property
     def dialect(self) -> str:
-        return dialect_named(self.settings.dialect or "postgres")
+        return grammar_of(dialect_named(self.settings.dialect or "postgres"))
 
     @cached_property
     def table_map(self) -> TableMap:

@@ -12,6 +12,7 @@ from contract_court.landing.statements import StatementWords
 from contract_court.landing.table_map import default_schema
 from contract_court.migrations.change import Change, Script, Untranslated
 from contract_court.simulation.source_catalog import SourceCatalog
+from contract_court.sql.dialects import grammar_of
 from contract_court.sql.relations import Column, Relation
 
 _OFFER = "If the migration runs on an application's database, put in court.yml: {}"
@@ -36,7 +37,7 @@ class LoadedNamesakes:
                 with suppress(CourtError):
                     tables[relation] = source.columns(relation)
         loaded = {relation: columns for relation, columns in tables.items() if loader_of(columns)}
-        dialect = changes[-1].dialect if changes else ""
+        dialect = grammar_of(changes[-1].dialect) if changes else ""
         return cls(
             loaded, statements, default_schema(dialect if dialect in ("mysql", "tsql") else "postgres")
         )

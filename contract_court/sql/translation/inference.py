@@ -11,6 +11,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.schema import MappingSchema
 
+from contract_court.sql.dialects import grammar_of
 from contract_court.sql.relations import Column, Relation, matching
 
 Schemas = Mapping[Relation, Sequence[Column]]
@@ -54,7 +55,7 @@ def annotated(query: exp.Query, dialect: str, schemas: Schemas) -> exp.Query:
             literal.replace(decimal).meta.update(literal.meta)
     with suppress(SqlglotError):
         schema = _flatten(twin, schemas)
-        twin = annotate_types(_qualified(twin, schema), schema=schema, dialect=dialect)
+        twin = annotate_types(_qualified(twin, schema), schema=schema, dialect=grammar_of(dialect))
     return twin
 
 

@@ -6,7 +6,7 @@ from sqlglot import Dialect, ErrorLevel, TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from contract_court.sql.datatypes import is_double
-from contract_court.sql.dialects import traits
+from contract_court.sql.dialects import grammar_of, traits
 from contract_court.sql.translation.errors import TranslationError
 from contract_court.sql.translation.inference import Schemas, expand_stars, infer_types
 from contract_court.sql.translation.refusals import refuse_as_the_warehouse_would
@@ -29,7 +29,7 @@ def translate(sql: str, read: str, write: str, schemas: Schemas) -> str:
 
 def parse(sql: str, dialect: str, max_nodes: int = -1) -> list[exp.Expr]:
     """The statements in the text. It raises sqlglot's errors."""
-    grammar = Dialect.get_or_raise(_READ_AS.get(dialect, dialect))
+    grammar = Dialect.get_or_raise(_READ_AS.get(dialect) or grammar_of(dialect))
     tokens = grammar.tokenize(sql)
     for token in tokens:
         # sqlglot gives FLOAT and REAL one type, and the tree forgets which was written.

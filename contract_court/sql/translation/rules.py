@@ -76,7 +76,7 @@ class Translator:
                 return None
             case exp.Cast():
                 node.set("this", text.array_literal(node.this, node.to, self.read))
-            case exp.TimestampDiff() if self.read == "mysql":
+            case exp.TimestampDiff() if traits(self.read).family == "mysql":
                 # MySQL counts whole units, where date_diff counts the boundaries between them.
                 times = [exp.cast(time, "TIMESTAMP") for time in (node.expression, node.this)]
                 return exp.Anonymous(

@@ -205,3 +205,30 @@ def test_an_event_trigger_that_builds_writes_may_reach_any_table(body, expected)
     functions = {"on_ddl": f"BEGIN {body}; END", "wipe": "BEGIN EXECUTE 'DELETE FROM ' || t; END"}
     objects = SchemaObjects(functions=functions, event_functions=("on_ddl",))
     assert reach("ALTER TABLE customers ADD n int", objects=objects) == expected
+
+
+@pytest.mark.parametrize(
+    ("sql", "dialect", "expected"),
+    [
+        ("UPDATE customers SET id = id + 5", "mysql", {"payments.customer_id"}),
+        ("UPDATE customers SET id = id + 5", "snowflake", set()),
+        ("UPDATE customers SET region = 'x'", "mysql", set()),
+        ("UPDATE payments SET customer_id = 11, id = id + 5", "mysql", set()),
+    ],
+)
+def test_an_updated_key_may_cascade_where_the_source_shows_no_foreign_keys(sql, dialect, expected):
+    assert reach(sql, dialect, preferred=[PAYMENTS, CUSTOMERS]) == expected
+
+
+@pytest.mark.parametrize(
+    ("type_", "engine", "expected"),
+    [
+        ("inet", "duckdb", {"blank.value"}),
+        ("uuid", "spark", {"blank.value"}),
+        ("uuid", "duckdb", set()),
+        ("varchar(9)", "spark", set()),
+    ],
+)
+def test_a_retype_that_the_sandbox_holds_as_text_is_not_taken_for_none(type_, engine, expected):
+    sql = f"ALTER TABLE blank ALTER value TYPE {type_} USING value::{type_}"
+    assert reach(sql, source="create table raw.blank (value text)", engine_dialect=engine) == expected

@@ -192,3 +192,10 @@ def test_mysql_rounds_to_the_places_of_a_double_and_keeps_the_numbers_in_a_boole
 )
 def test_arrays_and_types_that_duckdb_lacks_can_be_added(dialect, definition, value):
     assert migrate(f"ALTER TABLE payments ADD x {definition}", dialect).values("x")[0] == value
+
+
+@pytest.mark.parametrize(("dialect", "kept"), [("mysql", [1, 2, 3]), ("mariadb", [1, 3])])
+def test_mariadb_ignores_trailing_spaces_and_mysql_does_not(dialect, kept):
+    sql = """ALTER TABLE `payments` MODIFY cents BIGINT, ADD seen DATETIME;
+             DELETE FROM payments WHERE status = 'VOID ' AND id IN (SELECT id FROM (SELECT 2 AS id) AS t)"""
+    assert migrate(sql, dialect).values("id") == kept
