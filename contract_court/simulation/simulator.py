@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -13,10 +13,9 @@ from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from contract_court.engines.choice import choose_engine
-from contract_court.engines.postgres.errors import PostgresUnavailableError
 from contract_court.engines.protocol import CachingSandbox, Failure, SandboxConfig
 from contract_court.errors import CourtError, MigrationError
 from contract_court.migrations.change import Change, MigrateCommand
@@ -30,13 +29,13 @@ from contract_court.settings.schema import Settings
 from contract_court.simulation.applied_change import AppliedChange, apply_change
 from contract_court.simulation.cache import Cache
 from contract_court.simulation.history import history_relations, read_source_history
-from contract_court.simulation.postgres_choice import PostgresChoice
+from contract_court.simulation.kept_sandboxes import KeptSandboxes, Result, Work
 from contract_court.simulation.prerequisites import needed_first
 from contract_court.simulation.query_runner import Progress, QueryRunner, silence
 from contract_court.simulation.rehearsal import RehearsalRequest, rehearse
 from contract_court.simulation.results import Measurement
-from contract_court.simulation.source_catalog import SourceCatalog, SourceClosedError
-from contract_court.sql.relations import Column, Table
+from contract_court.simulation.source_catalog import SourceCatalog
+from contract_court.sql.relations import Column, Relation, Table
 
 if TYPE_CHECKING:
     from contract_court.simulation.application.route import ApplicationRoute
@@ -44,7 +43,6 @@ if TYPE_CHECKING:
 
 _PIPELINE = "contract_court.simulation.pipeline"
 _PROBE_ROWS = 1000
-Result = TypeVar("Result")
 
 
 class Simulator:
@@ -53,12 +51,12 @@ class Simulator:
         self.instant = instant
         self.progress = progress
         self._history: History | None = None
-        self._open_runs = 0
-        self._postgres = PostgresChoice(settings)
-        self._route: ApplicationRoute | None = None
-        self._skips_application = False
-        self._kept: ExitStack | None = None
-        self._latest: tuple[QueryRunner, SourceCatalog] | None = None
+        self._sandboxes = KeptSandboxes(
+            settings,
+            project=lambda: (self.project, self.session),
+            open_sandbox=lambda: self.open_sandbox(),
+            open_route=self._open_route,
+        )
 
     @property
     def project(self) -> Project:
@@ -137,81 +135,39 @@ class Simulator:
         finally:
             runner.close()
 
-    @contextmanager
-    def reusing_sandbox(self) -> Iterator[None]:
+    def _open_route(self, warehouse: Mapping[Relation, str | None]) -> ApplicationRoute:
+        from contract_court.simulation.application.route import ApplicationRoute
+
+        return ApplicationRoute(
+            self.settings, self._projects, self.session, warehouse, self._applied_paths, self.read
+        )
+
+    def reusing_sandbox(self) -> AbstractContextManager[None]:
         """Calls made in this block share one sandbox, and with it the loaded tables and the baseline.
 
         A call that needs a table which the sandbox didn't load before it was sealed gets a new one.
         """
-        if self._kept is not None:
-            yield
-            return
-        with closing(self._postgres), ExitStack() as self._kept:
-            try:
-                yield
-            finally:
-                route, self._route, self._kept, self._latest = self._route, None, None, None
-                if route:
-                    route.close()
+        return self._sandboxes.reusing()
 
-    @contextmanager
-    def translating(self) -> Iterator[None]:
+    def translating(self) -> AbstractContextManager[None]:
         """Calls in this block stay off Postgres and on the warehouse's tables, as a sweep's trials do."""
-        was, self._skips_application = self._skips_application, True
-        try:
-            with self._postgres.turned_off():
-                yield
-        finally:
-            self._skips_application = was
+        return self._sandboxes.translating()
 
-    def _in_sandbox(self, work: Callable[[QueryRunner, SourceCatalog], Result]) -> Result:
-        with self.reusing_sandbox():
-            assert self._kept is not None
-            try:
-                if opened := self._postgres.sandbox(self.project, self.session):
-                    return work(*opened)
-            except PostgresUnavailableError as error:
-                self._postgres.fall_back(error)
-            if self._latest is not None:
-                with suppress(SourceClosedError):
-                    return work(*self._latest)
-            if not self._open_runs:
-                self._kept.close()
-            self._latest = self._kept.enter_context(self.open_sandbox())
-            return work(*self._latest)
-
-    def _application(self) -> ApplicationRoute | None:
-        """None where the migrations run on the warehouse itself. Call it while a sandbox is being reused."""
-        if self._skips_application:
-            return None
-        if self._route is None and self.settings.application.is_set:
-            from contract_court.simulation.application.route import ApplicationRoute
-
-            warehouse = self._in_sandbox(lambda _, source: source.catalog)
-            self._route = ApplicationRoute(
-                self.settings, self._projects, self.session, warehouse, self._applied_paths, self.read
-            )
-        return self._route
-
-    def where_migrations_run(
-        self, work: Callable[[QueryRunner, SourceCatalog], Result], changes: Sequence[Change] | None = None
-    ) -> Result:
+    def where_migrations_run(self, work: Work[Result], changes: Sequence[Change] | None = None) -> Result:
         """In the application's sandbox, if there is one. `changes` are None for work on the history."""
-        with self.reusing_sandbox():
-            route = self._application()
-            return route.ask(work, changes) if route else self._in_sandbox(work)
+        return self._sandboxes.where_migrations_run(work, changes)
 
     def landed_name(self, table: str, column: str) -> tuple[str, str]:
         """The warehouse's names for a table and a column of the database that the migrations run on."""
         with self.reusing_sandbox():
-            route = self._application()
+            route = self._sandboxes.application()
             if route is None:
                 return table, column
-            return self._in_sandbox(lambda _, source: route.landed_name(source, table, column))
+            return self._sandboxes.in_warehouse(lambda _, source: route.landed_name(source, table, column))
 
     def warehouse_columns(self, table: str) -> tuple[Column, ...]:
         """Those of a table as the models find it. There are none if there is no such table."""
-        return self._in_sandbox(
+        return self._sandboxes.in_warehouse(
             lambda _, source: source.columns(found) if (found := source.find(table)) else ()
         )
 
@@ -268,14 +224,11 @@ class Simulator:
                     raise
                 runner, applied = self._apply([*earlier, *changes])
             applied = replace(applied, changes=changes, earlier=tuple(change.name for change in earlier))
-            self._open_runs += 1
-            try:
+            with self._sandboxes.holding():
                 yield self._run(runner, applied)
-            finally:
-                self._open_runs -= 1
 
     def _run(self, runner: QueryRunner, applied: AppliedChange) -> SimulationRun:
-        applied = replace(applied, notes=(*applied.notes, *self._postgres.notes_for(runner)))
+        applied = replace(applied, notes=(*applied.notes, *self._sandboxes.postgres.notes_for(runner)))
         import_module(_PIPELINE)
         from contract_court.simulation.run import SimulationRun
 
@@ -284,9 +237,9 @@ class Simulator:
     def _apply(
         self, changes: Sequence[Change], earlier: Sequence[Change] = (), undo_earlier: bool = False
     ) -> tuple[QueryRunner, AppliedChange]:
-        route = self._application()
+        route = self._sandboxes.application()
         land = route.land if route else None
-        return self._in_sandbox(
+        return self._sandboxes.in_warehouse(
             lambda runner, source: (
                 runner,
                 apply_change(
