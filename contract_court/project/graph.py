@@ -11,7 +11,7 @@ from typing import Any, Literal, Protocol
 from contract_court.blind_spots import BlindSpotKind
 from contract_court.engines.protocol import ExternalTable
 from contract_court.errors import CourtError
-from contract_court.project.steps import Step, UnknownStep
+from contract_court.project.steps import NextRunStep, UnknownStep
 from contract_court.sql.relations import Column, Relation
 
 Introspection = Literal["none", "columns", "values"]
@@ -121,7 +121,7 @@ class Model:
     reads_indirectly: bool = False
     sql_with_calls: str = ""
     asks_only_for_tables: bool = False
-    step: Step | None = None
+    step: NextRunStep | None = None
     refreshable: bool = False
     deployed_as: Relation | None = None
     unproven_tables: tuple[Relation, ...] = ()

@@ -9,7 +9,7 @@ from contract_court.project.graph import Model
 from contract_court.project.macros import Macros
 from contract_court.project.manifest import Manifest
 from contract_court.project.names import PART, name_parts, relation_named
-from contract_court.project.steps import IncrementalStep, Step, UnknownStep
+from contract_court.project.steps import IncrementalStep, NextRunStep, UnknownStep
 from contract_court.sql.relations import Relation
 
 _QUALIFIED = re.compile(rf"(?<![\w\"`]){PART}\.{PART}(?:\.{PART})?")
@@ -68,7 +68,7 @@ class Rebase:
             inputs=tuple(self.relation(relation) for relation in model.inputs),
         )
 
-    def _step(self, model: Model, twin: Model | None) -> Step | None:
+    def _step(self, model: Model, twin: Model | None) -> NextRunStep | None:
         step = model.step
         if step is None:
             return None

@@ -12,9 +12,9 @@ from contract_court.project.recompiling import Recompiler
 from contract_court.project.steps import (
     IncrementalStep,
     Microbatch,
+    NextRunStep,
     Period,
     SnapshotStep,
-    Step,
     Strategy,
     UnknownStep,
 )
@@ -43,7 +43,7 @@ _STRATEGY_MACROS = re.compile(
 )
 
 
-def step_of(node: Node, full_sql: str, recompiler: Recompiler) -> Step | None:
+def step_of(node: Node, full_sql: str, recompiler: Recompiler) -> NextRunStep | None:
     """None for a model that dbt rebuilds on every run. `full_sql` builds it from nothing."""
     is_incremental = node.materialized == "incremental" and node.config.get("full_refresh") is not True
     if not (is_incremental or node.kind == "snapshot"):
@@ -67,7 +67,7 @@ def _overrides(macro: str, node: Node) -> bool:
     return named is None or (named[1] or named[2]) in built_in
 
 
-def _incremental(node: Node, full_sql: str, recompiler: Recompiler) -> Step:
+def _incremental(node: Node, full_sql: str, recompiler: Recompiler) -> NextRunStep:
     manifest = recompiler.manifest
     config, adapter = node.config, manifest.dialect
     name = str(config.get("incremental_strategy") or "default")
@@ -127,7 +127,7 @@ def _microbatch(node: Node, manifest: Manifest, strategy: str) -> Microbatch:
     )
 
 
-def _snapshot(node: Node, manifest: Manifest) -> Step:
+def _snapshot(node: Node, manifest: Manifest) -> NextRunStep:
     from contract_court.project.full_refresh import without_compiling
 
     config = node.config

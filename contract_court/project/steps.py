@@ -72,4 +72,4 @@ class UnknownStep:
     sql: str = ""
 
 
-Step = IncrementalStep | SnapshotStep | UnknownStep
+NextRunStep = IncrementalStep | SnapshotStep | UnknownStep

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from contract_court.engines.protocol import CachingSandbox, SandboxConfig
@@ -51,8 +52,12 @@ class Cache:
         self._recipes: dict[Relation, tuple[str, frozenset[Relation]] | None] = {}
         self._sources: Mapping[Relation, Table] = {}
         self._fingerprints: dict[str, str | None] = {}
-        self._known = {file.name.partition("-")[0] for file in folder.glob("*.duckdb")}
         self.hits = 0
+
+    @cached_property
+    def _known(self) -> set[str]:
+        """The first digest of each entry on disk."""
+        return {file.name.partition("-")[0] for file in self._folder.glob("*.duckdb")}
 
     def begin(self, sources: Mapping[Relation, Table]) -> None:
         self._sources = sources

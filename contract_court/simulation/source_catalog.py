@@ -27,21 +27,30 @@ class SourceClosedError(Exception):
     """A sealed sandbox was asked for a table that it had not loaded. A new sandbox can answer."""
 
 
+def _places(stored: Collection[Relation], project: Project) -> dict[Relation, Relation]:
+    """Where the source keeps each relation, by the project's name for it.
+
+    A project may spread its sources over several databases, where a copy of them has only one.
+    """
+    read = (relation for model in project.models.values() for relation in model.inputs)
+    wanted = {*(source.relation for source in project.sources), *read} - project.producers.keys()
+    places = {relation: relation for relation in stored}
+    for relation in wanted.difference(stored):
+        twins = matching((relation.schema, relation.name), wanted)
+        found = matching((relation.schema, relation.name), stored)
+        if len(found) == len(twins) == 1 and found[0] not in project.producers:
+            places[relation] = places.pop(found[0])
+    return places
+
+
 class SourceCatalog:
-    """A project may spread its sources over several databases, where a copy of them has only one."""
+    """Reads each table's columns and rows once, and only until the sandbox is sealed."""
 
     def __init__(self, sandbox: Sandbox, project: Project) -> None:
         self._sandbox = sandbox
         self.project = project
         stored = sandbox.catalog()
-        read = (relation for model in project.models.values() for relation in model.inputs)
-        wanted = {*(source.relation for source in project.sources), *read} - project.producers.keys()
-        self._places = {relation: relation for relation in stored}
-        for relation in wanted - stored.keys():
-            twins = matching((relation.schema, relation.name), wanted)
-            found = matching((relation.schema, relation.name), stored)
-            if len(found) == len(twins) == 1 and found[0] not in project.producers:
-                self._places[relation] = self._places.pop(found[0])
+        self._places = _places(stored.keys(), project)
         self.catalog = {relation: stored[place] for relation, place in self._places.items()}
         self._names = {place: relation for relation, place in self._places.items()}
         self._columns: dict[Relation, tuple[Column, ...]] = {}

@@ -68,6 +68,8 @@ class Traits:
     update_needs_where: bool = False
     drop_schema_cascades: bool = False  # DROP SCHEMA takes its tables without CASCADE
     renames_columns_at_once: bool = False  # in one ALTER, a column may take the name that another leaves
+    retypes_with_using: bool = False  # one statement can change a column's type and its values
+    retypes_freely: bool = False  # a stored column converts to any type of its family
     functions_may_write: bool = False  # those that a query calls
 
 
@@ -90,6 +92,8 @@ _POSTGRES = Traits(
     nested_comments=True,
     enforces_keys=True,
     views_follow_renames=True,
+    retypes_with_using=True,
+    retypes_freely=True,
     functions_may_write=True,
 )
 _SQL_SERVER = Traits(
@@ -148,6 +152,8 @@ DECLARED = {
         columns_hide_aliases=True,
         nested_comments=True,
         enforces_keys=True,
+        retypes_with_using=True,
+        retypes_freely=True,
     ),
     "postgres": _POSTGRES,
     "redshift": replace(
@@ -164,6 +170,7 @@ DECLARED = {
         columns_hide_aliases=False,
         backslash_escapes=True,
         enforces_keys=False,
+        retypes_with_using=False,
     ),
     "mysql": Traits(
         family="mysql",
@@ -218,6 +225,7 @@ DECLARED = {
         backslash_escapes=True,
         line_comments=("--", "#"),
         update_needs_where=True,
+        retypes_freely=True,
         renames_columns_at_once=True,
     ),
     "tsql": _SQL_SERVER,

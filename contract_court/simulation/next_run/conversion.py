@@ -9,9 +9,6 @@ from contract_court.simulation.passes import Pass
 from contract_court.sql.dialects import traits
 from contract_court.sql.relations import Table, quote
 
-# These can change a column's type and its values in one statement.
-_RETYPES_WITH_USING = ("duckdb", "postgres")
-
 
 def conversion_of(model: Model, stored: Table, broken: Pass) -> tuple[list[str], Table] | None:
     """The statements, and the stored table as they leave it. None unless the change can be inverted.
@@ -31,7 +28,7 @@ def conversion_of(model: Model, stored: Table, broken: Pass) -> tuple[list[str],
     types = {retype.name: retype.after for retype in diff.retyped}
     if not all(map(stored.column, [*renames, *factors, *types])) or not (renames or factors or types):
         return None
-    if types and (dialect not in _RETYPES_WITH_USING or _has_view_on_it(model, broken)):
+    if types and (not traits(dialect).retypes_with_using or _has_view_on_it(model, broken)):
         return None
 
     def converted(name: str, type_: str) -> str:

@@ -16,11 +16,10 @@ from contract_court.simulation.next_run.statements import (
     timestamp,
     unsettled,
 )
+from contract_court.sql.dialects import traits
 from contract_court.sql.relations import Relation, Table
 
 _MATCHED = "dbt_matched"
-# These convert a stored column to any type of its family. Others allow some retypes, by the table's format.
-_RETYPE_FREELY = ("duckdb", "postgres", "redshift", "bigquery")
 
 
 def run_incremental(
@@ -76,7 +75,7 @@ def _on_schema_change(sql: Statements, step: IncrementalStep, stored: Table, bat
     if step.on_schema_change == "append_new_columns":
         return sql.add_columns(stored, batch)
     if step.on_schema_change == "sync_all_columns":
-        for name, types in () if dialect in _RETYPE_FREELY else retypes.items():
+        for name, types in () if traits(dialect).retypes_freely else retypes.items():
             raise sql.unsettled_retype(name, *types)
         widened = sql.add_columns(stored, batch)
         return sql.assign(sql.keep_columns(widened, [n for n in names(widened) if n not in gone]), batch)
