@@ -150,8 +150,8 @@ class Statements:
         """
         if not isinstance(self.runner.sandbox, AssigningSandbox):
             return []
-        empty = [self.query(f"select * from {self.stored} where 1 = 0", table) for table in (stored, batch)]
-        diff = self.runner.compare(*empty)
+        old, new = (self.query(f"select * from {self.stored} where 1 = 0", each) for each in (stored, batch))
+        diff = self.runner.compare(old, new)
         if isinstance(diff, Failure):
             raise StepFailedError(diff)
         return [
