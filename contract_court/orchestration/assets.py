@@ -123,7 +123,7 @@ def _ask_gate_unmeasured(context: Context, names: Names) -> None:
         description=pages.gate_summary(shown),
         partition=change,
     )
-    context.instance.report_runless_asset_event(evaluation)
+    context.log_event(evaluation)
     page = _require_allowed(answer)
     if not context.run.asset_selection or gate in context.run.asset_selection:
         context.log_event(dg.AssetMaterialization(gate, partition=change, metadata=page))
