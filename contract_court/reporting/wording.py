@@ -240,7 +240,8 @@ def _model_notes(findings: Sequence[Finding]) -> dict[str, list[str]]:
 def next_steps(measurement: Measurement) -> list[Advice]:
     steps = measuring_advice(measurement)
     if measurement.remedy and measurement.remedy.proven and measurement.remedy.diff:
-        steps.append(Advice("Ship the remedy with the migration; simulate --write-remedy FILE saves it."))
+        when = "once the loader has synced" if measurement.landing else "with"
+        steps.append(Advice(f"Ship the remedy {when} the migration; simulate --write-remedy FILE saves it."))
     if history_remedies(measurement):
         steps.append(Advice("Ship a remedy for the stored rows with the migration."))
     if teams := sorted({report.team for report in measurement.affected_reports}):

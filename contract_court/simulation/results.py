@@ -175,7 +175,13 @@ class Finding:
 
     @property
     def shown(self) -> Outcome:
-        """The pass whose numbers stand for this model: the patched one, unless only another moved."""
+        """The pass whose numbers stand for this model: the patched one, unless only another moved.
+
+        If its values move with no fix at all, as under a loader that keeps the old column, those count.
+        """
+        diff = self.broken_pass.diff
+        if self.broken_pass.status is Status.CHANGED and diff and diff.columns and not diff.missing:
+            return self.broken_pass
         passes = (self.patched_pass, self.broken_pass, self.on_next_run)
         moved = next((outcome for outcome in passes if outcome.status is Status.CHANGED), None)
         only_next_run = all(outcome.status is Status.UNCHANGED for outcome in passes[:2]) and self.next_run
