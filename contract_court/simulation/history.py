@@ -60,7 +60,9 @@ def read_source_history(
     for relation in candidates:
         name = str(relation) if short_names.count(str(relation)) == 1 else ".".join(relation.parts)
         found[name] = _rows(runner, tables[relation]) if relation in tables else ()
-    columns = None if settings.history_table else partial(_columns, source)
+    # A loader's copy keeps dropped columns and lags behind new ones, so its columns prove nothing.
+    is_landed = settings.application.is_set and not settings.application.url
+    columns = None if settings.history_table or is_landed else partial(_columns, source)
     return read_history(paths, settings.applied_through, found, columns)
 
 
