@@ -50,7 +50,9 @@ class Planner:
             proof = self._proof(steps, contract, measurement, original)
         except CourtError as error:
             proof = failed_proof(error)
-        is_revision = change.tool == "alembic" and change.path.suffix == ".py"
+        # Code that has no successor is its own retire step, and the plan's file only says so.
+        is_own_step = bool(change.up_fault) and not contract.successors
+        is_revision = change.tool == "alembic" and change.path.suffix == ".py" and not is_own_step
         form = StepFiles(change, revision_of(change.path) if is_revision else None)
         return drafting.with_plan(draft, steps, proof, measurement, form)
 
