@@ -81,7 +81,9 @@ class ProjectOptions:
     source_version: Annotated[
         int | None, Option(metavar="N", help="Read Delta tables at this earlier version.")
     ] = None
-    engine: Annotated[EngineName | None, Option(help="Where the passes run.  [default: duckdb]")] = None
+    engine: Annotated[
+        EngineName | None, Option(help="Where it runs.  [default: postgres for dbt-postgres, else duckdb]")
+    ] = None
     spark_remote: Annotated[str | None, Option(metavar="URL", help="A Spark Connect server: sc://...")] = None
     scratch_url: Annotated[
         str | None,

@@ -123,7 +123,7 @@ class Model:
     asks_only_for_tables: bool = False
     step: NextRunStep | None = None
     refreshable: bool = False
-    deployed_as: Relation | None = None
+    deployed_as: Relation | None = field(default=None, compare=False)
     unproven_tables: tuple[Relation, ...] = ()
     branches_on_target: bool = False
 

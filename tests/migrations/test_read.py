@@ -167,7 +167,7 @@ def test_a_file_plainly_in_another_dialect_is_read_in_it_with_a_note(tmp_path, s
     ],
 )
 def test_a_column_with_the_name_of_a_redshift_clause_shows_no_dialect(sql, name):
-    assert guess_dialect(sql.format(name), "postgres") == Guess("postgres")
+    assert guess_dialect(sql.format(name), "postgres") == Guess("postgres", is_open=True)
 
 
 def test_a_stated_dialect_is_never_second_guessed(tmp_path):

@@ -103,13 +103,14 @@ def test_a_list_of_columns_is_trusted_only_if_dbt_had_the_table(
     assert named(load(tmp_path, manifest(node), settings, results=results))["a"].introspects == introspects
 
 
-def test_an_incremental_model_that_fails_on_a_schema_change_is_held_to_its_columns(tmp_path):
+def test_an_incremental_model_that_fails_on_a_schema_change_is_held_to_its_columns_in_the_next_run(tmp_path):
     nodes = [
         model(mode, config={"materialized": "incremental", "on_schema_change": mode})
         for mode in ("fail", "ignore")
     ]
     models = named(load(tmp_path, manifest(*nodes)))
-    assert [name for name, each in models.items() if each.enforced_types] == ["fail"]
+    assert [name for name, each in models.items() if each.step.on_schema_change == "fail"] == ["fail"]
+    assert not any(each.enforced_types for each in models.values())
 
 
 def test_a_snapshot_that_dbt_run_left_uncompiled_is_compiled_here(tmp_path):

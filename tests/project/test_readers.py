@@ -40,7 +40,8 @@ def with_file(root, sql):
 
 
 def verdict(root, migration, **settings):
-    return simulate(root, migration, readers=("dashboards/*.sql",), **settings).verdict.value
+    readers = ("dashboards/*.sql",) if (root / "dashboards").exists() else ()
+    return simulate(root, migration, readers=readers, **settings).verdict.value
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,14 @@ def start_sleeping(shop, temporary, *options):
         *options,
     ]
     environment = os.environ | {"TMPDIR": str(temporary)}
-    return subprocess.Popen(command, cwd=shop.root, env=environment, stderr=subprocess.DEVNULL)
+    return subprocess.Popen(
+        command,
+        cwd=shop.root,
+        env=environment,
+        stderr=subprocess.DEVNULL,
+        # A job in a shell's background starts with Ctrl-C ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
 
 
 def test_a_private_server_is_the_default_and_goes_after_a_verdict_or_an_error(
