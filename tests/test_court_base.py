@@ -9,6 +9,7 @@ import pytest
 from contract_court import Court, CourtError
 from contract_court.contracts.base.git import GitRef
 from contract_court.contracts.base.needs import needs_out_of_sight
+from contract_court.contracts.base.repositories import base_refs
 from contract_court.contracts.base.settings import SettingsEdits
 from contract_court.settings.load import load_settings
 from contract_court.settings.schema import BasePattern
@@ -26,6 +27,11 @@ from tests.support.cases import (
 )
 from tests.support.projects import INSTANT, compile_models, write_migration
 from tests.support.signed import check, deploy, file_of
+
+
+def edits_since_head(root):
+    settings = load_settings(root)
+    return SettingsEdits(base_refs("HEAD", settings), settings)
 
 
 def commit(root, on=0):
@@ -118,7 +124,7 @@ def test_what_is_judged_changes_only_in_a_pull_request_with_no_migration(tmp_pat
     (root / file).write_text(text)
 
     def edits():
-        return SettingsEdits(GitRef("HEAD", root), load_settings(root))
+        return edits_since_head(root)
 
     assert (list(edits().violations()), len(edits().warnings())) == ([], 1)
     (root / "db/migrations/002_drop.sql").write_text(DROP_CENTS)
@@ -153,7 +159,7 @@ def test_applied_through_hides_no_migration_that_the_pull_request_slips_under_it
 def test_a_pull_request_cannot_rename_the_default_team_to_escape_its_needs(tmp_path):
     commit(shop(tmp_path))
     (tmp_path / "court.yml").write_text("default_team: nobody")
-    assert SettingsEdits(GitRef("HEAD", tmp_path), load_settings(tmp_path)).strict.default_team == "unowned"
+    assert edits_since_head(tmp_path).strict.default_team == "unowned"
 
 
 def test_a_new_owner_in_a_models_config_may_bring_other_needs(tmp_path):
@@ -232,7 +238,7 @@ def test_the_base_branchs_value_of_a_setting_holds(tmp_path, name, on_base, in_p
     commit(shop(tmp_path))
     base = load_settings(tmp_path)
     (tmp_path / "court.yml").write_text(f"{name}: {in_pull_request}")
-    edits = SettingsEdits(GitRef("HEAD", tmp_path), load_settings(tmp_path))
+    edits = edits_since_head(tmp_path)
     assert (edits.strict, edits.strict.engine_is_set) == (base, base.engine_is_set)
     assert [name in warning for warning in edits.warnings()] == [True]
 
@@ -241,7 +247,7 @@ def test_a_pull_request_may_tighten_the_settings(tmp_path):
     (tmp_path / "court.yml").write_text("readers: [old/*.sql]")
     commit(shop(tmp_path))
     (tmp_path / "court.yml").write_text("readers: [new/*.sql]\ndata: fixture")
-    strict = SettingsEdits(GitRef("HEAD", tmp_path), load_settings(tmp_path)).strict
+    strict = edits_since_head(tmp_path).strict
     assert (strict.data, strict.readers) == ("fixture", ("new/*.sql", "old/*.sql"))
     assert [isinstance(pattern, BasePattern) for pattern in strict.readers] == [False, True]
 
