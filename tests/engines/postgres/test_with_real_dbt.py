@@ -69,11 +69,10 @@ def test_dbts_functions_are_called_as_dbt_calls_them(built):
     assert harmed(built.simulate("alter table raw.orders alter id type bigint")) == {"by_id": "broken"}
 
 
-def test_the_next_run_inserts_into_the_stored_columns_own_types(built):
+def test_the_next_run_lengthens_a_stored_text_column_as_dbt_does(built):
     sql = "alter table raw.orders alter note type text; update raw.orders set note = 'longer than five'"
     notes = next(each for each in built.simulate(sql).findings if each.name == "notes")
-    assert (notes.broken_pass.status.value, notes.next_run.status.value) == ("changed", "broken")
-    assert "too long" in notes.next_run.reason
+    assert (notes.broken_pass.status.value, notes.on_next_run.status.value) == ("changed", "changed")
 
 
 @pytest.mark.parametrize(
