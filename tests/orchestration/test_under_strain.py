@@ -48,7 +48,7 @@ def test_200_files_that_arrive_at_once_are_each_judged_once_eight_at_a_time(tiny
 
     assert max(map(len, batches)) == 8
     assert sorted(name for batch in batches for name in batch) == sorted([*expected, "003_typo"])
-    assert sorted(answers(tiny.instance)) == list(expected.items())
+    assert sorted(answers(tiny.instance)) == sorted([*expected.items(), ("003_typo", False)])
     assert tiny.instance.get_materialized_partitions(GATE) == {name for name in expected if expected[name]}
 
 
