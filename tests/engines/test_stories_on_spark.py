@@ -40,7 +40,7 @@ def project(folder, tmp_path_factory):
     # Without its seeds' files, the rows can only come from the catalog.
     for seed in (project / "seeds").glob("*.csv"):
         seed.write_text("absent\n")
-    dbt(project, "compile", "--no-populate-cache", "--no-introspect", SPARK_REMOTE=service_url("spark"))
+    dbt(project, "compile", "--no-populate-cache", SPARK_REMOTE=service_url("spark"))
     spark = open_spark(service_url("spark"), None)
     spark.sql("DROP SCHEMA IF EXISTS raw CASCADE")
     spark.sql("CREATE SCHEMA raw")
