@@ -24,7 +24,7 @@ lint: engines
 
 # The extras, and the dbt adapters that their tests need.
 engines: .venv/.dev
-	$(INSTALL) --editable ".[spark,delta,postgres,notify]" --group engines
+	$(INSTALL) --editable ".[spark,delta,postgres,notify,snowflake,bigquery,databricks,mlflow]" --group engines
 
 # Brings constraints.txt in line with pyproject.toml. Pins that still fit stay as they are.
 pins: $(BIN)/uv

@@ -51,6 +51,14 @@ class ApplicationSettings:
 
 
 @dataclass(frozen=True)
+class MLflowSettings:
+    """Where runs are logged. With no `url`, none is."""
+
+    url: str | None = field(default=None, repr=False)
+    experiment: str = "contract-court"
+
+
+@dataclass(frozen=True)
 class Settings:
     """The settings of one run. Each field is a key of court.yml; docs/settings.md says what it means.
 
@@ -111,6 +119,9 @@ class Settings:
     migrate_command: str | None = None
     application: ApplicationSettings = field(default_factory=ApplicationSettings)
     arbiters: tuple[str, ...] = ()
+    read_limit_megabytes: Annotated[int, Gt(0)] = 2048
+    spark_scratch_schema: str | None = None
+    mlflow: MLflowSettings = MLflowSettings()
 
     @property
     def engine_is_set(self) -> bool:

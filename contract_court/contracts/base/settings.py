@@ -28,6 +28,8 @@ _TAKEN_FROM_BASE = (
     "engine",
     "scratch_url",
     "migrate_command",
+    "spark_scratch_schema",
+    "mlflow",
 )
 # The base's value of these may name what is gone, so they have to change in a pull request of their own.
 _CHANGED_APART = (

@@ -17,7 +17,7 @@ from contract_court.settings.schema import Settings
 from contract_court.simulation.results import Measurement
 from contract_court.simulation.simulator import Simulator
 
-_NOT_MEASURED_BY = ("today", "owner", "tables", "changes", "teams", "needs", "llm", "arbiters")
+_NOT_MEASURED_BY = ("today", "owner", "tables", "changes", "teams", "needs", "llm", "arbiters", "mlflow")
 _VERSION = version("contract-court")
 
 
