@@ -74,6 +74,29 @@ class Sample:
     keys: Mapping[Relation, str]
 
 
+@dataclass(frozen=True)
+class TablePart:
+    """What is needed of a source table. `columns` are in lower case, and None stands for all of them.
+
+    With `sample_key`, only the rows whose value in that column is drawn, which are about `share` of them.
+    """
+
+    columns: frozenset[str] | None = None
+    sample_key: str | None = None
+    share: float = 1.0
+
+
+@runtime_checkable
+class PartReader(Protocol):
+    """A reader that leaves what isn't needed in the source, where fetching it would cost time or money."""
+
+    def select_part(self, relation: Relation, part: TablePart) -> str:
+        """As `Reader.select`, with every column and type. Columns that aren't needed may hold NULLs.
+
+        A value of the sample's key must be drawn alike in every table.
+        """
+
+
 class Sandbox(Protocol):
     """A private place to build tables in, which every engine has. Nothing done here reaches the source.
 
@@ -144,6 +167,19 @@ class TranslatingSandbox(Sandbox, Protocol):
         """`tables` as the statements leave them, with new tables and without dropped ones.
 
         Only relations in `writes` may change. Raises MigrationError.
+        """
+
+
+@runtime_checkable
+class PruningSandbox(Protocol):
+    """An engine that saves work by copying only some of a table's columns."""
+
+    def load_columns(
+        self, wanted: Mapping[Relation, frozenset[str] | None], sample: Sample | None = None
+    ) -> Mapping[Relation, Table]:
+        """As `load`. Only the named columns are sure to hold their values, and the others may be NULL.
+
+        Names are in lower case, and None stands for all.
         """
 
 

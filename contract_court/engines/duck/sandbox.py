@@ -17,7 +17,7 @@ from contract_court.engines.duck.input_views import InputViews
 from contract_court.engines.duck.migrate import DuckMigration
 from contract_court.engines.duck.shortcuts import Shortcuts
 from contract_court.engines.pairing import pair_columns
-from contract_court.engines.protocol import Failure, Sample, SandboxConfig, Statement
+from contract_court.engines.protocol import Failure, Sample, SandboxConfig, Statement, TablePart
 from contract_court.engines.sources.reader import Constraints, Reader
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.engines.sources.with_files import WithFiles
@@ -26,8 +26,6 @@ from contract_court.files.atomic import replacing
 from contract_court.sql.relations import Column, Relation, Table, literal, quote
 
 OpenReader = Callable[[duckdb.DuckDBPyConnection, SandboxConfig], Reader]
-
-_SAMPLE_STEPS = 1_000_000
 
 
 class DuckSandbox:
@@ -82,14 +80,19 @@ class DuckSandbox:
             ) from error
 
     def load(self, relations: Collection[Relation], sample: Sample | None = None) -> Mapping[Relation, Table]:
+        return self.load_columns(dict.fromkeys(relations), sample)
+
+    def load_columns(
+        self, wanted: Mapping[Relation, frozenset[str] | None], sample: Sample | None = None
+    ) -> Mapping[Relation, Table]:
         tables = {}
-        for relation in relations:
+        for relation, columns in wanted.items():
             self.constraints(relation)
+            part = TablePart(columns)
+            if sample and relation in sample.keys:
+                part = TablePart(columns, sample.keys[relation], sample.share)
             with self._reading(relation):
-                query = self._reader.select(relation)
-                if sample and relation in sample.keys:
-                    drawn = f"hash({quote(sample.keys[relation])}::VARCHAR) % {_SAMPLE_STEPS}"
-                    query = f"FROM ({query}) WHERE {drawn} < {round(sample.share * _SAMPLE_STEPS)}"
+                query = self._reader.select_part(relation, part)
                 handle = self._database.new_handle()
                 ((rows,),) = self._database.connection.execute(f"CREATE TABLE {handle} AS {query}").fetchall()
                 tables[relation] = self._database.table(handle, rows)

@@ -4,11 +4,13 @@ from collections.abc import Collection, Mapping
 
 from duckdb import DuckDBPyConnection
 
-from contract_court.engines.protocol import SandboxConfig
+from contract_court.engines.protocol import PartReader, SandboxConfig, TablePart
 from contract_court.engines.sources.reader import Constraints, Reader
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import CourtError
-from contract_court.sql.relations import Column, Relation
+from contract_court.sql.relations import Column, Relation, quote
+
+_SAMPLE_STEPS = 1_000_000
 
 
 class WithFiles:
@@ -48,6 +50,16 @@ class WithFiles:
         return select_external(
             self._files[relation], self.connection, seed=relation not in self._config.external
         )
+
+    def select_part(self, relation: Relation, part: TablePart) -> str:
+        """A reader that can't leave anything out gives all of the table, and the sample is drawn here."""
+        if relation not in self._files and isinstance(holder := self._holder(relation), PartReader):
+            return holder.select_part(relation, part)
+        query = self.select(relation)
+        if part.sample_key is None:
+            return query
+        drawn = f"hash({quote(part.sample_key)}::VARCHAR) % {_SAMPLE_STEPS}"
+        return f"FROM ({query}) WHERE {drawn} < {round(part.share * _SAMPLE_STEPS)}"
 
     def close(self) -> None:
         if self._source:
