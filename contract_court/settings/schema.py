@@ -56,6 +56,7 @@ class MLflowSettings:
 
     url: str | None = field(default=None, repr=False)
     experiment: str = "contract-court"
+    values: bool = True
 
 
 @dataclass(frozen=True)
