@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from contract_court.engines.postgres.errors import PostgresUnavailableError
 from contract_court.engines.protocol import SandboxConfig
@@ -49,6 +49,7 @@ class KeptSandboxes:
         self._kept: ExitStack | None = None
         self._latest: tuple[QueryRunner, SourceCatalog] | None = None
         self._holders = 0
+        self._known: dict[str, Any] = {}
 
     @contextmanager
     def reusing(self) -> Iterator[None]:
@@ -60,8 +61,18 @@ class KeptSandboxes:
                 yield
             finally:
                 route, self._route, self._kept, self._latest = self._route, None, None, None
+                self._known.clear()
                 if route:
                     route.close()
+
+    def once(self, name: str, find: Callable[[], Result]) -> Result:
+        """What `find` gives, kept as long as the sandboxes are. Files and data may change after that."""
+        if self._kept is None:
+            return find()
+        if name not in self._known:
+            self._known[name] = find()
+        found: Result = self._known[name]
+        return found
 
     @contextmanager
     def holding(self) -> Iterator[None]:
