@@ -49,6 +49,7 @@ class SandboxConfig:
 
     `external` tables are always read from their files, and `seeds` only where the source lacks them.
     `databases` are all that the project reads from. `search_path` is where a bare table name is looked for.
+    `schemas` are all that the project reads from or builds in, each with its database.
     """
 
     instant: datetime
@@ -64,6 +65,7 @@ class SandboxConfig:
     query_seconds: float = limits.QUERY_SECONDS
     databases: tuple[str, ...] = ()
     search_path: tuple[str, ...] = ()
+    schemas: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,12 @@ class TablePart:
 @runtime_checkable
 class PartReader(Protocol):
     """A reader that leaves what isn't needed in the source, where fetching it would cost time or money."""
+
+    def expect(self, parts: Mapping[Relation, TablePart]) -> None:
+        """Announce the next calls of `select_part`. Raises CourtError if they are too much to read."""
+
+    def drawn(self, key: str, share: float) -> str:
+        """DuckDB's condition for the rows that its sample keeps, so that dbt's files can keep the same."""
 
     def select_part(self, relation: Relation, part: TablePart) -> str:
         """As `Reader.select`, with every column and type. Columns that aren't needed may hold NULLs.

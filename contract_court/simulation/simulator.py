@@ -85,6 +85,9 @@ class Simulator:
         project, state = self.project, self.state or self.project
         read = [source.relation for source in project.sources]
         read += [relation for model in project.models.values() for relation in model.inputs]
+        known = [source.relation for source in (*project.sources, *state.sources)]
+        for model in (*project.models.values(), *(self.state.models.values() if self.state else ())):
+            known += model.inputs if model.is_outside_reader else (model.relation, *model.inputs)
         return SandboxConfig(
             self.instant,
             project.database,
@@ -99,6 +102,7 @@ class Simulator:
             query_seconds=self.settings.query_seconds,
             search_path=project.search_path,
             databases=tuple(sorted({relation.database for relation in read if relation.database})),
+            schemas=tuple(sorted({(relation.database, relation.schema) for relation in known})),
         )
 
     def read(self, path: Path) -> Change:

@@ -85,12 +85,16 @@ class DuckSandbox:
     def load_columns(
         self, wanted: Mapping[Relation, frozenset[str] | None], sample: Sample | None = None
     ) -> Mapping[Relation, Table]:
+        parts = {
+            r: TablePart(columns, sample.keys[r], sample.share)
+            if sample and r in sample.keys
+            else TablePart(columns)
+            for r, columns in wanted.items()
+        }
+        self._reader.expect(parts)
         tables = {}
-        for relation, columns in wanted.items():
+        for relation, part in parts.items():
             self.constraints(relation)
-            part = TablePart(columns)
-            if sample and relation in sample.keys:
-                part = TablePart(columns, sample.keys[relation], sample.share)
             with self._reading(relation):
                 query = self._reader.select_part(relation, part)
                 handle = self._database.new_handle()

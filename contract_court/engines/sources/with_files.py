@@ -51,6 +51,15 @@ class WithFiles:
             self._files[relation], self.connection, seed=relation not in self._config.external
         )
 
+    def expect(self, parts: Mapping[Relation, TablePart]) -> None:
+        if isinstance(self._source, PartReader):
+            self._source.expect({r: part for r, part in parts.items() if r not in self._files})
+
+    def drawn(self, key: str, share: float) -> str:
+        if isinstance(self._source, PartReader):
+            return self._source.drawn(key, share)
+        return f"hash({quote(key)}::VARCHAR) % {_SAMPLE_STEPS} < {round(share * _SAMPLE_STEPS)}"
+
     def select_part(self, relation: Relation, part: TablePart) -> str:
         """A reader that can't leave anything out gives all of the table, and the sample is drawn here."""
         if relation not in self._files and isinstance(holder := self._holder(relation), PartReader):
@@ -58,8 +67,7 @@ class WithFiles:
         query = self.select(relation)
         if part.sample_key is None:
             return query
-        drawn = f"hash({quote(part.sample_key)}::VARCHAR) % {_SAMPLE_STEPS}"
-        return f"FROM ({query}) WHERE {drawn} < {round(part.share * _SAMPLE_STEPS)}"
+        return f"FROM ({query}) WHERE {self.drawn(part.sample_key, part.share)}"
 
     def close(self) -> None:
         if self._source:
