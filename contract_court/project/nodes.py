@@ -8,6 +8,7 @@ from contract_court.project.names import name_parts, relation_named
 from contract_court.sql.relations import Relation
 
 T = TypeVar("T")
+_PLACEMENT = ("database", "schema", "alias", "target_database", "target_schema")
 
 
 class ShapeError(ValueError):
@@ -32,6 +33,7 @@ class Node:
     `written` is how compiled SQL spells it. For a source in files that is a path or a function call.
     `described_in` is its schema file, as `package://path`. `stage` is how far dbt's last command took it.
     `arguments` holds a function's names and types, and `returns` its own type.
+    `placement` is its database, schema and alias as they are configured, which no target alters.
     """
 
     id: str
@@ -63,6 +65,7 @@ class Node:
     arguments: tuple[tuple[str, str], ...] = ()
     returns: str = ""
     test_arguments: Mapping[str, Any] = field(default_factory=dict)
+    placement: tuple[object, ...] = ()
 
     @property
     def is_model(self) -> bool:
@@ -131,6 +134,7 @@ def read_node(node_id: str, entry: Mapping[str, Any]) -> Node:
             for argument in items(entry, "arguments", dict)
         ),
         test_arguments=get(get(entry, "test_metadata", dict), "kwargs", dict),
+        placement=tuple(map(get(entry, "unrendered_config", dict).get, _PLACEMENT)),
         returns=get(get(entry, "returns", dict), "data_type", str),
     )
 

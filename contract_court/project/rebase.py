@@ -9,6 +9,8 @@ from contract_court.project.graph import Model
 from contract_court.project.macros import Macros
 from contract_court.project.manifest import Manifest
 from contract_court.project.names import PART, name_parts, relation_named
+from contract_court.project.nodes import Node
+from contract_court.project.step_config import storage_of
 from contract_court.project.steps import IncrementalStep, NextRunStep, UnknownStep
 from contract_court.sql.relations import Relation
 
@@ -24,8 +26,10 @@ def relocations(deployed: Manifest, current: Manifest) -> dict[Relation, Relatio
 
     A source keeps its name, and its schema unless the models' schemas moved in the same way:
     a pull request that points a source elsewhere must still find the old table in its baseline.
+    So does a stored table that the pull request leaves behind, as its history doesn't move with the model.
     """
     pairs = [(node, current.nodes[key]) for key, node in deployed.nodes.items() if key in current.nodes]
+    pairs = [(old, new) for old, new in pairs if not _is_left_behind(old, new)]
     built = [(old.relation, new.relation) for old, new in pairs if old.is_model or old.kind == "seed"]
     schemas = {(old.key[1], new.key[1]) for old, new in built}
     moves = {old.relation: new.relation for old, new in pairs if old.is_model}
@@ -37,11 +41,16 @@ def relocations(deployed: Manifest, current: Manifest) -> dict[Relation, Relatio
     return moves
 
 
+def _is_left_behind(old: Node, new: Node) -> bool:
+    return old.materialized in ("incremental", "snapshot") and old.placement != new.placement
+
+
 class Rebase:
     def __init__(self, deployed: Manifest, current: Manifest) -> None:
         self._deployed = deployed
         self._current = current
         self._macros = Macros(deployed)
+        self._current_macros = Macros(current)
         self._moves = relocations(deployed, current)
         self._databases = {old.key[0]: new.database for old, new in self._moves.items()}
         self._has_moved = any(old != new for old, new in self._moves.items())
@@ -73,7 +82,8 @@ class Rebase:
         if step is None:
             return None
         if twin and isinstance(step, UnknownStep) and twin.raw_sql == model.raw_sql:
-            return twin.step
+            is_stored_alike = step.storage == storage_of(self._current.nodes[twin.id], self._current_macros)
+            return twin.step if is_stored_alike else step
         sql = self.sql(step.sql)
         if twin and twin.step and sql != twin.step.sql:
             sql = self._with_current_clock(model, sql, twin.step.sql)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, get_args
 
 from contract_court.project.macros import Macros
@@ -37,6 +38,11 @@ _OWN_CLAUSES = re.compile(
     r"|(not_)?matched(_by_source)?_(condition|action)|skip_(not_)?matched_step|(target|source)_alias"
     r"|partitions|overwrite_columns|use_replace_on_for_insert_overwrite"
 )
+_STORAGE_OPTIONS = (
+    *("materialized", "incremental_strategy", "unique_key", "on_schema_change", "partition_by"),
+    *("predicates", "incremental_predicates", "merge_update_columns", "merge_exclude_columns"),
+    *("strategy", "check_cols", "updated_at", "hard_deletes", "invalidate_hard_deletes"),
+)
 _STRATEGY_MACROS = re.compile(
     r"(\w+__)?(get_incremental_\w+_sql|get_(\w+_)?merge_sql|snapshot_\w+_(sql|strategy|table))"
     r"|materialization_(incremental|snapshot)_\w+"
@@ -45,6 +51,27 @@ _STRATEGY_MACROS = re.compile(
 
 def step_of(node: Node, full_sql: str, recompiler: Recompiler) -> NextRunStep | None:
     """None for a model that dbt rebuilds on every run. `full_sql` builds it from nothing."""
+    step = _step(node, full_sql, recompiler)
+    if isinstance(step, UnknownStep):
+        return replace(step, storage=storage_of(node, recompiler.macros))
+    return step
+
+
+def storage_of(node: Node, macros: Macros) -> tuple[str, ...]:
+    """The options that decide how the node's rows are stored, then the macros of its own that do."""
+    options = [
+        f"{key}={value}"
+        for key, value in sorted(node.config.items())
+        if value and (key in _STORAGE_OPTIONS or _OWN_CLAUSES.fullmatch(key))
+    ]
+    strategy = node.config.get("incremental_strategy") or node.config.get("strategy")
+    named = (f"get_incremental_{strategy}_sql", f"snapshot_{strategy}_strategy")
+    own = sorted(macros.by_package.get(node.package, {}).items())
+    deciding = [macro.sql for name, macro in own if name.endswith(named) or _overrides(name, node)]
+    return *options, *(text for sql in deciding for text in macros.texts(sql))
+
+
+def _step(node: Node, full_sql: str, recompiler: Recompiler) -> NextRunStep | None:
     is_incremental = node.materialized == "incremental" and node.config.get("full_refresh") is not True
     if not (is_incremental or node.kind == "snapshot"):
         return None

@@ -65,11 +65,15 @@ class SnapshotStep:
 
 @dataclass(frozen=True)
 class UnknownStep:
-    """A step that only dbt can take. `reason` says why, and `remedy` what to do."""
+    """A step that only dbt can take. `reason` says why, and `remedy` what to do.
+
+    `storage` holds the options and macros that decide the step, so that an edit to them is seen.
+    """
 
     reason: str
     remedy: str
     sql: str = ""
+    storage: tuple[str, ...] = ()
 
 
 NextRunStep = IncrementalStep | SnapshotStep | UnknownStep

@@ -243,6 +243,34 @@ def test_an_edit_to_the_config_alone_is_measured(sales):
     assert revenue(simulator_for(root, **settings).measure()) == ("unchanged", "changed")
 
 
+@pytest.mark.parametrize(
+    ("since", "verdict"), [("", "safe"), ("DELETE FROM raw.sales WHERE id = 2", "silent")]
+)
+def test_a_new_alias_leaves_the_stored_history_behind(sales, since, verdict):
+    root, settings = sales(edited=TOTAL, source=STORED + since)
+    file = root / "target/manifest.json"
+    rewrite(file, r"\"stg_sales\"", r"\"sales\"")
+    manifest = json.loads(file.read_text())
+    manifest["nodes"]["model.shop.stg_sales"] |= {"alias": "sales", "unrendered_config": {"alias": "sales"}}
+    file.write_text(json.dumps(manifest))
+    assert simulator_for(root, **settings).measure().verdict == verdict
+
+
+@pytest.mark.parametrize("edit", [("insert_rows", "insert or replace"), ('"own"', '"other"')])
+def test_an_edit_to_a_strategy_of_the_projects_own_is_not_safe(sales, edit):
+    macros = {
+        "get_incremental_own_sql": "{% macro get_incremental_own_sql(a) %} {{ write() }} {% endmacro %}",
+        "write": "{% macro write() %} insert_rows {% endmacro %}",
+    }
+    root, settings = sales(config=INCREMENTAL | {"incremental_strategy": "own"}, macros=macros)
+    settings["state"] = shutil.copytree(root / "target", root / "deployed")
+    assert simulator_for(root, **settings).measure().verdict == "safe"
+    rewrite(root / "target/manifest.json", *edit)
+    measured = simulator_for(root, **settings).measure()
+    assert revenue(measured) == ("unchanged", "unmeasured")
+    assert [spot.kind for spot in measured.blind_spots] == ["stored-history"]
+
+
 def test_an_empty_stored_table_is_no_history(sales):
     root, settings = sales(edited=MENDED, source=f"{STORED} DELETE FROM main.stg_sales;")
     measured = simulate(root, RESCALE, **settings)
