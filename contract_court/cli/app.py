@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+import warnings
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Annotated
@@ -10,6 +11,7 @@ from typing import Annotated
 import typer
 
 from contract_court.cli.boundary import guarded, prepare_process
+from contract_court.cli.plain_values import PlainValuesCommand
 from contract_court.cli.signature import as_command
 
 # Each is the function of that name in the module of that name, unless `_MODULES` gives another.
@@ -47,12 +49,25 @@ def _dispatch() -> int:
     named = [name for name in sys.argv[1:2] if name in COMMANDS]
     # Imports and the manifest make many objects and little garbage.
     gc.disable()
+    _import_bs4_without_selectors()
     app = build_app(named or COMMANDS)
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
     prepare_process()
     return app(prog_name="contract-court") or 0
+
+
+def _import_bs4_without_selectors() -> None:
+    """It only decodes text for us, and most of its import is the optional package for CSS selectors."""
+    if "soupsieve" in sys.modules:
+        return
+    sys.modules["soupsieve"] = None  # type: ignore[assignment]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            import_module("bs4")
+    finally:
+        del sys.modules["soupsieve"]
 
 
 def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
@@ -67,7 +82,7 @@ def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     app.callback()(_root)
     for name in commands:
         module = import_module(f"contract_court.cli.{_MODULES.get(name, name)}")
-        app.command(name)(as_command(getattr(module, name)))
+        app.command(name, cls=PlainValuesCommand)(as_command(getattr(module, name)))
     return app
 
 

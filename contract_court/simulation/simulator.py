@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from importlib import import_module
-from itertools import takewhile
 from pathlib import Path
-from threading import Thread
 from typing import TYPE_CHECKING
 
 from contract_court.engines.choice import choose_engine
-from contract_court.engines.protocol import CachingSandbox, Failure, SandboxConfig
+from contract_court.engines.protocol import CachingSandbox, Failure, Sandbox, SandboxConfig
 from contract_court.errors import CourtError, MigrationError
 from contract_court.migrations.change import Change, MigrateCommand
 from contract_court.migrations.folder import discover, find_folder
@@ -26,11 +22,11 @@ from contract_court.project.graph import Project
 from contract_court.project.load import load_project, load_state
 from contract_court.settings.load import load_settings
 from contract_court.settings.schema import Settings
-from contract_court.simulation.applied_change import AppliedChange, apply_change
 from contract_court.simulation.cache import Cache
 from contract_court.simulation.history import history_relations, read_source_history
 from contract_court.simulation.kept_sandboxes import KeptSandboxes, Result, Work
-from contract_court.simulation.prerequisites import needed_first
+from contract_court.simulation.preloading import preloading
+from contract_court.simulation.prerequisites import Prerequisites
 from contract_court.simulation.query_runner import Progress, QueryRunner, silence
 from contract_court.simulation.rehearsal import RehearsalRequest, rehearse
 from contract_court.simulation.results import Measurement
@@ -39,9 +35,16 @@ from contract_court.sql.relations import Column, Relation, Table
 
 if TYPE_CHECKING:
     from contract_court.simulation.application.route import ApplicationRoute
+    from contract_court.simulation.applied_change import AppliedChange
     from contract_court.simulation.run import SimulationRun
 
-_PIPELINE = "contract_court.simulation.pipeline"
+# These load while the sandbox opens, and the later stages while it copies and migrates.
+_REHEARSAL = (
+    "contract_court.migrations.translation.script",
+    "contract_court.simulation.applied_change",
+    "sqlglot.dialects.duckdb",
+)
+_LATER_STAGES = ("contract_court.simulation.pipeline", "contract_court.engines.duck.rowwise")
 _PROBE_ROWS = 1000
 
 
@@ -126,18 +129,20 @@ class Simulator:
         location = self.settings.source or project.source
         if location is None and project.source_problem and self.settings.engine != "spark":
             raise project.source_problem
-        sandbox = choose_engine(self.settings, location)(self.session)
-        if self.settings.with_dbt:
-            from contract_court.simulation.real_dbt import DbtQueryRunner
+        engine = choose_engine(self.settings, location)
+        with ExitStack() as stack:
+            with preloading(_REHEARSAL):
+                runner = stack.enter_context(closing(self._runner(engine(self.session), brief)))
+                source = SourceCatalog(runner.sandbox, project)
+            yield runner, source
 
-            assert isinstance(sandbox, CachingSandbox)
-            runner: QueryRunner = DbtQueryRunner(sandbox, project, self.session, brief, self.settings.dbt)
-        else:
-            runner = QueryRunner(sandbox, project.dialect, brief)
-        try:
-            yield runner, SourceCatalog(runner.sandbox, project)
-        finally:
-            runner.close()
+    def _runner(self, sandbox: Sandbox, brief: bool) -> QueryRunner:
+        if not self.settings.with_dbt:
+            return QueryRunner(sandbox, self.project.dialect, brief)
+        from contract_court.simulation.real_dbt import DbtQueryRunner
+
+        assert isinstance(sandbox, CachingSandbox)
+        return DbtQueryRunner(sandbox, self.project, self.session, brief, self.settings.dbt)
 
     def _open_route(self, warehouse: Mapping[Relation, str | None]) -> ApplicationRoute:
         from contract_court.simulation.application.route import ApplicationRoute
@@ -195,7 +200,8 @@ class Simulator:
 
     @property
     def _paths(self) -> Sequence[Path]:
-        return discover(self.migrations_folder) if self.migrations_folder else []
+        folder = self.migrations_folder
+        return self._sandboxes.once("paths", lambda: discover(folder)) if folder else []
 
     def _applied_paths(self) -> list[Path]:
         pending = set(self.history().pending)
@@ -216,9 +222,6 @@ class Simulator:
         self.progress("Applying the migration to a copy of the source")
         with self.reusing_sandbox():
             changes = self._unapplied(changes)
-            if _PIPELINE not in sys.modules:
-                # The engine copies and migrates without Python, which has time to load the later stages.
-                Thread(target=import_module, args=[_PIPELINE]).start()
             try:
                 runner, applied = self._apply(changes, after or ())
                 earlier = after or ()
@@ -233,7 +236,6 @@ class Simulator:
 
     def _run(self, runner: QueryRunner, applied: AppliedChange) -> SimulationRun:
         applied = replace(applied, notes=(*applied.notes, *self._sandboxes.postgres.notes_for(runner)))
-        import_module(_PIPELINE)
         from contract_court.simulation.run import SimulationRun
 
         return SimulationRun(runner, applied, self.settings, self.cache(runner), self.progress, self.instant)
@@ -241,16 +243,18 @@ class Simulator:
     def _apply(
         self, changes: Sequence[Change], earlier: Sequence[Change] = (), undo_earlier: bool = False
     ) -> tuple[QueryRunner, AppliedChange]:
+        from contract_court.simulation.applied_change import apply_change
+
         route = self._sandboxes.application()
         land = route.land if route else None
-        return self._sandboxes.in_warehouse(
-            lambda runner, source: (
-                runner,
-                apply_change(
+
+        def apply(runner: QueryRunner, source: SourceCatalog) -> tuple[QueryRunner, AppliedChange]:
+            with preloading(_LATER_STAGES):
+                return runner, apply_change(
                     runner, source, self._projects, self.settings, changes, earlier, undo_earlier, land
-                ),
-            )
-        )
+                )
+
+        return self._sandboxes.in_warehouse(apply)
 
     def _unapplied(self, changes: Sequence[Change]) -> tuple[Change, ...]:
         """The changes less their applied changesets. One that was applied whole is an error."""
@@ -272,11 +276,11 @@ class Simulator:
         folder = self.migrations_folder
         if not folder or not change.path.resolve().is_relative_to(folder.resolve()):
             return []
-        history, earlier = self.history(), []
-        for path in takewhile(lambda path: path.resolve() != change.path.resolve(), history.pending):
-            with suppress(CourtError):
-                earlier.append(history.remaining(self.read(path)))
-        return needed_first(change, earlier, self._applies)
+        return self._sandboxes.once("prerequisites", self._prerequisites).needed_first(change)
+
+    def _prerequisites(self) -> Prerequisites:
+        history = self.history()
+        return Prerequisites(history.pending, lambda path: history.remaining(self.read(path)), self._applies)
 
     def _applies(self, changes: Sequence[Change]) -> bool:
         try:

@@ -1,4 +1,7 @@
-"""The source's tables under the names that the project knows them by."""
+"""The source's tables under the names that the project knows them by.
+
+The translator is imported where it is used, so that it can load while the sandbox opens.
+"""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -12,11 +15,6 @@ from contract_court.errors import MigrationError
 from contract_court.landing.loaders import loader_of
 from contract_court.migrations.change import Change, Script
 from contract_court.migrations.liquibase import conditional_changesets, offsetting_changesets
-from contract_court.migrations.translation.bodies import words_of
-from contract_court.migrations.translation.cascades import KEY_ENDINGS
-from contract_court.migrations.translation.functions import is_standard
-from contract_court.migrations.translation.namespace import SourceSchema
-from contract_court.migrations.translation.script import translate_changes
 from contract_court.project.graph import Project
 from contract_court.project.unrecorded import with_stored_functions
 from contract_court.simulation.sampling import plan_sample
@@ -91,6 +89,8 @@ class SourceCatalog:
     @cached_property
     def objects(self) -> SchemaObjects:
         """The source's triggers, functions and the like."""
+        from contract_court.migrations.translation.functions import is_standard
+
         self._require_open()
         project = self.project
         texts = (*(model.sql for model in project.models.values()), *filter(None, self.catalog.values()))
@@ -122,6 +122,9 @@ class SourceCatalog:
 
     def mentioned_by(self, changes: Sequence[Change]) -> frozenset[Relation]:
         """Every source table that these changes could be naming, or changing through its type."""
+        from contract_court.migrations.translation.bodies import words_of
+        from contract_court.migrations.translation.cascades import KEY_ENDINGS
+
         text = " ".join(statement.text for change in changes for statement in change.up).lower()
         words = words_of(text)
         # A view that they read may have to be run again.
@@ -141,6 +144,9 @@ class SourceCatalog:
         self, changes: Sequence[Change], down: bool = False, tables: Mapping[Relation, Table] | None = None
     ) -> Script:
         """Translate for the source or, if given, for the `tables` that the last script for it left."""
+        from contract_court.migrations.translation.namespace import SourceSchema
+        from contract_court.migrations.translation.script import translate_changes
+
         if not changes:
             return Script()
         project, earlier = self.project, Script(objects=self.objects) if tables is None else self._earlier

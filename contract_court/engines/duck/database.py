@@ -159,12 +159,12 @@ class Database:
         (rows,) = self.run(self.parse(f"CREATE TABLE {handle} AS\n{query}"))[0]
         return self.table(handle, rows, collated)
 
-    def adopt(self, relation: Relation) -> Table:
+    def adopt(self, relation: Relation, collated: bool = True) -> Table:
         """Store a table that is there already, by giving it a name that only we know."""
         hidden = replace(relation, name=self.new_name())
         ((rows,),) = self.run(f"SELECT count(*) FROM {relation.sql()}")
         self.run(f"ALTER TABLE {relation.sql()} RENAME TO {hidden.name}")
-        return self.table(hidden.sql(), rows)
+        return self.table(hidden.sql(), rows, collated)
 
     def table(self, handle: str, rows: int, collated: bool = True) -> Table:
         """Pass `collated=False` where no column can have a collation, as looking for them takes longer."""

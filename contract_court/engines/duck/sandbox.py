@@ -28,6 +28,10 @@ from contract_court.sql.relations import Column, Relation, Table, literal, quote
 OpenReader = Callable[[duckdb.DuckDBPyConnection, SandboxConfig], Reader]
 
 
+def _is_alter(statement: Statement) -> bool:
+    return statement.sql.upper().startswith("ALTER TABLE ")
+
+
 class DuckSandbox:
     dialect = "duckdb"
     engine = f"duckdb {duckdb.__version__}"
@@ -120,9 +124,28 @@ class DuckSandbox:
     def migrate(
         self, statements: Sequence[Statement], tables: Mapping[Relation, Table], writes: Collection[Relation]
     ) -> Mapping[Relation, Table]:
-        return DuckMigration(self._database, self._input_views, self._constraints, self._views).apply(
+        migrated = DuckMigration(self._database, self._input_views, self._constraints, self._views).apply(
             statements, tables, writes
         )
+        # With two tables, ALTER could have swapped their names.
+        if len(writes) == 1 and all(each.violation or _is_alter(each) for each in statements):
+            for relation in tables.keys() & migrated.keys() & {*writes}:
+                self._note_unnamed_columns(statements, relation, tables[relation], migrated[relation])
+        return migrated
+
+    def _note_unnamed_columns(
+        self, alters: Sequence[Statement], relation: Relation, before: Table, after: Table
+    ) -> None:
+        """ALTER TABLE keeps the rows, and the values of each stored column that it doesn't name."""
+        if before.handle in self._views or self._constraints.get(relation, Constraints()).generated:
+            return
+        words = set(re.findall(r"\w+", " ".join(each.sql for each in alters).lower()))
+        unnamed = (
+            pair
+            for pair in pair_columns(before, after, None)[0]
+            if re.fullmatch(r"\w+", pair.name, re.ASCII) and pair.name.lower() not in words
+        )
+        self._shortcuts.learn(before, after, unnamed)
 
     def build(
         self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None = None
