@@ -1,6 +1,6 @@
 """What the simulation asks of an engine."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -203,6 +203,14 @@ class CachingSandbox(Sandbox, Protocol):
 
     def restore(self, file: Path) -> Mapping[str, Table]:
         """The tables that `save` wrote; none if the file is damaged."""
+
+
+@runtime_checkable
+class BatchingSandbox(Sandbox, Protocol):
+    """An engine that can hold an application's tables, whose rows then pass to the warehouse's engine."""
+
+    def batches(self, table: Table, size: int) -> Iterator[list[tuple[object, ...]]]:
+        """All rows in order, `size` at a time. Run nothing else in the sandbox until the last."""
 
 
 @runtime_checkable

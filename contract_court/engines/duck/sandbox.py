@@ -181,6 +181,11 @@ class DuckSandbox:
     def fetch(self, table: Table, limit: int) -> list[tuple[object, ...]]:
         return self._database.run(f"FROM {table.handle} LIMIT {limit:d}")
 
+    def batches(self, table: Table, size: int) -> Iterator[list[tuple[object, ...]]]:
+        rows = self._database.cursor.execute(f"FROM {table.handle}")
+        while batch := rows.fetchmany(size):
+            yield batch
+
     def fingerprint(self, table: Table) -> str | None:
         # DuckDB hashes some different values alike (1 month and 30 days, nested NULLs); their text differs.
         plain = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER|VARCHAR|DATE|TIMESTAMP|BOOLEAN")
