@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from contract_court.cli.boundary import guarded, prepare_process
-from contract_court.cli.plain_values import PlainValuesCommand
+from contract_court.cli.plain_values import PlainValuesCommand, PlainValuesGroup
 from contract_court.cli.signature import as_command
 
 # Each is the function of that name in the module of that name, unless `_MODULES` gives another.
@@ -72,6 +72,7 @@ def _import_bs4_without_selectors() -> None:
 
 def build_app(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
+        cls=PlainValuesGroup,
         help=HELP,
         no_args_is_help=True,
         add_completion=False,

@@ -10,7 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_type_hints
 
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
+
+
+class PlainValuesGroup(TyperGroup):
+    def get_help_option(self, ctx: Any) -> Any:
+        return _off_by_default(super().get_help_option(ctx))
 
 
 class PlainValuesCommand(TyperCommand):
@@ -23,6 +28,16 @@ class PlainValuesCommand(TyperCommand):
             if not (each.callback or each.multiple or each.nargs != 1):
                 convert = partial(_converted, types[each.name or ""], each.required, each.process_value)
                 each.process_value = convert  # type: ignore[method-assign]
+
+    def get_help_option(self, ctx: Any) -> Any:
+        return _off_by_default(super().get_help_option(ctx))
+
+
+def _off_by_default(flag: Any) -> Any:
+    """Typer takes False as it is, and would convert the None that its own --help starts with."""
+    if flag:
+        flag.default = False
+    return flag
 
 
 def _converted(type_: Any, is_required: bool, by_typer: Callable[..., Any], ctx: Any, value: Any) -> Any:
