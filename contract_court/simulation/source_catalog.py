@@ -53,6 +53,7 @@ class SourceCatalog:
         self._names = {place: relation for relation, place in self._places.items()}
         self._columns: dict[Relation, tuple[Column, ...]] = {}
         self._loaded: dict[tuple[Relation, float | None], Table] = {}
+        self._constrained: set[Relation] = set()
         self._sealed = False
         self._earlier = Script()
 
@@ -82,8 +83,10 @@ class SourceCatalog:
 
     def _constraints(self, relation: Relation) -> Constraints:
         place = self._places.get(relation)
-        if place and relation not in self._columns:
+        # The sandbox remembers the constraints of the tables that it has loaded or been asked about.
+        if place and relation not in self._constrained and not any(r == relation for r, _ in self._loaded):
             self._require_open()
+            self._constrained.add(relation)
         return self.translating.constraints(place) if place else Constraints()
 
     @cached_property
