@@ -182,6 +182,9 @@ class TranslatingSandbox(Sandbox, Protocol):
 class PruningSandbox(Protocol):
     """An engine that saves work by copying only some of a table's columns."""
 
+    def is_worth_pruning(self, relation: Relation, is_shared: bool) -> bool:
+        """`is_shared` says that later work may need the other columns, and then a new sandbox for them."""
+
     def load_columns(
         self, wanted: Mapping[Relation, frozenset[str] | None], sample: Sample | None = None
     ) -> Mapping[Relation, Table]:

@@ -62,11 +62,12 @@ def apply_change(
     earlier: Sequence[Change] = (),
     undo_earlier: bool = False,
     land: Land | None = None,
+    is_shared: bool = True,
 ) -> AppliedChange:
     """Rehearse the changes, land them, and observe their effects.
 
     `projects` are the current and the deployed one. Without `land` there is one database, so what the
-    rehearsal leaves is what lands.
+    rehearsal leaves is what lands. `is_shared` says that other work will use the sandbox too.
     """
     project, deployed = projects
     project, deployed = source.with_function_reads(project), deployed and source.with_function_reads(deployed)
@@ -75,8 +76,7 @@ def apply_change(
 
     def select(script: Script, prepared: Collection[Relation] = ()) -> Selection:
         functions = {name for part in script.untranslated for name in part.functions}
-        suspects = {*hidden_tables(script, project), *(risk.table for risk in script.future_risks)}
-        writes = {*script.writes, *prepared}
+        writes, suspects = {*script.writes, *prepared}, _suspects(script, project)
         return select_models(
             project, deployed, source.catalog, writes, functions, suspects, script.indirect_reads
         )
@@ -85,8 +85,22 @@ def apply_change(
         selection = select(script)
         return selection.sources | {*stored_places(source.catalog, selection).values()}
 
+    def columns(script: Script) -> Mapping[Relation, frozenset[str]]:
+        selection = select(script)
+        # What the migration names is compared and shown in full, and a stored table is added to.
+        whole = {*script.reads, *script.writes, *_suspects(script, project)}
+        whole.update(stored_places(source.catalog, selection).values())
+        if not (tables := source.worth_pruning(selection.sources - whole, is_shared)):
+            return {}
+        from contract_court.simulation.needed_columns import needed_columns
+
+        found = needed_columns(
+            selection, runner.dialect, lambda r: source.columns(r) if r in source.catalog else None
+        )
+        return {relation: found[relation] for relation in tables & found.keys()}
+
     models = [model for each in (project, deployed) if each for model in each.models.values()]
-    request = RehearsalRequest(changes, needs, earlier, undo_earlier, settings.sampled_share, models)
+    request = RehearsalRequest(changes, needs, earlier, undo_earlier, settings.sampled_share, models, columns)
     landed = land(runner, source, request) if land else None
     done = landed.tables if landed else _rehearse_in_place(runner, source, request)
     selection = select(done.script, done.prepared)
@@ -117,11 +131,18 @@ def apply_change(
     )
 
 
+def _suspects(script: Script, project: Project) -> set[Relation]:
+    return {*hidden_tables(script, project), *(risk.table for risk in script.future_risks)}
+
+
 def _rehearse_in_place(runner: QueryRunner, source: SourceCatalog, request: RehearsalRequest) -> Rehearsal:
     """A source that a loader fills may not be the database that the migration is written for."""
     namesakes = LoadedNamesakes.of(source, request.changes)
+    announcing = replace(
+        request,
+        needs=lambda script: request.needs(namesakes.announced(script)),
+        columns=lambda script: request.columns(namesakes.announced(script)),
+    )
     with namesakes.offering_a_map(source):
-        done = rehearse(
-            runner, source, replace(request, needs=lambda script: request.needs(namesakes.announced(script)))
-        )
+        done = rehearse(runner, source, announcing)
     return replace(done, script=namesakes.announced(done.script))

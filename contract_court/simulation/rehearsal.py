@@ -19,6 +19,7 @@ class RehearsalRequest:
     `earlier` bring the source to the state that `changes` start from; with `undo_earlier`, their down
     sections do. `needs` is told what the migration touches, and names the further tables to hand back.
     `sample` is the share of rows to read. `models` are those whose functions and views may matter.
+    `columns` is told the same, and lists the tables of which only some columns are needed.
     """
 
     changes: Sequence[Change]
@@ -27,6 +28,7 @@ class RehearsalRequest:
     undo_earlier: bool = False
     sample: float | None = None
     models: Sequence[Model] = ()
+    columns: Callable[[Script], Mapping[Relation, frozenset[str]]] = lambda _: {}
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,8 @@ def _rehearse_translated(source: SourceCatalog, request: RehearsalRequest) -> Re
     else:
         script = source.translate(request.changes)
     wanted = {*request.needs(script), *script.reads, *script.writes, *prelude.reads}
-    today = source.load(wanted, request.sample, script.writes)
+    # Until it is translated, a change may yet write any table, through a trigger or a cascade.
+    today = source.load(wanted, request.sample, script.writes, {} if follows else request.columns(script))
     source.seal()
     before = _execute(sandbox, prelude, today)
     if follows:

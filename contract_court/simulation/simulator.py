@@ -54,6 +54,7 @@ class Simulator:
         self.instant = instant
         self.progress = progress
         self._history: History | None = None
+        self._sharers = 0
         self._sandboxes = KeptSandboxes(
             settings,
             project=lambda: (self.project, self.session),
@@ -151,12 +152,18 @@ class Simulator:
             self.settings, self._projects, self.session, warehouse, self._applied_paths, self.read
         )
 
-    def reusing_sandbox(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def reusing_sandbox(self) -> Iterator[None]:
         """Calls made in this block share one sandbox, and with it the loaded tables and the baseline.
 
         A call that needs a table which the sandbox didn't load before it was sealed gets a new one.
         """
-        return self._sandboxes.reusing()
+        self._sharers += 1
+        try:
+            with self._sandboxes.reusing():
+                yield
+        finally:
+            self._sharers -= 1
 
     def translating(self) -> AbstractContextManager[None]:
         """Calls in this block stay off Postgres and on the warehouse's tables, as a sweep's trials do."""
@@ -247,11 +254,20 @@ class Simulator:
 
         route = self._sandboxes.application()
         land = route.land if route else None
+        is_shared = self._sharers > 1
 
         def apply(runner: QueryRunner, source: SourceCatalog) -> tuple[QueryRunner, AppliedChange]:
             with preloading(_LATER_STAGES):
                 return runner, apply_change(
-                    runner, source, self._projects, self.settings, changes, earlier, undo_earlier, land
+                    runner,
+                    source,
+                    self._projects,
+                    self.settings,
+                    changes,
+                    earlier,
+                    undo_earlier,
+                    land,
+                    is_shared,
                 )
 
         return self._sandboxes.in_warehouse(apply)

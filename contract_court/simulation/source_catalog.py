@@ -7,8 +7,9 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from types import MappingProxyType
 
-from contract_court.engines.protocol import Sandbox, TranslatingSandbox
+from contract_court.engines.protocol import PruningSandbox, Sandbox, TranslatingSandbox
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import MigrationError
@@ -54,6 +55,7 @@ class SourceCatalog:
         self._columns: dict[Relation, tuple[Column, ...]] = {}
         self._loaded: dict[tuple[Relation, float | None], Table] = {}
         self._constrained: set[Relation] = set()
+        self._pruned: dict[tuple[Relation, float | None], frozenset[str] | None] = {}
         self._sealed = False
         self._earlier = Script()
 
@@ -206,22 +208,49 @@ class SourceCatalog:
                     remedy="Check --source, and the target that the manifest was compiled for.",
                 )
 
+    def worth_pruning(self, relations: Collection[Relation], is_shared: bool) -> set[Relation]:
+        """Those of which it pays to load only the needed columns. See `PruningSandbox`."""
+        sandbox = self._sandbox
+        if not isinstance(sandbox, PruningSandbox):
+            return set()
+        return {
+            r for r in self._places.keys() & relations if sandbox.is_worth_pruning(self._places[r], is_shared)
+        }
+
     def load(
-        self, relations: Collection[Relation], share: float | None = None, changed: Collection[Relation] = ()
+        self,
+        relations: Collection[Relation],
+        share: float | None = None,
+        changed: Collection[Relation] = (),
+        columns: Mapping[Relation, frozenset[str]] = MappingProxyType({}),
     ) -> Mapping[Relation, Table]:
-        """Those of the relations that exist. Each is read from the source once."""
+        """Those of the relations that exist. One is read again only for columns that were left out before.
+
+        Of a relation in `columns`, only those are sure to hold their values.
+        """
         present = sorted((r for r in relations if r in self._places), key=lambda relation: relation.key)
-        if new := [relation for relation in present if (relation, share) not in self._loaded]:
+        if new := [relation for relation in present if not self._has(relation, share, columns.get(relation))]:
             self._require_open()
             sample = None
             if share is not None:
                 sample = plan_sample(share, {relation: self.columns(relation) for relation in new}, changed)
                 sample = replace(sample, keys={self._places[r]: key for r, key in sample.keys.items()})
-            tables = self._sandbox.load([self._places[relation] for relation in new], sample)
+            wanted = {self._places[relation]: columns.get(relation) for relation in new}
+            if isinstance(self._sandbox, PruningSandbox):
+                tables = self._sandbox.load_columns(wanted, sample)
+            else:
+                tables = self._sandbox.load(list(wanted), sample)
             for relation in new:
+                self._pruned[relation, share] = columns.get(relation)
                 self._loaded[relation, share] = table = tables[self._places[relation]]
                 self._columns.setdefault(relation, table.columns)
         return {relation: self._loaded[relation, share] for relation in present}
+
+    def _has(self, relation: Relation, share: float | None, columns: frozenset[str] | None) -> bool:
+        if (relation, share) not in self._loaded:
+            return False
+        held = self._pruned[relation, share]
+        return held is None or (columns is not None and columns <= held)
 
     def seal(self) -> None:
         """Let go of the source. Call this before any SQL of the user's runs."""

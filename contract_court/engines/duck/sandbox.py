@@ -28,6 +28,12 @@ from contract_court.sql.relations import Column, Relation, Table, literal, quote
 OpenReader = Callable[[duckdb.DuckDBPyConnection, SandboxConfig], Reader]
 
 
+def _part(relation: Relation, columns: frozenset[str] | None, sample: Sample | None) -> TablePart:
+    if sample is None or (key := sample.keys.get(relation)) is None:
+        return TablePart(columns)
+    return TablePart(None if columns is None else columns | {key.lower()}, key, sample.share)
+
+
 def _is_alter(statement: Statement) -> bool:
     return statement.sql.upper().startswith("ALTER TABLE ")
 
@@ -86,27 +92,44 @@ class DuckSandbox:
     def load(self, relations: Collection[Relation], sample: Sample | None = None) -> Mapping[Relation, Table]:
         return self.load_columns(dict.fromkeys(relations), sample)
 
+    def is_worth_pruning(self, relation: Relation, is_shared: bool) -> bool:
+        return self._reader.is_worth_pruning(relation, is_shared)
+
     def load_columns(
         self, wanted: Mapping[Relation, frozenset[str] | None], sample: Sample | None = None
     ) -> Mapping[Relation, Table]:
-        parts = {
-            r: TablePart(columns, sample.keys[r], sample.share)
-            if sample and r in sample.keys
-            else TablePart(columns)
-            for r, columns in wanted.items()
-        }
+        parts = {relation: _part(relation, columns, sample) for relation, columns in wanted.items()}
         self._reader.expect(parts)
         tables = {}
         for relation, part in parts.items():
             self.constraints(relation)
             with self._reading(relation):
-                query = self._reader.select_part(relation, part)
-                handle = self._database.new_handle()
-                ((rows,),) = self._database.connection.execute(f"CREATE TABLE {handle} AS {query}").fetchall()
-                tables[relation] = self._database.table(handle, rows)
+                if part.columns is None:
+                    tables[relation] = self._copy(self._reader.select_part(relation, part))
+                else:
+                    tables[relation] = self._copy_some(relation, part, part.columns)
                 if self._catalog.get(relation):
-                    self._views.add(handle)
+                    self._views.add(tables[relation].handle)
         return tables
+
+    def _copy(self, query: str) -> Table:
+        handle = self._database.new_handle()
+        ((rows,),) = self._database.connection.execute(f"CREATE TABLE {handle} AS {query}").fetchall()
+        return self._database.table(handle, rows)
+
+    def _copy_some(self, relation: Relation, part: TablePart, names: Collection[str]) -> Table:
+        """The columns with these names are stored, and a view adds the others as NULLs."""
+        columns = self._reader.columns(relation)
+        kept = [column for column in columns if column.name.lower() in names]
+        listed = ", ".join(quote(column.name) for column in kept) or "true"
+        stored = self._copy(f"SELECT {listed} FROM ({self._reader.select_part(relation, part)})")
+        shown = {c: stored.column(c.name) if c in kept else None for c in columns}
+        values = ", ".join(
+            quote(c.name) if shown[c] else f"NULL::{c.type} AS {quote(c.name)}" for c in columns
+        )
+        handle = self._database.new_handle()
+        self._database.connection.execute(f"CREATE VIEW {handle} AS SELECT {values} FROM {stored.handle}")
+        return Table(handle, tuple(shown[column] or column for column in columns), stored.rows)
 
     def seal(self) -> None:
         self._reader.close()

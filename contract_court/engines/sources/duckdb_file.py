@@ -32,6 +32,7 @@ class DuckDBFileReader:
         self._databases: dict[str, str] = {}
         self._copies: Scratch | None = None
         self._places: dict[Relation, Relation] = {}
+        self._cells: dict[Relation, int] = {}
         try:
             for database, path in {**config.attachments, config.database: file}.items():
                 self._attach(database, path)
@@ -112,14 +113,20 @@ class DuckDBFileReader:
 
     def catalog(self) -> Mapping[Relation, str | None]:
         found: dict[Relation, str | None] = {}
-        listed = self._list("table_name, NULL", "duckdb_tables") + self._list(
-            "view_name, sql", "duckdb_views", "NOT internal"
-        )
-        for alias, schema, name, definition in listed:
+        listed = [
+            *self._list("table_name, NULL, estimated_size * column_count", "duckdb_tables"),
+            *self._list("view_name, sql, 0", "duckdb_views", "NOT internal"),
+        ]
+        for alias, schema, name, definition, cells in listed:
             relation = Relation(self._databases[alias], schema, name)
             self._places[relation] = Relation(alias, schema, name)
+            self._cells[relation] = cells or 0
             found[relation] = definition and _query_of(definition)
         return found
+
+    def cells(self, relation: Relation) -> int:
+        """About how many values a table holds. A view counts as none."""
+        return self._cells.get(relation, 0)
 
     def columns(self, relation: Relation) -> tuple[Column, ...]:
         description = self.connection.execute(f"{self.select(relation)} LIMIT 0").description

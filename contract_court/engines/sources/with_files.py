@@ -5,12 +5,15 @@ from collections.abc import Collection, Mapping
 from duckdb import DuckDBPyConnection
 
 from contract_court.engines.protocol import PartReader, SandboxConfig, TablePart
+from contract_court.engines.sources.duckdb_file import DuckDBFileReader
 from contract_court.engines.sources.reader import Constraints, Reader
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Column, Relation, quote
 
 _SAMPLE_STEPS = 1_000_000
+# Below this, copying all of a local table costs less than finding out which columns are needed.
+LEAST_CELLS = 2_000_000
 
 
 class WithFiles:
@@ -50,6 +53,12 @@ class WithFiles:
         return select_external(
             self._files[relation], self.connection, seed=relation not in self._config.external
         )
+
+    def is_worth_pruning(self, relation: Relation, is_shared: bool) -> bool:
+        source = None if relation in self._files else self._source
+        if isinstance(source, DuckDBFileReader):
+            return not is_shared and source.cells(relation) >= LEAST_CELLS
+        return isinstance(source, PartReader)
 
     def expect(self, parts: Mapping[Relation, TablePart]) -> None:
         if isinstance(self._source, PartReader):

@@ -103,8 +103,8 @@ def land(
     prepared = _in_the_warehouse(application, source, earlier)[1] if earlier else Script()
     written = script.writes | prepared.writes
     records = {replace(relation, name=VERSION_TABLE) for relation in written if names.loader.name == "dlt"}
-    needed = {*request.needs(replace(script, writes=written)), *written}
-    today = source.load(needed, request.sample, written)
+    both = replace(script, writes=written)
+    today = source.load({*request.needs(both), *written}, request.sample, written, request.columns(both))
     versions = source.load(records)
     if isinstance(runner.sandbox, TranslatingSandbox):
         source.seal()

@@ -116,7 +116,9 @@ def _rehearsed(
 ) -> ApplicationRehearsal:
     models = list(opened.source.project.models.values())
     done = rehearse(
-        opened.runner, opened.source, replace(request, needs=lambda _: (), sample=None, models=models)
+        opened.runner,
+        opened.source,
+        replace(request, needs=lambda _: (), columns=lambda _: {}, sample=None, models=models),
     )
     script, effects, summaries, tables = done.script, list[Effect](), {}, {}
     targets = {table: application.table_map.target(table) for table in script.writes}
