@@ -14,7 +14,7 @@ import duckdb
 from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.scratch import Scratch
 from contract_court.engines.sources.reader import Constraints
-from contract_court.engines.sources.schema_objects import SchemaObjects
+from contract_court.engines.sources.schema_objects import SchemaObjects, Trigger
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Column, Relation, literal, quote
 
@@ -22,6 +22,7 @@ _COPY_ATTEMPTS = 3
 _HELD = re.compile(
     r"Could not set lock|Conflicting lock|file handle conflict|used by another process", re.IGNORECASE
 )
+_TRIGGER_HEAD = re.compile(r".*? FOR EACH (?:ROW|STATEMENT) ", re.DOTALL)
 _VIEW_HEAD = re.compile(r'CREATE VIEW (?:"(?:[^"]|"")*"|[^\s"(])+ (?:\((?P<names>.*?)\) )?AS ', re.DOTALL)
 
 
@@ -178,8 +179,20 @@ class DuckDBFileReader:
         for *_, name, text in listed:
             macros[name.lower()] = ";\n".join(filter(None, (macros.get(name.lower()), text)))
         indexes = self._list("table_name, index_name", "duckdb_indexes", "is_unique")
+        triggers = self._list("table_name, trigger_name, event_manipulation, columns, sql", "duckdb_triggers")
         return SchemaObjects(
             functions=macros,
+            triggers=tuple(
+                Trigger(
+                    name,
+                    Relation(self._databases[alias], schema, table),
+                    frozenset({event}),
+                    body=_TRIGGER_HEAD.sub("", sql, count=1),
+                    columns=frozenset(column.lower() for column in columns),
+                    before=False,
+                )
+                for alias, schema, table, name, event, columns, sql in triggers
+            ),
             unique_keys={
                 name.lower(): (Relation(self._databases[alias], schema, table), ())
                 for alias, schema, table, name in indexes
