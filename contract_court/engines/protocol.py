@@ -50,6 +50,7 @@ class SandboxConfig:
     `external` tables are always read from their files, and `seeds` only where the source lacks them.
     `databases` are all that the project reads from. `search_path` is where a bare table name is looked for.
     `schemas` are all that the project reads from or builds in, each with its database.
+    `built` are the relations that dbt builds.
     """
 
     instant: datetime
@@ -66,6 +67,7 @@ class SandboxConfig:
     databases: tuple[str, ...] = ()
     search_path: tuple[str, ...] = ()
     schemas: tuple[tuple[str, str], ...] = ()
+    built: frozenset[Relation] = frozenset()
 
 
 @dataclass(frozen=True)

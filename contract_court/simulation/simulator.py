@@ -107,6 +107,7 @@ class Simulator:
             search_path=project.search_path,
             databases=tuple(sorted({relation.database for relation in read if relation.database})),
             schemas=tuple(sorted({(relation.database, relation.schema) for relation in known})),
+            built=frozenset(project.producers),
         )
 
     def read(self, path: Path) -> Change:
