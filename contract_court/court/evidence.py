@@ -28,6 +28,7 @@ class EvidenceReader:
 
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
+        self._waited_for: dict[tuple[str, ...], Measurement] = {}
 
     @cached_property
     def log(self) -> MigrationLog:
@@ -80,8 +81,10 @@ class EvidenceReader:
         if not (measurement.after and measurement.affected_reports):
             return False
         with suppress(CourtError):
-            earlier = self._simulator.measure(*self.with_earlier(measurement, []), after=())
-            return adds_no_harm(measurement, earlier)
+            if measurement.after not in self._waited_for:
+                earlier = self.with_earlier(measurement, [])
+                self._waited_for[measurement.after] = self._simulator.measure(*earlier, after=())
+            return adds_no_harm(measurement, self._waited_for[measurement.after])
         return False
 
     def drifts(self, records: Sequence[StoredContract]) -> tuple[Drift, ...]:

@@ -161,10 +161,3 @@ def _removed_names(text: str) -> Iterator[str]:
     for found in _REMOVED.finditer(text):
         if made.get(name := found[1] or found[2], -1) < found.start():
             yield name
-
-
-def needed_first(
-    change: Change, earlier: Sequence[Change], applies: Callable[[Sequence[Change]], bool]
-) -> list[Change]:
-    by_path = {each.path: each for each in (*earlier, change)}
-    return Prerequisites([*by_path], by_path.__getitem__, applies).needed_first(change)
