@@ -1,5 +1,6 @@
 """Which relations a migration wrote and renamed, from the catalog before and after it."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
@@ -35,9 +36,9 @@ def written(
                 names.add(table.name)
     views = {r.name for catalog in (old, new) for r in catalog.relations.values() if r.is_view}
     names.update(name for name in views if is_read(name) and _is_redefined(name, old, new, is_prelude))
-    lower = [(name.schema.lower(), name.name.lower()) for name in old.by_name]
+    lower = Counter((name.schema.lower(), name.name.lower()) for name in old.by_name)
     for name in names:
-        if lower.count((name.schema.lower(), name.name.lower())) > 1:
+        if lower[name.schema.lower(), name.name.lower()] > 1:
             raise CourtError(f"{name.sql} and another table differ only in letter case", remedy="Rename one.")
     return names
 

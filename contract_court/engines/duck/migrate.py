@@ -76,7 +76,10 @@ class DuckMigration:
                     self._run(statement, writes)
                 for relation in writes:
                     self._check(relation, tables.get(relation), statement)
-                migrated.update(self._collect(writes))
+                collated = any("collate" in each.sql.lower() for each in statements) or any(
+                    column.collation for table in tables.values() for column in table.columns
+                )
+                migrated.update(self._collect(writes, collated))
         except duckdb.Error as error:
             raise _explained(error, self._database.describe(error), statement) from error
         finally:
@@ -162,15 +165,15 @@ class DuckMigration:
     def _finds(self, table: str, test: str) -> bool:
         return bool(self._database.run(self._database.parse(f"SELECT 1 FROM {table} {test} LIMIT 1")))
 
-    def _collect(self, writes: Collection[Relation]) -> dict[Relation, Table]:
+    def _collect(self, writes: Collection[Relation], collated: bool) -> dict[Relation, Table]:
         """A copy folds updates in and has statistics like the baseline's. What ALTER leaves needs none."""
         found = {}
         for relation in writes:
             with suppress(duckdb.CatalogException):
                 found[relation] = (
-                    self._database.adopt(relation)
+                    self._database.adopt(relation, collated)
                     if self._only_altered
-                    else self._database.store(f"FROM {relation.sql()}")
+                    else self._database.store(f"FROM {relation.sql()}", collated)
                 )
         if self._only_altered:
             return found

@@ -52,8 +52,8 @@ def extend(gaps: list[Gap], sql: str, state: TranslationState) -> None:
 @contextmanager
 def spreading(gaps: list[Gap], state: TranslationState) -> Iterator[None]:
     """Run a definition whose input is in doubt, without its checks. What it computes is in doubt too."""
-    before = {column: column.derivation for table in state.names.tracked for column in table.columns if gaps}
-    tables = set(state.names.tracked) if gaps else set()
+    tables = set(state.names.tracked if gaps else ())
+    before = {column: column.derivation for table in tables for column in table.columns}
     state.rows_are_known = not gaps and not any(
         gap.reach.everything and gap.alters_rows for gap in state.gaps
     )

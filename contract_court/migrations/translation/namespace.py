@@ -1,5 +1,6 @@
 """What a name means at each point of a script, as tables and types are created, renamed and dropped."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -66,7 +67,13 @@ class Namespace:
         self._working = source.home
         self._missed: list[tuple[str, list[str], int]] = []
         # A source table's columns are fetched only when a statement names it.
-        self._tables: dict[Relation, TrackedTable | None] = dict.fromkeys(source.catalog)
+        self._tables: dict[Relation, TrackedTable | None] = {}
+        # So that a statement costs the same however many tables there are.
+        self._by_name: defaultdict[str, list[Relation]] = defaultdict(list)
+        self._in_database: Counter[str] = Counter()
+        self._in_schema: Counter[str] = Counter([source.home.key[1]])
+        for relation in source.catalog:
+            self._enter(relation, None)
 
     @property
     def relations(self) -> Collection[Relation]:
@@ -126,8 +133,9 @@ class Namespace:
     def require_none_mistaken(self) -> None:
         """A table that was taken to be absent must not be one that the models read under another name."""
         missed, self._missed = self._missed, []
+        unnamed = set(self.source.preferred) - self.named if missed else set()
         for written, local, line in missed:
-            for relation in matching(local, set(self.source.preferred) - self.named):
+            for relation in matching(local, unnamed):
                 raise MigrationError(
                     f"The source has no table {written}, but dbt reads {relation}, which this may mean",
                     line=line,
@@ -148,10 +156,9 @@ class Namespace:
         if not qualifiers:
             schema = self._search_path[0] if self._search_path and not beside else near.schema
             return Relation(near.database, schema, name)
-        databases = {relation.key[0]: relation for relation in self._tables}
         if (
             len(qualifiers) == 1
-            and qualifiers[0].lower() in databases
+            and self._in_database[qualifiers[0].lower()]
             and not self._has_schema(qualifiers[0])
         ):
             return Relation(qualifiers[0], self.source.home.schema, name)
@@ -163,17 +170,29 @@ class Namespace:
                 f"{table.relation} already exists",
                 remedy="If the migration has already been applied, set applied_through in court.yml.",
             )
-        self._tables[table.relation] = table
+        self._enter(table.relation, table)
         self.named.add(table.relation)
 
     def remove(self, table: TrackedTable) -> None:
+        database, schema, name = table.relation.key
         del self._tables[table.relation]
+        self._by_name[name].remove(table.relation)
+        self._in_database[database] -= 1
+        self._in_schema[schema] -= 1
+
+    def _enter(self, relation: Relation, table: TrackedTable | None) -> None:
+        database, schema, name = relation.key
+        self._tables[relation] = table
+        self._by_name[name].append(relation)
+        self._in_database[database] += 1
+        self._in_schema[schema] += 1
 
     def _candidates(self, parts: Sequence[str]) -> list[Relation]:
         parts = self._local(parts)
-        found = matching(parts, self._tables)
+        namesakes = self._by_name.get(parts[-1].lower(), []) if parts else []
+        found = matching(parts, namesakes)
         if len(parts) == 2 and not found:
-            found = matching((parts[0], self.source.home.schema, parts[1]), self._tables)
+            found = matching((parts[0], self.source.home.schema, parts[1]), namesakes)
         if len(parts) == 1:
             for schema in (TEMPORARY_SCHEMA, *self._search_path):
                 if listed := [relation for relation in found if relation.key[1] == schema.lower()]:
@@ -197,7 +216,7 @@ class Namespace:
                 f"{'.'.join(parts)} has too many parts for a table's name", remedy="Mend it."
             )
         local = list(parts)
-        if len(local) == 3 and all(relation.key[0] != local[0].lower() for relation in self._tables):
+        if len(local) == 3 and not self._in_database[local[0].lower()]:
             del local[0]
         if len(local) > 1 and local[-2].lower() in DEFAULT_SCHEMAS and not self._has_schema(local[-2]):
             return local[-1:]
@@ -216,8 +235,7 @@ class Namespace:
                 )
 
     def _has_schema(self, schema: str) -> bool:
-        known = {relation.key[1] for relation in (self.source.home, *self._tables)}
-        return schema.lower() in known | self.new_schemas
+        return bool(self._in_schema[schema.lower()]) or schema.lower() in self.new_schemas
 
 
 def _source_column(column: Column) -> TrackedColumn:
