@@ -96,9 +96,12 @@ class KeptSandboxes:
         """On Postgres if it can be, or else in the latest sandbox, or in a new one if that lacks a table."""
         with self.reusing():
             assert self._kept is not None
+            if not self._holders:
+                self.postgres.drop_rehearsals()
             try:
                 if opened := self.postgres.sandbox(*self._project()):
-                    return work(*opened)
+                    with self.holding():
+                        return work(*opened)
             except PostgresUnavailableError as error:
                 self.postgres.fall_back(error)
             if self._latest is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 from contract_court.engines.choice import is_postgres_url
 from contract_court.engines.extras import needing
@@ -13,6 +14,9 @@ from contract_court.project.graph import Project
 from contract_court.settings.schema import Settings
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.source_catalog import SourceCatalog
+
+if TYPE_CHECKING:
+    from contract_court.engines.postgres.sandbox import PostgresSandbox
 
 
 class PostgresChoice:
@@ -82,6 +86,11 @@ class PostgresChoice:
             if self._why_translated and not self._is_off and runner.sandbox.dialect != "postgres"
             else ()
         )
+
+    def drop_rehearsals(self) -> None:
+        """Call it only while none of their tables is in use."""
+        if self._opened:
+            cast("PostgresSandbox", self._opened[0].sandbox).drop_clones()
 
     def close(self) -> None:
         if self._opened:

@@ -1,6 +1,8 @@
 """One query, stored as a table, while its inputs stand under the names that it uses."""
 
+import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import psycopg
 
@@ -21,6 +23,16 @@ _WRITTEN = """
 # Tables have no statistics here, as those are sampled at random and would make plans and ties differ between
 # passes. Without them a nested loop can be chosen for two large tables.
 _PLANNING = {"enable_nestloop": "off"}
+# From this many rows on, sparing a comparison is worth asking for the query's plan.
+_MANY_ROWS = 10_000
+
+
+class Built(NamedTuple):
+    """If the query only scanned a table for some of its columns, `scanned` is that one, with `columns`."""
+
+    rows: int
+    scanned: Name | None = None
+    columns: Sequence[str] = ()
 
 
 class QueryRefusedError(Exception):
@@ -34,8 +46,8 @@ def build(
     inputs: Mapping[Name, Name],
     settings: Mapping[str, str],
     guarded: Sequence[int],
-) -> int:
-    """Gives the number of rows. `inputs` maps the names that the query uses to the tables that they mean.
+) -> Built:
+    """`inputs` maps the names that the query uses to the tables that they mean.
 
     A function may read further tables; these are loaded, and the query is run again. None of the
     `guarded` tables may be written. Raises psycopg.Error, QueryTimeoutError or QueryRefusedError.
@@ -56,7 +68,9 @@ def build(
                     connection.execute("SELECT setseed(0.5)")
                     configure(connection, {**settings, **_PLANNING}, local=True)
                     # With binary results Postgres takes one statement only.
-                    rows = connection.execute(create, binary=True).rowcount
+                    built = Built(connection.execute(create, binary=True).rowcount)
+                    if len(inputs) == 1 and built.rows >= _MANY_ROWS:
+                        built = _with_scan(connection, sql, built)
                     connection.execute("SET LOCAL search_path = pg_catalog")
             except psycopg.Error as refusal:
                 if connection.broken:
@@ -72,8 +86,20 @@ def build(
             if connection.execute(_WRITTEN, (list(set(guarded) - displaced),)).fetchall():
                 raise QueryRefusedError("it writes to a table, and a model must only read")
             _run_all(connection, put_back)
-            return rows
+            return built
         database.load(lacking)
+
+
+def _with_scan(connection: Connection, sql: str, built: Built) -> Built:
+    [([explained],)] = connection.execute(f"EXPLAIN (VERBOSE, FORMAT JSON) (\n{sql}\n)", binary=True)
+    plan = explained["Plan"]
+    if plan["Node Type"] != "Seq Scan" or plan.keys() & {"Filter", "Plans"}:
+        return built
+    own = rf"(?:{re.escape(plan['Alias'])}|{re.escape(quote(plan['Alias']))})\."
+    found = [re.fullmatch(rf'(?:{own})?(?:"([^"]+)"|([a-z_]\w*))', each) for each in plan.get("Output", ())]
+    columns = [each[1] or each[2] for each in found if each]
+    scanned = Name(plan["Schema"], plan["Relation Name"])
+    return Built(built.rows, scanned, columns) if len(columns) == len(found) else built
 
 
 def _put_in_place(database: ScratchDatabase, inputs: Mapping[Name, Name]) -> tuple[set[int], list[str]]:

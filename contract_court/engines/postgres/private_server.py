@@ -34,7 +34,9 @@ _SETTINGS = {
     "autovacuum": "off",
     "fsync": "off",
     "full_page_writes": "off",
+    "synchronous_commit": "off",
     "wal_level": "minimal",
+    "wal_init_zero": "off",
     "max_wal_senders": 0,
     "max_locks_per_transaction": 1024,
     # Shared segments then lie in the data folder, and go with it.

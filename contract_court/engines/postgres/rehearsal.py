@@ -133,11 +133,19 @@ def _reindexed(old: Catalog, new: Catalog) -> Iterator[int]:
 def _give_settings(database: ScratchDatabase) -> Mapping[str, str]:
     """Set them on the database, so that every session has them and a migration can alter them."""
     connection = database.connection
-    for name, value in database.settings.items():
+
+    def is_taken(settings: Mapping[str, str]) -> bool:
         # The server may lack a locale or a text search configuration.
         with suppress(psycopg.DataError, psycopg.ProgrammingError), connection.transaction():
-            configure(connection, {name: value}, local=True)
-            connection.execute(f"ALTER DATABASE {database.name} SET {quote(name)} FROM CURRENT")
+            configure(connection, settings, local=True)
+            alter = f"ALTER DATABASE {database.name} SET"
+            connection.execute(";".join(f"{alter} {quote(name)} FROM CURRENT" for name in settings))
+            return True
+        return False
+
+    if not is_taken(database.settings):
+        for name, value in database.settings.items():
+            is_taken({name: value})
     return _settings_of(database)
 
 

@@ -56,6 +56,7 @@ class PostgresSandbox:
         self._opened = opened
         self._store = Store()
         self._databases = [original]
+        self._diffs: dict[object, TableDiff] = {}
 
     @property
     def engine(self) -> str:
@@ -139,6 +140,15 @@ class PostgresSandbox:
             self._store.note_clone(step.after, step.before, step.changed)
         return done
 
+    def drop_clones(self) -> None:
+        """Give up what the rehearsals so far have made. Each clone is as large as all the loaded rows."""
+        clones, self._databases = self._databases[1:], [self.original]
+        self._store.forget(clones)
+        with self._reaching_the_server():
+            for clone in clones:
+                clone.close()
+                self.original.site.server.drop_database(clone.name)
+
     def build(
         self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None = None
     ) -> Table | Failure:
@@ -160,8 +170,12 @@ class PostgresSandbox:
             places = {_place(relation, table, sql): table for relation, table in tables.items()}
             guarded = self._store.oids_in(database)
             query = with_stopped_clock(database.localised(sql.rstrip().removesuffix(";"), places))
-            rows = builds.build(database, result, query, places, database.model_settings(), guarded)
-            return self._store.add(database, result, rows)
+            built = builds.build(database, result, query, places, database.model_settings(), guarded)
+            made = self._store.add(database, result, built.rows)
+            for relation, table in inputs.items():
+                if built.scanned == tables[relation] and built.columns == [c.name for c in table.columns]:
+                    self._store.note_copy(made, table)
+            return made
         except builds.QueryRefusedError as error:
             return Failure("unsupported", str(error))
         except (psycopg.Error, QueryTimeoutError) as error:
@@ -176,6 +190,17 @@ class PostgresSandbox:
 
     def compare(
         self, before: Table, after: Table, renames: Mapping[str, str] | None = None, brief: bool = False
+    ) -> TableDiff | Failure:
+        """A model that only passes its source on differs as that does, so it is not compared again."""
+        before, after = self._store.origin(before), self._store.origin(after)
+        key = (before.handle, after.handle, frozenset((renames or {}).items()), brief)
+        diff = self._diffs.get(key) or self._compare(before, after, renames, brief)
+        if isinstance(diff, TableDiff):
+            self._diffs[key] = diff
+        return diff
+
+    def _compare(
+        self, before: Table, after: Table, renames: Mapping[str, str] | None, brief: bool
     ) -> TableDiff | Failure:
         pairs, shape = pair_columns(before, after, renames)
         if before.handle == after.handle and all(pair.before == pair.after for pair in pairs):
@@ -209,6 +234,14 @@ class PostgresSandbox:
         stored = self._store[table]
         with self._reaching_the_server():
             return stored.database.connection.execute(f"TABLE {stored.name.sql} LIMIT {limit:d}").fetchall()
+
+    def batches(self, table: Table, size: int) -> Iterator[list[tuple[object, ...]]]:
+        stored = self._store[table]
+        connection = stored.database.connection
+        with self._reaching_the_server(), connection.transaction(), connection.cursor("batches") as rows:
+            rows.execute(f"TABLE {stored.name.sql}")
+            while batch := rows.fetchmany(size):
+                yield batch
 
     def drop(self, tables: Collection[Table]) -> None:
         with self._reaching_the_server():

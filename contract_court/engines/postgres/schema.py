@@ -4,8 +4,9 @@ What needs a superuser, and could reach outside the database, is left out and li
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import psycopg
 
@@ -20,6 +21,8 @@ _PSQL_COMMAND = re.compile(r"^\\(un)?restrict \w+$", re.MULTILINE)
 # These hold addresses and passwords, and never reach the scratch server.
 _OUTWARD = ("FOREIGN DATA WRAPPER", "SERVER", "USER MAPPING", "FOREIGN TABLE", "SUBSCRIPTION")
 _PRIVILEGES = ("ACL", "DEFAULT ACL")
+# A transaction can hold only so many locks.
+_OBJECTS_AT_ONCE = 100
 # Only a superuser may install these, and they compute without touching files or the network.
 HARMLESS_EXTENSIONS = frozenset(
     {"autoinc", "bloom", "earthdistance", "hll", "hypopg", "insert_username", "intagg", "ip4r", "moddatetime"}
@@ -73,19 +76,23 @@ def restore_schema(
     connection: Connection, dump: str, source: PostgresSource, server: ScratchServer
 ) -> SchemaGaps:
     connection.execute("SET check_function_bodies = off; SET client_min_messages = error")
-    available, lacking = server.extensions(), {}
+    lacking = {}
     failed = []
-    for each in _objects(dump):
-        if each.kind != "EXTENSION":
-            failed += _create(connection, each) if each.kind not in _OUTWARD else []
-        elif problem := extension_problem(each.name.name, available):
-            lacking[each.name.name] = problem
-        elif available[each.name.name]:
-            failed += _create(connection, each)
-        else:
-            schema = re.search(r'WITH SCHEMA (?:"((?:[^"]|"")+)"|(\w+))', each.sql)
-            place = schema and (schema[2] or schema[1].replace('""', '"'))
-            server.install_as_superuser(connection.info.dbname, each.name.name, place)
+    inward = (each for each in _objects(dump) if each.kind not in _OUTWARD)
+    for are_extensions, objects in groupby(inward, lambda each: each.kind == "EXTENSION"):
+        if not are_extensions:
+            failed += _create_all(connection, list(objects))
+            continue
+        available = server.extensions()
+        for each in objects:
+            if problem := extension_problem(each.name.name, available):
+                lacking[each.name.name] = problem
+            elif available[each.name.name]:
+                failed += _create(connection, each)
+            else:
+                schema = re.search(r'WITH SCHEMA (?:"((?:[^"]|"")+)"|(\w+))', each.sql)
+                place = schema and (schema[2] or schema[1].replace('""', '"'))
+                server.install_as_superuser(connection.info.dbname, each.name.name, place)
 
     # What failed may only have lacked a table that the dump leaves out.
     untyped = _add_stand_ins(connection, source, "prf")
@@ -98,6 +105,16 @@ def _objects(dump: str) -> Iterator[SchemaObject]:
     _, *parts = _HEADER.split(_PSQL_COMMAND.sub("", dump))
     for name, kind, schema, sql in zip(*[iter(parts)] * 4, strict=True):
         yield SchemaObject(kind, Name(schema, name), sql)
+
+
+def _create_all(connection: Connection, objects: Sequence[SchemaObject]) -> Iterator[SchemaObject]:
+    """Gives those that have a problem. One failure undoes its batch, which is then made one by one."""
+    for start in range(0, len(objects), _OBJECTS_AT_ONCE):
+        batch = objects[start : start + _OBJECTS_AT_ONCE]
+        try:
+            connection.execute("\n".join(each.sql for each in batch))
+        except psycopg.Error:
+            yield from (failed for each in batch for failed in _create(connection, each))
 
 
 def _create(connection: Connection, each: SchemaObject) -> list[SchemaObject]:

@@ -1,6 +1,6 @@
 """The tables that a sandbox holds, each in one of its databases, and their copies in the others."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -31,6 +31,7 @@ class Store:
     def __init__(self) -> None:
         self._tables: dict[str, StoredTable] = {}
         self._serial = count()
+        self._origins: dict[str, Table] = {}
         self._changed: dict[ScratchDatabase, tuple[ScratchDatabase, frozenset[int]]] = {}
 
     def __getitem__(self, table: Table) -> StoredTable:
@@ -45,6 +46,25 @@ class Store:
     def note_clone(self, clone: ScratchDatabase, original: ScratchDatabase, changed: frozenset[int]) -> None:
         """The clone's own tables serve for the original's, but for the `changed` ones."""
         self._changed[clone] = original, changed
+
+    def forget(self, databases: Collection[ScratchDatabase]) -> None:
+        """These are dropped, with all their tables."""
+        self._tables = {h: table for h, table in self._tables.items() if table.database not in databases}
+        for database in databases:
+            self._changed.pop(database, None)
+            for table in self._tables.values():
+                table.copies.pop(database, None)
+
+    def note_copy(self, copy: Table, of: Table) -> None:
+        """`copy` holds the values of `of`, row by row. If it has the same columns too, it is that table."""
+        own, theirs = ([(a.name, a.type, a.collation) for a in self[t].attributes] for t in (copy, of))
+        if own == theirs and copy.rows == of.rows:
+            self._origins[copy.handle] = self.origin(of)
+
+    def origin(self, table: Table) -> Table:
+        """The table that this one is known to be a copy of, or else itself."""
+        found = self._origins.get(table.handle, table)
+        return found if found.handle in self._tables else table
 
     def new_name(self, database: ScratchDatabase) -> Name:
         database.open_store()

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from contract_court.engines.choice import is_postgres_url, source_reader
 from contract_court.engines.duck.sandbox import DuckSandbox
@@ -32,6 +32,9 @@ from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.source_catalog import SourceCatalog
 from contract_court.sql.dialects import grammar_of
 from contract_court.sql.relations import Relation
+
+if TYPE_CHECKING:
+    from contract_court.engines.postgres.sandbox import PostgresSandbox
 
 Result = TypeVar("Result")
 
@@ -65,6 +68,7 @@ class Application:
     read: Callable[[Path], Change]
     _on_postgres: OpenApplication | None = None
     _why_translated: str = ""
+    _is_working: bool = False
     _opened: ExitStack = field(default_factory=ExitStack)
 
     @cached_property
@@ -114,7 +118,7 @@ class Application:
         if {self.dialect, *(change.dialect for change in changes)} == {"postgres"}:
             try:
                 if opened := self._postgres():
-                    return work(opened)
+                    return self._work_on_postgres(work, opened)
             except CourtError as error:
                 # The landed rows may not fit the schema that the migrations give.
                 is_of_the_copy = not (self._url or isinstance(error, MigrationError))
@@ -123,6 +127,17 @@ class Application:
                 why = error.cause
         with self._translating(changes) as opened:
             return work(replace(opened, notes=self._notes(why or self._why_translated)))
+
+    def _work_on_postgres(self, work: Callable[[OpenApplication], Result], opened: OpenApplication) -> Result:
+        """Work gives plain values, so the clones of earlier work can go, unless this is a part of it."""
+        if self._is_working:
+            return work(opened)
+        cast("PostgresSandbox", opened.runner.sandbox).drop_clones()
+        self._is_working = True
+        try:
+            return work(opened)
+        finally:
+            self._is_working = False
 
     def ask_history(self, work: Callable[[OpenApplication], Result]) -> Result:
         """As `ask`, for the history table, which says what a replay would have to run."""
