@@ -77,7 +77,7 @@ def restore_schema(
 ) -> SchemaGaps:
     connection.execute("SET check_function_bodies = off; SET client_min_messages = error")
     lacking = {}
-    failed = []
+    failed: list[SchemaObject] = []
     inward = (each for each in _objects(dump) if each.kind not in _OUTWARD)
     for are_extensions, objects in groupby(inward, lambda each: each.kind == "EXTENSION"):
         if not are_extensions:
