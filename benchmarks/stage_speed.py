@@ -115,7 +115,7 @@ def stages(shop: Path, built: Path, source: str, scratch: str) -> dict[str, Simu
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--rows", type=int, default=100_000, help="the usual size")
+    options.add_argument("--rows", type=int, default=50_000, help="the usual size")
     options.set_defaults(runs=1)
     given = options.parse_args()
     usual, large, shop = given.rows, 10 * given.rows, given.work.resolve() / "stages"

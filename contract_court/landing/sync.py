@@ -160,7 +160,7 @@ class _SyncQuery:
     def _joined(self) -> Table:
         sync, written = self._sync, self._written
         names = [f"court_{name}" for name in ("number", *(written.names or ["kind"]))]
-        rows = table_of(sync.warehouse, names, [(str(at + 1), *row) for at, row in enumerate(written.rows)])
+        rows = table_of(sync.warehouse, names, written.rows)
         matches = [
             f"CASE WHEN {_LIVING} THEN {self._typed(column)} END = CASE WHEN {_KIND} <> "
             f"'insert' THEN {from_text(f'court_o{number}', open_type(column.type))} END"

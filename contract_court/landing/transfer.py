@@ -1,10 +1,12 @@
 """Rows as text, which is how they pass between the application's sandbox and the warehouse's."""
 
 import json
-from collections.abc import Callable, Sequence
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol, cast
 
-from contract_court.engines.protocol import Failure, Sandbox
+from contract_court.engines.protocol import BatchingSandbox, Failure, Sandbox
 from contract_court.sql.relations import Column, Table, quote
 
 TextRow = Sequence[str | None]
@@ -41,6 +43,27 @@ class LandingError(Exception):
     """A step of the landing failed, as when a value doesn't fit the warehouse's column."""
 
 
+class PackedRows:
+    """Numbered rows of text. They wait in a temporary file, as they may not fit in memory."""
+
+    def __init__(self, batches: Iterable[Sequence[TextRow]] = ()) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._count = 0
+        for batch in batches:
+            numbered = [(str(number), *row) for number, row in enumerate(batch, self._count + 1)]
+            self._file.write(json.dumps(numbered, separators=(",", ":")).encode() + b"\n")
+            self._count += len(batch)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def arrays(self) -> Iterator[bytes]:
+        """Each batch as a JSON array. Without rows there is one, which is empty."""
+        self._file.seek(0)
+        yield from self._file if self._count else [b"[]"]
+
+
 def derived(runner: Runner, select: Callable[..., str], *tables: Table) -> Table:
     return _table(runner.derive(select, *tables))
 
@@ -50,16 +73,16 @@ def fetched(runner: Runner, select: Callable[..., str], *tables: Table) -> list[
     return runner.sandbox.fetch(found, found.rows)
 
 
-def as_text(runner: Runner, table: Table, columns: Sequence[Column]) -> Table:
-    """These columns as `c0`, `c1` and so on, with lists written as JSON."""
-    values = (f"to_json({quote(c.name)})" if is_list(c.type) else quote(c.name) for c in columns)
-    listed = ", ".join(f"CAST({value} AS VARCHAR) AS c{at}" for at, value in enumerate(values))
-    return derived(runner, lambda name: f"SELECT {listed or '1 AS nothing'} FROM {name}", table)
+def as_text(column: Column) -> str:
+    """A list is written as JSON."""
+    name = quote(column.name)
+    return f"CAST({f'to_json({name})' if is_list(column.type) else name} AS VARCHAR)"
 
 
-def text_rows(runner: Runner, table: Table) -> list[TextRow]:
-    """All rows of a table whose columns are text."""
-    return cast(list[TextRow], runner.sandbox.fetch(table, table.rows))
+def text_batches(runner: Runner, table: Table) -> Iterator[Sequence[TextRow]]:
+    """All rows of a table whose columns are text. Run nothing else in the sandbox until the last."""
+    assert isinstance(runner.sandbox, BatchingSandbox)
+    return cast(Iterator[Sequence[TextRow]], runner.sandbox.batches(table, _ROWS_AT_ONCE))
 
 
 def from_text(value: str, type_: str) -> str:
@@ -70,17 +93,15 @@ def is_list(type_: str) -> bool:
     return type_.endswith("[]")
 
 
-def table_of(runner: Runner, names: Sequence[str], rows: Sequence[TextRow]) -> Table:
-    """A new table of text columns in the runner's sandbox."""
+def table_of(runner: Runner, names: Sequence[str], rows: PackedRows) -> Table:
+    """A new table of text columns in the runner's sandbox. The first name is for the rows' numbers."""
     sandbox = runner.sandbox
     source, value = _UNPACKING[sandbox.dialect]
     listed = ", ".join(f"{value(at)} AS {name}" for at, name in enumerate(names))
-    parts = []
-    for start in range(0, len(rows) or 1, _ROWS_AT_ONCE):
-        packed = json.dumps(rows[start : start + _ROWS_AT_ONCE], separators=(",", ":")).encode().hex()
-        parts.append(
-            _table(sandbox.build(f"SELECT {listed} FROM {source.format(packed)}", {}, sandbox.dialect))
-        )
+    parts = [
+        _table(sandbox.build(f"SELECT {listed} FROM {source.format(array.hex())}", {}, sandbox.dialect))
+        for array in rows.arrays()
+    ]
     if len(parts) == 1:
         return parts[0]
     whole = derived(runner, lambda *each: " UNION ALL ".join(f"SELECT * FROM {n}" for n in each), *parts)

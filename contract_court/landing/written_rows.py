@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from contract_court.landing.loaders import letters
-from contract_court.landing.transfer import Runner, TextRow, as_text, derived, fetched, text_rows
+from contract_court.landing.transfer import PackedRows, Runner, as_text, derived, fetched, text_batches
 from contract_court.sql.relations import Column, Table
 
 
@@ -65,7 +65,7 @@ class WrittenRows:
     """
 
     names: Sequence[str]
-    rows: Sequence[TextRow]
+    rows: PackedRows
     key: Sequence[ColumnPair]
     involved: frozenset[int]
     is_all: bool
@@ -100,7 +100,7 @@ def written_rows(runner: Runner, change: TableChange, landed: Sequence[ColumnPai
         )
         involved.update(at for at, count in zip(differs, found, strict=True) if count)
     elif _has_same_rows(runner, news, before, after):
-        return WrittenRows((), (), (), frozenset(), is_all=False)
+        return WrittenRows((), PackedRows(), (), frozenset(), is_all=False)
     else:
         involved.update(differs)
 
@@ -119,15 +119,18 @@ def written_rows(runner: Runner, change: TableChange, landed: Sequence[ColumnPai
         before,
         after,
     )
-    rows = text_rows(runner, written)
-    is_all = bool(before.rows) and sum(row[0] != "insert" for row in rows) == before.rows
-    return WrittenRows(list(values), rows, key, frozenset(involved), is_all)
+    [(old_rows,)] = fetched(
+        runner, lambda t: f"SELECT count(*) AS n FROM {t} WHERE kind <> 'insert'", written
+    )
+    is_all = bool(before.rows) and old_rows == before.rows
+    return WrittenRows(
+        list(values), PackedRows(text_batches(runner, written)), key, frozenset(involved), is_all
+    )
 
 
 def _numbered(runner: Runner, table: Table, columns: Mapping[int, Column], letter: str) -> Table:
-    listed = "".join(f", c{at} AS {letter}{number}" for at, number in enumerate(columns))
-    text = as_text(runner, table, list(columns.values()))
-    return derived(runner, lambda name: f"SELECT 1 AS present{listed} FROM {name}", text)
+    listed = "".join(f", {as_text(column)} AS {letter}{number}" for number, column in columns.items())
+    return derived(runner, lambda name: f"SELECT 1 AS present{listed} FROM {name}", table)
 
 
 def _candidates(change: TableChange, landed: Sequence[ColumnPair]) -> Iterator[list[ColumnPair]]:

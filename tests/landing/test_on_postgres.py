@@ -5,6 +5,7 @@ import json
 import pytest
 
 from contract_court.errors import CourtError, MigrationError
+from contract_court.landing import transfer
 from contract_court.simulation.results import Verdict
 from tests.support.application import (
     FIVETRAN,
@@ -83,6 +84,15 @@ def test_without_a_url_the_applied_migrations_give_the_schema(tmp_path, scratch)
     assert measure(root, 'alter table orders alter "couponCode" set not null').verdict is Verdict.SAFE
     unknown = measure(root, "update orders set cents = 0 where id in (select id from refunds)")
     assert blind_spots(unknown) == [("no-rows", "public.refunds")]
+
+
+def test_rows_pass_between_the_engines_a_batch_at_a_time(tmp_path, scratch, monkeypatch):
+    monkeypatch.setattr(transfer, "_ROWS_AT_ONCE", 3)
+    root = landed_project(tmp_path, FIVETRAN, applied_through="001_start", scratch_url=scratch)
+    write(root, "001_start.sql", SCHEMA)
+    doubled = measure(root, "update orders set cents = cents * 2")
+    assert doubled.rehearsed_on.startswith("postgres")
+    assert total(doubled) == (TODAYS_REVENUE, 2 * TODAYS_REVENUE)
 
 
 def test_a_postgres_warehouse_lands_on_postgres(tmp_path, application, scratch):

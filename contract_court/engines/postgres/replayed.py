@@ -1,7 +1,7 @@
 """A sandbox for a database that can't be reached: its schema from its migrations, its rows from a copy."""
 
 import json
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, fields
 from typing import Protocol
@@ -35,8 +35,8 @@ class CopiedRows(Protocol):
     def lacking(self, table: Name, columns: Sequence[str]) -> Sequence[str] | None:
         """Those of the columns that the copy doesn't have. None if the table has no copy."""
 
-    def rows(self, table: Name, columns: Sequence[str]) -> Sequence[Sequence[str | None]]:
-        """As text, with lists as JSON, and NULL for a column that is lacking."""
+    def batches(self, table: Name, columns: Sequence[str]) -> Iterator[Sequence[Sequence[str | None]]]:
+        """The rows as text, with lists as JSON, and NULL for a column that is lacking."""
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ class _ReplayedSource(PostgresSource):
         arrays = {
             each.name for each in self.catalog.by_name[name].attributes if each.type.base.endswith("[]")
         }
-        for row in self.copy.rows(name, columns):
-            values = (_copy_text(value, column in arrays) for column, value in zip(columns, row, strict=True))
-            yield ("\t".join(values) + "\n").encode()
+        are_arrays = [column in arrays for column in columns]
+        for batch in self.copy.batches(name, columns):
+            yield "".join("\t".join(map(_copy_text, row, are_arrays)) + "\n" for row in batch).encode()
 
 
 def open_replayed(

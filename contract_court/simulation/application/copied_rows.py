@@ -1,6 +1,6 @@
 """The living rows of the landed tables, for a replayed schema that has no rows of its own."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,7 +8,7 @@ from typing import Protocol
 from contract_court.errors import CourtError
 from contract_court.landing.columns import find_column
 from contract_court.landing.table_map import DATABASE, TableMap
-from contract_court.landing.transfer import LandingError, TextRow, derived, is_list, text_rows
+from contract_court.landing.transfer import LandingError, TextRow, as_text, derived, text_batches
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.source_catalog import SourceCatalog
 from contract_court.sql.relations import Column, Relation, quote
@@ -39,7 +39,7 @@ class LandedRows:
             return None
         return [name for name in columns if not find_column(name, self.columns[copy], self.table_map.loader)]
 
-    def rows(self, table: tuple[str, str], columns: Sequence[str]) -> Sequence[TextRow]:
+    def batches(self, table: tuple[str, str], columns: Sequence[str]) -> Iterator[Sequence[TextRow]]:
         copy = self.table_map.landed(Relation(DATABASE, *table))
         with self.open_sandbox() as opened:
             origin = next(each for each, landed in opened.landed.items() if landed == copy)
@@ -48,7 +48,7 @@ class LandedRows:
             found = (find_column(name, loaded.columns, self.table_map.loader) for name in columns)
             listed = ", ".join(f"{_text(column)} AS c{at}" for at, column in enumerate(found))
             try:
-                return text_rows(
+                yield from text_batches(
                     opened.runner, derived(opened.runner, lambda t: f"SELECT {listed} FROM {t}", loaded)
                 )
             except LandingError as error:
@@ -58,7 +58,4 @@ class LandedRows:
 def _text(column: Column | None) -> str:
     if column is None:
         return "CAST(NULL AS VARCHAR)"
-    name = quote(column.name)
-    if column.type == "BLOB":
-        return rf"'\x' || hex({name})"
-    return f"CAST({f'to_json({name})' if is_list(column.type) else name} AS VARCHAR)"
+    return rf"'\x' || hex({quote(column.name)})" if column.type == "BLOB" else as_text(column)
