@@ -2,12 +2,13 @@
 
 import shutil
 import subprocess
-import sys
 from decimal import Decimal
 
 import duckdb
+import pytest
 
 from tests.support.cases import court_on, rules
+from tests.support.dbt import dbt
 
 STAGING = "models/staging/stg_subscriptions.sql"
 REPORTS = ("mrr", "revenue_by_plan", "board_summary")
@@ -29,19 +30,10 @@ def _cents(value):
 
 def dbt_run(project):
     """Not `build`, which would load the seeds again over the migrated tables."""
-    command = [
-        sys.executable,
-        "-m",
-        "dbt.cli.main",
-        "run",
-        "--full-refresh",
-        "--profiles-dir",
-        ".",
-        "--quiet",
-    ]
-    subprocess.run(command, cwd=project, check=True)
+    dbt(project, "run", "--full-refresh")
 
 
+@pytest.mark.slow
 def test_the_life_of_a_contract(example):
     baseline = numbers(example)
     deployed = shutil.copytree(example / "target", example.parent / "deployed")

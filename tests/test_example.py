@@ -1,8 +1,6 @@
 """The example's stories, and our statuses for them against real dbt's."""
 
 import json
-import subprocess
-import sys
 from collections import Counter
 
 import duckdb
@@ -10,6 +8,7 @@ import pytest
 
 from contract_court.court import Court
 from contract_court.simulation.results import Status
+from tests.support.dbt import dbt
 
 VERDICTS = {
     "001_amount_in_dollars": "silent",
@@ -30,9 +29,8 @@ HURRIED_FIXES = {
 }
 
 
-def dbt(project, *command):
-    arguments = [sys.executable, "-m", "dbt.cli.main", *command, "--profiles-dir", "."]
-    subprocess.run(arguments, cwd=project, capture_output=True, check=False)
+def results_of(project, *command):
+    dbt(project, *command, check=False)
     results = json.loads((project / "target/run_results.json").read_text())
     assert results["args"]["invocation_command"].startswith(f"dbt {' '.join(command)} --profiles-dir")
     return {result["unique_id"]: result["status"] for result in results["results"]}
@@ -63,25 +61,23 @@ def measure_then_apply(project, story):
     return measurement
 
 
-@pytest.mark.parametrize(
-    "story",
-    [pytest.param(story, marks=() if story.startswith("001") else pytest.mark.slow) for story in VERDICTS],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("story", VERDICTS)
 def test_each_story_gets_the_statuses_that_real_dbt_gives(story, example, built_example):
     measurement = measure_then_apply(example, story)
 
-    real = statuses_by_dbt(dbt(example, *BUILD), example, built_example)
+    real = statuses_by_dbt(results_of(example, *BUILD), example, built_example)
     assert {finding.name: finding.on_next_run.status for finding in measurement.findings} == real
 
     if any(history.extra_rows for history in measurement.history):
-        real = statuses_by_dbt(dbt(example, *BUILD, "--full-refresh"), example, built_example)
+        real = statuses_by_dbt(results_of(example, *BUILD, "--full-refresh"), example, built_example)
     assert {finding.name: finding.broken_pass.status for finding in measurement.findings} == real
 
     if story in HURRIED_FIXES:
         model, old, new = HURRIED_FIXES[story]
         file = example / "models/staging" / f"{model}.sql"
         file.write_text(file.read_text().replace(old, new))
-        results = dbt(example, *BUILD)
+        results = results_of(example, *BUILD)
         real = statuses_by_dbt(results, example, built_example)
         assert [status for node, status in results.items() if node.startswith("test.")] == ["pass"] * 21
     assert {finding.name: finding.patched_pass.status for finding in measurement.findings} == real

@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from contract_court.orchestration.example import example_dir
 
 
@@ -12,6 +14,7 @@ def demo(folder, *arguments, **variables):
     )
 
 
+@pytest.mark.slow
 def test_the_demo_tells_the_whole_story_on_one_screen_and_leaves_nothing_behind(tmp_path):
     bundled = sorted(example_dir().rglob("*"))
 

@@ -15,8 +15,9 @@ import pytest
 
 from contract_court.reporting.render import render
 from tests.support.cases import court_on, day
+from tests.support.dbt import dbt
 from tests.support.plans import shell
-from tests.support.stories import STORIES, dbt
+from tests.support.stories import STORIES
 
 pytestmark = pytest.mark.slow
 

@@ -8,9 +8,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from contract_court.reporting.render import render
+from tests.support.dbt import dbt
 from tests.support.postgres import READER_PASSWORD, new_database
 from tests.support.projects import simulate, simulator_for, statuses
-from tests.support.stories import STORIES, dbt, example_for
+from tests.support.stories import STORIES, example_for
 
 pytestmark = pytest.mark.postgres
 

@@ -11,9 +11,10 @@ import pytest
 from contract_court.settings.load import load_settings
 from contract_court.simulation.simulator import Simulator
 from contract_court.simulation.sweep.trials import sweep
+from tests.support.dbt import dbt
 from tests.support.projects import INSTANT, finding, make_project, simulator_for, statuses
 from tests.support.services import ROOT, service_url
-from tests.support.stories import STORIES, dbt, example_for
+from tests.support.stories import STORIES, example_for
 
 pytestmark = pytest.mark.spark
 

@@ -1,7 +1,5 @@
 import json
 import re
-import subprocess
-import sys
 from functools import cache
 
 import duckdb
@@ -9,6 +7,7 @@ import pytest
 
 from contract_court.lineage.remedy import Restoration, restore_edits
 from contract_court.sql.relations import Column, Relation
+from tests.support.dbt import dbt
 from tests.support.jinja_models import compiled, render
 from tests.support.lineage import connect, relation, run, schemas_of
 
@@ -216,6 +215,7 @@ def test_the_cast_is_written_in_the_models_dialect():
     assert edit.sql == "select cast(round(amount * 100) as INT64) as cents from raw.pay"
 
 
+@pytest.mark.slow
 def test_real_dbt_compiles_each_edited_file_to_the_sql_that_was_proven(tmp_path):
     files = {
         "dbt_project.yml": "{name: shop, profile: shop}",
@@ -252,11 +252,6 @@ def dbt_compile(project, files):
     for name, text in files.items():
         (project / name).parent.mkdir(exist_ok=True)
         (project / name).write_text(text)
-    subprocess.run(
-        [sys.executable, "-m", "dbt.cli.main", "compile", "--profiles-dir", ".", "--no-populate-cache"],
-        cwd=project,
-        check=True,
-        capture_output=True,
-    )
+    dbt(project, "compile", "--no-populate-cache")
     nodes = json.loads((project / "target" / "manifest.json").read_text())["nodes"]
     return {node["name"]: node for node in nodes.values()}

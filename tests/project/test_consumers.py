@@ -8,7 +8,7 @@ import pytest
 
 from contract_court.project.load import load_project
 from contract_court.settings.schema import Settings
-from tests.support.features import dbt
+from tests.support.dbt import dbt
 from tests.support.manifests import named
 from tests.support.projects import simulate, statuses
 

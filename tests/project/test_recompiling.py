@@ -10,7 +10,7 @@ import pytest
 from contract_court.project.load import load_project
 from contract_court.settings.schema import Settings
 from contract_court.sql.relations import Column
-from tests.support.features import dbt
+from tests.support.dbt import dbt
 from tests.support.manifests import named
 from tests.support.projects import make_project, simulate, statuses
 
@@ -51,6 +51,7 @@ def root(tmp_path_factory):
     return root
 
 
+@pytest.mark.slow
 def test_the_sql_is_what_dbt_compiles_after_the_migration(root, tmp_path):
     migrated = shutil.copytree(root, tmp_path / "looking")
     with duckdb.connect(migrated / "looking.duckdb") as connection:

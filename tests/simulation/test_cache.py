@@ -160,6 +160,7 @@ with simulator.start(change_from_sql("c", "UPDATE raw.subs SET cents = 0")) as r
 """
 
 
+@pytest.mark.slow
 def test_eight_processes_at_once_leave_each_other_alone_and_share_the_cache(shop, request):
     root = shop()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -15,7 +15,8 @@ from contract_court.simulation import cache
 from contract_court.simulation.real_dbt import handed_to_dbt
 from contract_court.simulation.selection import select_models
 from contract_court.simulation.simulator import Simulator
-from tests.support.features import built_features, dbt
+from tests.support.dbt import dbt
+from tests.support.features import built_features
 from tests.support.manifests import load, manifest, model, named
 from tests.support.projects import finding, make_project, simulate
 
@@ -48,17 +49,20 @@ def statuses(finding):
     return finding.broken_pass.status, finding.patched_pass.status
 
 
+@pytest.mark.slow
 def test_without_dbt_none_of_these_models_is_called_unchanged(runs):
     for name in NEEDING_DBT:
         assert "unchanged" not in statuses(runs[0][name]), name
     assert statuses(runs[0]["in_python"]) == statuses(runs[0]["pruned"]) == ("unmeasured", "unmeasured")
 
 
+@pytest.mark.slow
 def test_dbt_settles_python_models_and_hooks(runs):
     assert runs[1]["in_python"].patched_pass.diff.columns[0].ratio == 10
     assert (runs[1]["pruned"].rows_before, runs[1]["pruned"].patched_pass.rows) == (1, 2)
 
 
+@pytest.mark.slow
 def test_dbt_compiles_macros_against_the_migrated_tables(runs):
     # Shares of the maximum stay as they were once the maximum is looked up again.
     assert statuses(runs[1]["by_values"]) == ("unchanged", "unchanged")
@@ -66,14 +70,17 @@ def test_dbt_compiles_macros_against_the_migrated_tables(runs):
     assert (diff.missing, diff.added) == (("paid_at",), ("settled_at",))
 
 
+@pytest.mark.slow
 def test_dbt_reads_the_migrated_copy_of_a_file_and_every_pass_has_the_same_clock(runs):
     assert [column.name for column in runs[1]["exported"].broken_pass.diff.columns] == ["rate"]
 
 
+@pytest.mark.slow
 def test_nothing_in_the_project_is_written_not_even_by_an_external_model(runs):
     assert runs[2] == runs[3]
 
 
+@pytest.mark.slow
 def test_a_project_that_dbt_cannot_parse_is_the_users_error(tmp_path):
     (tmp_path / "dbt_project.yml").write_text("name: not a name")
     dbt = DbtProcess(Setup(tmp_path, "dev", "db", "main", INSTANT, {}), tmp_path, 60)
@@ -238,12 +245,14 @@ def twice(tmp_path_factory):
     return found
 
 
+@pytest.mark.slow
 def test_chance_in_a_python_model_is_not_taken_for_a_change(twice):
     (measurement, _), _ = twice
     assert statuses(finding(measurement, "seeded")) == ("unchanged", "unchanged")
     assert statuses(finding(measurement, "unseeded")) == ("unmeasured", "unmeasured")
 
 
+@pytest.mark.slow
 def test_only_the_baseline_of_a_plain_query_that_reads_no_clock_is_cached(twice):
     (first, cold), (second, warm) = twice
     assert cold - warm == {"listed": 1}

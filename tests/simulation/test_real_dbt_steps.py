@@ -2,8 +2,10 @@
 
 import pytest
 
-from tests.support.features import dbt
+from tests.support.dbt import dbt
 from tests.support.projects import finding, make_project, simulate
+
+pytestmark = pytest.mark.slow
 
 SOURCE = """
     CREATE TABLE raw.sales AS

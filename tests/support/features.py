@@ -1,16 +1,10 @@
 """The project in tests/project/features, which uses dbt in every way that the loader knows."""
 
 import shutil
-import subprocess
-import sys
 from functools import cache
 from pathlib import Path
 
-
-def dbt(project, *arguments):
-    command = [sys.executable, "-m", "dbt.cli.main", *arguments]
-    done = subprocess.run(command, cwd=project, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+from tests.support.dbt import dbt
 
 
 @cache

@@ -3,15 +3,19 @@
 import hashlib
 import json
 import re
+import threading
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 
 import duckdb
 
 from contract_court.settings.load import load_settings
 from contract_court.simulation.simulator import Simulator
+from contract_court.sql.relations import literal
 
 INSTANT = datetime(2026, 3, 4, 5, 6, 7, tzinfo=UTC)
+_ATTACHING = threading.Lock()
 _CALL = re.compile(r"\{\{\s*(?:ref\('(\w+)'\)|source\('raw',\s*'(\w+)'\))\s*\}\}")
 
 
@@ -31,8 +35,19 @@ def make_project(root, source_sql, models, *, nodes=None, tests=None, macros=Non
 
 
 def run_sql(root, sql):
-    with duckdb.connect(root / "shop.duckdb") as connection:
-        return connection.execute(sql).fetchall()
+    with _ATTACHING, _duckdb().cursor() as attaching:
+        attaching.execute(f"ATTACH {literal(str(root / 'shop.duckdb'))} AS shop")
+        try:
+            with attaching.cursor() as connection:
+                return connection.execute("USE shop").execute(sql).fetchall()
+        finally:
+            attaching.execute("DETACH shop")
+
+
+@cache
+def _duckdb():
+    """To start DuckDB takes six times as long as to attach a file to it."""
+    return duckdb.connect()
 
 
 def compile_models(root, models, *, nodes=None, tests=None, macros=None):

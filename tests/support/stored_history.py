@@ -7,17 +7,16 @@ import json
 import random
 import shutil
 import subprocess
-import sys
 from collections import Counter
 from dataclasses import dataclass
 from itertools import cycle, product
-from pathlib import Path
 
 from contract_court.migrations.read import change_from_sql
 from contract_court.settings.load import load_settings
 from contract_court.simulation.pipeline import next_run
 from contract_court.simulation.results import Outcome
 from contract_court.simulation.simulator import Simulator
+from tests.support.dbt import COMMAND
 
 NEWER = "{% if is_incremental() %} where updated_at > (select max(created_at) from {{ this }}) {% endif %}"
 INCREMENTAL = {
@@ -140,7 +139,7 @@ def write_project(root, cases, target):
 
 
 def dbt(root, *arguments):
-    command = [Path(sys.executable).with_name("dbt"), "--quiet", "--log-level-file", "none", *arguments]
+    command = [*COMMAND, "--quiet", "--log-level-file", "none", *arguments]
     return subprocess.run(command, cwd=root, capture_output=True, text=True)
 
 

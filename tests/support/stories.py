@@ -1,9 +1,5 @@
 """The example under another dbt adapter."""
 
-import os
-import subprocess
-import sys
-
 import yaml
 
 from contract_court.orchestration.example import copy_example, example_dir
@@ -17,11 +13,3 @@ def example_for(folder, **output):
     profile = {"target": "dev", "outputs": {"dev": {"schema": "analytics", "threads": 1, **output}}}
     (project / "profiles.yml").write_text(yaml.safe_dump({"subscription_business": profile}))
     return project
-
-
-def dbt(project, *arguments, check=True, **environment):
-    command = [sys.executable, "-m", "dbt.cli.main", *arguments, "--profiles-dir", "."]
-    done = subprocess.run(
-        command, cwd=project, env={**os.environ, **environment}, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0 or not check, done.stdout + done.stderr

@@ -8,9 +8,9 @@ import pytest
 
 from contract_court import Court
 from contract_court.settings.load import load_settings
+from tests.support.dbt import dbt
 from tests.support.postgres import new_database
 from tests.support.postgres_projects import PostgresProject
-from tests.support.stories import dbt
 
 pytestmark = pytest.mark.postgres
 
