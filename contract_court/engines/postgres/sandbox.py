@@ -32,6 +32,11 @@ from contract_court.sql.relations import Column, Relation, Table, quote
 
 # Classes of SQLSTATE: the server's resources, or an operator, ended the query.
 _EXHAUSTED = ("53", "54", "57", "58", "XX")
+_VIEWS_ON = """
+    SELECT attname, ev_class FROM pg_depend JOIN pg_rewrite r ON r.oid = objid
+    JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
+    WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass AND refobjid = %s::oid
+"""
 
 
 def open_sandbox(config: SandboxConfig, source_url: str, scratch_url: str | None) -> "PostgresSandbox":
@@ -126,6 +131,27 @@ class PostgresSandbox:
         if isinstance(built, Failure):
             raise CourtError(f"The view {found.name} can't be read: {built.message}", remedy="Mend the view.")
         return built
+
+    def beside(self, table: Table, others: Collection[Table]) -> Table:
+        """A source table as the others' database has it, where its enums may have other labels."""
+        stored, database = self._store[table], self._most_migrated((table, *others))
+        found = database.catalog.relations.get(stored.oid)
+        is_own = found and found.name == stored.name
+        return (
+            self.table(database, found)
+            if found and is_own and found.attributes != stored.attributes
+            else table
+        )
+
+    def views_on(self, table: Table) -> dict[str, set[Relation]]:
+        """For each column of a source table, the views that Postgres would have to drop along with it."""
+        stored, found = self._store[table], dict[str, set[Relation]]()
+        with self._reaching_the_server():
+            rows = stored.database.connection.execute(_VIEWS_ON, (stored.oid,)).fetchall()
+        for column, oid in rows:
+            if view := stored.database.catalog.relations.get(oid):
+                found.setdefault(column, set()).add(self.relation(view.name))
+        return found
 
     def rehearse(
         self, migrations: Sequence[Migrate], expected: Collection[int], named: bool
