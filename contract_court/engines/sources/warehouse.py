@@ -3,9 +3,9 @@
 Each has a module of its adapter's name beside this one, with a function `open_warehouse(output)`.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from contract_court.sql.relations import Relation
 
@@ -24,19 +24,23 @@ class StoredRelation:
     """A table or a view, spelt as the warehouse stores it.
 
     A materialized view or a dynamic table is a view too. `definition` is its query or its whole CREATE
-    statement, and is empty if the role may not see it.
+    statement, and is empty if the role may not see it. Where that takes a round trip, it is a function
+    that gives the view again with the text, and is called only if the view matters. `home` is the database
+    and the schema that bare names in the text mean, if those are not the view's own.
     """
 
     relation: Relation
     is_view: bool = False
-    definition: str = ""
+    definition: str | Callable[[], "StoredRelation"] = ""
+    home: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
 class StoredColumn:
     """`type` is in DuckDB's spelling, and `declared` and `default` in the warehouse's.
 
-    `length` is the n of a VARCHAR(n). `is_computed` marks an identity or a generated column.
+    `length` is the n of a VARCHAR(n). `is_computed` marks an identity, or a generated column, whose
+    formula is then its `default`.
     `received` is DuckDB's SQL that makes the value from what Arrow brings, which it calls `value`. It is
     cast to `type` afterwards.
     """
@@ -113,3 +117,18 @@ class Warehouse(Protocol):
 
     def close(self) -> None:
         """Safe to call twice, before `connect`, and on a lost connection."""
+
+
+@runtime_checkable
+class ZonedWarehouse(Protocol):
+    """A warehouse whose sessions may be in another time zone than UTC."""
+
+    def time_zone(self) -> str: ...
+
+
+@runtime_checkable
+class WildcardWarehouse(Protocol):
+    """A warehouse in which one name can stand for many tables."""
+
+    def wildcard(self, pattern: Relation) -> StoredRelation | None:
+        """A name that ends in `*`, as a view of the tables that it matches. Ask once its schema is listed."""
