@@ -10,11 +10,12 @@ from contract_court.engines.protocol import Failure
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import Script, Successor
 from contract_court.simulation.deltas import Causes, Delta, TableState, delta_of
+from contract_court.simulation.kept_values import kept_columns
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.relabelling import relabelling
 from contract_court.simulation.results import Effect, EffectKind
 from contract_court.sql.dialects import traits
-from contract_court.sql.relations import Relation, Table, literal, quote
+from contract_court.sql.relations import Relation, Table, literal
 
 _MOST_GUESSES = 16
 
@@ -141,6 +142,7 @@ class _TableObserver:
         return next((hint for hint in self._hints if hint.new.lower() == new.lower()), None)
 
     def _column_effects(self, diff: TableDiff, renames: Mapping[str, str]) -> Iterator[Effect]:
+        rewritten = self._rewritten(diff, renames)
         for column in self._before.columns:
             about = Effect(
                 EffectKind.DROPPED, str(self._relation), column.name, old_type=column.declared_type
@@ -157,9 +159,7 @@ class _TableObserver:
             # An engine may tell apart two types that have one name in DuckDB.
             if retype := next((each for each in diff.retyped if each.name == column.name), None):
                 about = replace(about, old_type=retype.before, new_type=retype.after)
-            moved = _named(diff, column.name)
-            if moved and diff.rows_before != diff.rows_after and self._kept(column.name, successor.name):
-                moved = None
+            moved = rewritten.get(column.name)
             if moved and not moved.factor and self._is_relabelled(column.name, successor.name):
                 about = replace(about, relabelled=True)
             lossless = moved is None or (moved.factor is not None and not moved.rounded) or about.relabelled
@@ -171,21 +171,19 @@ class _TableObserver:
                 kind = EffectKind.RESCALED if moved.factor else EffectKind.REWRITTEN
                 yield replace(about, kind=kind, factor=moved.factor, lossless=lossless)
 
+    def _rewritten(self, diff: TableDiff, renames: Mapping[str, str]) -> dict[str, ColumnDiff]:
+        """The columns that differ by more than the rows that were added or removed."""
+        kept: set[str] = set()
+        if diff.rows_before != diff.rows_after:
+            successors = ((c.name, self._after.column(renames.get(c.name, c.name))) for c in diff.columns)
+            names = {old: new.name for old, new in successors if new}
+            kept = kept_columns(self._runner, self._before, self._after, names)
+        return {column.name: column for column in diff.columns if column.name not in kept}
+
     def _is_relabelled(self, old: str, new: str) -> bool:
         """Only labels that the migration spells out count. Others may be any row's private values."""
         labels = relabelling(self._runner, self._before, self._after, old, new) if "'" in self._sql else ()
         return bool(labels) and all(literal(label) in self._sql for pair in labels for label in pair)
-
-    def _kept(self, old: str, new: str) -> bool:
-        """With rows added or removed: whether the smaller table's values are all among the larger one's."""
-        sides = [(self._before, old), (self._after, new)]
-        (small, few), (large, many) = sorted(sides, key=lambda side: side[0].rows)
-        strays = self._runner.derive(
-            lambda a, b: f"SELECT {quote(few)} FROM {a} EXCEPT ALL SELECT {quote(many)} FROM {b}",
-            small,
-            large,
-        )
-        return isinstance(strays, Table) and not strays.rows
 
     def _added(self, diff: TableDiff) -> Iterator[Effect]:
         for column in self._after.columns:
