@@ -72,6 +72,9 @@ class RowByRowQueries(Protocol):
     def moved_beyond_tolerance(self, floats: Sequence[Pair]) -> list[Pair]:
         """The same, but floats may differ by FLOAT_TOLERANCE."""
 
+    def equal_in_another_order(self, pairs: Sequence[Pair], moved: Sequence[Pair]) -> list[Pair]:
+        """Columns that together hold the same multiset of rows, as far as that is cheap to show."""
+
     def moved_rows(self, context: Sequence[Pair], differing: Sequence[Pair]) -> Samples:
         """A few rows that differ, each with the row in the same place on the other side."""
 
@@ -113,25 +116,33 @@ class _Search:
         self._queries = queries
         self._row_by_row = row_by_row
         self._summaries: dict[Pair, tuple[ColumnSummary, ColumnSummary]] = {}
+        self._equal_together: set[Pair] = set()
         self.noisy: set[Pair] = set()
 
     def differing(self) -> tuple[list[Pair], bool]:
         """The columns that differ, and whether all the others agree row by row."""
         found = {pair for pair in self._pairs if self._only_looks_equal(pair)}
         suspects = [pair for pair in self._suspects() if pair not in found]
-        self.summarise(suspects)
-        found.update(pair for pair in suspects if self._values_differ(pair))
+        if self._row_by_row and suspects:
+            self._equal_together.update(self._row_by_row.equal_in_another_order(self._pairs, suspects))
+        doubtful = [pair for pair in suspects if pair not in self._equal_together]
+        self.summarise(doubtful)
+        found.update(pair for pair in doubtful if self._values_differ(pair))
         undecided = [pair for pair in suspects if pair not in found]
         agreed = [pair for pair in self._pairs if pair not in found and pair not in undecided]
-        if undecided and not self._same_rows(agreed + undecided):
-            # Some values now stand in other rows. The earlier column wins, as keys tend to come first.
-            for pair in undecided:
-                if self._same_rows([*agreed, pair]):
-                    agreed.append(pair)
-                else:
-                    found.add(pair)
+        found.update(self._misplaced(agreed, undecided))
         aligned = self._row_by_row is not None and found.issuperset(undecided)
         return [pair for pair in self._pairs if pair in found], aligned
+
+    def _misplaced(self, agreed: Sequence[Pair], undecided: Sequence[Pair]) -> list[Pair]:
+        """The columns whose values now stand in other rows. The earlier wins, as keys tend to come first."""
+        if not undecided or self._same_rows([*agreed, *undecided]):
+            return []
+        if len(undecided) == 1:
+            return list(undecided)
+        first, second = undecided[: len(undecided) // 2], undecided[len(undecided) // 2 :]
+        found = self._misplaced(agreed, first)
+        return found + self._misplaced([*agreed, *(pair for pair in first if pair not in found)], second)
 
     def _suspects(self) -> Sequence[Pair]:
         if self._row_by_row is None:
@@ -169,6 +180,8 @@ class _Search:
         return self._row_by_row is not None and not self._queries.same_within_tolerance([pair])
 
     def _same_rows(self, pairs: Sequence[Pair]) -> bool:
+        if self._equal_together.issuperset(pairs):
+            return True
         floats = [pair for pair in pairs if pair.inexact]
         if self.noisy.isdisjoint(floats) and self._queries.same_exactly(pairs):
             return True

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from contract_court.engines.differences import ColumnDiff, Retype, TableDiff
 from contract_court.sql.relations import Column, Table, split_collation
@@ -70,9 +71,9 @@ def strictly(diff: TableDiff) -> TableDiff:
     return replace(diff, columns=(*diff.columns, *turned)) if turned and diff.rows_after else diff
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pair:
-    """One column on both sides."""
+    """One column on both sides. It is equal only to itself, which keeps lists of hundreds quick to search."""
 
     before: Column
     after: Column
@@ -81,11 +82,11 @@ class Pair:
     def name(self) -> str:
         return self.before.name
 
-    @property
+    @cached_property
     def type(self) -> str:
         return common_type(self.before.type, self.after.type)
 
-    @property
+    @cached_property
     def numeric(self) -> bool:
         return is_numeric(self.before.type) and is_numeric(self.after.type)
 

@@ -3,41 +3,25 @@
 Rows usually come in the same order on both sides, and then one pass side by side settles it.
 """
 
-import re
-from collections.abc import Sequence
-from itertools import compress
-from typing import Any
+from collections.abc import Hashable, Sequence
+from itertools import compress, islice
 
 from contract_court.engines.comparison import SIDES, WHOLE_FLOATS, ColumnSummary, Side, column_on
 from contract_court.engines.differences import FLOAT_TOLERANCE, SAMPLE_ROWS, Samples
 from contract_court.engines.duck.database import Database, Rows, cores
 from contract_court.engines.duck.shortcuts import Shortcuts
+from contract_court.engines.duck.values import compared, stored
 from contract_court.engines.pairing import Pair, digits
-from contract_court.sql.relations import Table, quote
+from contract_court.sql.relations import Table
 
 _LARGE = 200_000
+# From this many values on, a question about all columns is worth a core for each side.
+_MANY_VALUES = 200_000
 _HEAD_ROWS = 2048
-# DuckDB holds 1 month equal to 30 days, also inside a list or a struct.
-_LOOSELY_EQUAL = re.compile(r"\b(INTERVAL|VARIANT)\b")
-
-
-def _column(pair: Pair, side: Side) -> str:
-    """The tables go by `b` and `a` in every query."""
-    return f"{side[0]}.{quote(column_on(pair, side).name)}"
-
-
-def _value(pair: Pair, side: Side) -> str:
-    """The column as it is compared: in the common type, with no collation or loose equality."""
-    column = _column(pair, side)
-    if pair.type == "VARCHAR" and pair.numeric:
-        return f"regexp_replace({column}::VARCHAR, '(\\.\\d*[1-9])0+$|\\.0+$', '\\1')"
-    if pair.type in ("VARCHAR", '"NULL"') or _LOOSELY_EQUAL.search(pair.type):
-        return f'({column}::VARCHAR COLLATE "binary")'
-    return column if pair.before.type == pair.after.type == pair.type else f"{column}::{pair.type}"
 
 
 def _texts(pairs: Sequence[Pair], side: Side) -> str:
-    return ", ".join(f"left({_column(pair, side)}::VARCHAR, 80)" for pair in pairs)
+    return ", ".join(f"left({stored(pair, side)}::VARCHAR, 80)" for pair in pairs)
 
 
 def _apart(before: str, after: str) -> str:
@@ -61,7 +45,7 @@ class DuckDiffQueries:
         self._database = database
         self._shortcuts = shortcuts
         self._both = before, after
-        self._tables = {"before": f"{before.handle} b", "after": f"{after.handle} a"}
+        self._tables: dict[Side, str] = {"before": f"{before.handle} b", "after": f"{after.handle} a"}
         self._side_by_side = f"{before.handle} b POSITIONAL JOIN {after.handle} a"
         self._rows = max(before.rows, after.rows)
         # Only stored tables are read side by side as far as needed. A view is read whole, unless cut short.
@@ -78,10 +62,20 @@ class DuckDiffQueries:
     def moved_beyond_tolerance(self, floats: Sequence[Pair]) -> list[Pair]:
         return self._moved(floats, tolerant=True)
 
+    def equal_in_another_order(self, pairs: Sequence[Pair], moved: Sequence[Pair]) -> list[Pair]:
+        # Another order moves most columns. A single one has nothing to be lined up with.
+        if self._rows < _LARGE or len(moved) <= max(1, len(pairs) // 2):
+            return []
+        from contract_court.engines.duck.lined_up import LinedUp
+
+        lined_up = LinedUp(self._database, self._tables, self._rows)
+        key = lined_up.likely_key(pairs)
+        return lined_up.equal(key, pairs) if key and key.pair in moved else []
+
     def moved_rows(self, context: Sequence[Pair], differing: Sequence[Pair]) -> Samples:
         shown = [*context, *differing]
         texts = ", ".join(_texts(shown, side) for side in SIDES)
-        moved = " OR ".join(_differs(p, _value(p, "before"), _value(p, "after")) for p in differing)
+        moved = " OR ".join(_differs(p, compared(p, "before"), compared(p, "after")) for p in differing)
         for source in self._near_then_far:
             rows = self._database.run(f"SELECT {texts} FROM {source} WHERE {moved} LIMIT {SAMPLE_ROWS}")
             if len(rows) == SAMPLE_ROWS:
@@ -90,25 +84,43 @@ class DuckDiffQueries:
         return Samples(tuple(pair.name for pair in shown), before, after, paired=True)
 
     def summaries(self, pairs: Sequence[Pair]) -> list[tuple[ColumnSummary, ColumnSummary]]:
-        def fields(pair: Pair, side: Side) -> list[str]:
-            column = _column(pair, side)
-            counts = [f"sum(hash({_value(pair, side)}) >> 24)", f"count(*) - count({column})"]
-            if not pair.numeric:
-                return counts
-            exact = digits(column_on(pair, side).type)
-            total = f"sum({column})::DOUBLE" if exact and sum(exact) <= 28 else f"fsum({column}::DOUBLE)"
-            return [*counts, f"coalesce({total}, 0)", f"sum(abs({column}::DOUBLE))"]
-
-        def read(row: tuple[Any, ...]) -> list[ColumnSummary]:
+        known = self._shortcuts.summaries
+        keys = {
+            (pair, side): (self._token(pair, side), pair.type, pair.numeric)
+            for pair in pairs
+            for side in SIDES
+        }
+        missing = {side: [pair for pair in pairs if keys[pair, side] not in known] for side in SIDES}
+        sides = [side for side in SIDES if missing[side]]
+        answers = self._ask(
+            [
+                f"SELECT {', '.join(field for pair in missing[side] for field in self._fields(pair, side))} "
+                f"FROM {self._tables[side]}"
+                for side in sides
+            ],
+            together=self._rows * len(pairs) >= _MANY_VALUES,
+        )
+        for side, (row,) in zip(sides, answers, strict=True):
             values = iter(row)
-            return [ColumnSummary(*(next(values) for _ in range(4 if p.numeric else 2))) for p in pairs]
+            for pair in missing[side]:
+                known[keys[pair, side]] = ColumnSummary(*islice(values, 4 if pair.numeric else 2))
+        return [(known[keys[pair, "before"]], known[keys[pair, "after"]]) for pair in pairs]
 
-        listed = {side: ", ".join(field for pair in pairs for field in fields(pair, side)) for side in SIDES}
-        before, after = self._ask([f"SELECT {listed[side]} FROM {self._tables[side]}" for side in SIDES])
-        return list(zip(read(before[0]), read(after[0]), strict=True))
+    def _fields(self, pair: Pair, side: Side) -> list[str]:
+        """Those of a `ColumnSummary`."""
+        column = stored(pair, side)
+        counts = [f"sum(hash({compared(pair, side)}) >> 24)", f"count(*) - count({column})"]
+        if not pair.numeric:
+            return counts
+        exact = digits(column_on(pair, side).type)
+        total = f"sum({column})::DOUBLE" if exact and sum(exact) <= 28 else f"fsum({column}::DOUBLE)"
+        return [*counts, f"coalesce({total}, 0)", f"sum(abs({column}::DOUBLE))"]
+
+    def _token(self, pair: Pair, side: Side) -> Hashable:
+        return self._shortcuts.token(self._both[SIDES.index(side)], column_on(pair, side))
 
     def exceeds_doubles(self, pair: Pair, side: Side) -> bool:
-        name = _column(pair, side)
+        name = stored(pair, side)
         huge = f"abs({name}::DOUBLE) >= {WHOLE_FLOATS}"
         lost = f"{huge} AND TRY_CAST({name}::DOUBLE AS HUGEINT) IS DISTINCT FROM {name}::HUGEINT"
         return self._ever([lost], self._tables[side])[0]
@@ -118,7 +130,7 @@ class DuckDiffQueries:
         slices = cores() if self._rows >= _LARGE else 1
 
         def rows(side: Side, index: int) -> str:
-            values = [_value(pair, side) for pair in pairs]
+            values = [compared(pair, side) for pair in pairs]
             named = ", ".join(f"{value} AS c{i}" for i, value in enumerate(values))
             part = f"(hash({', '.join(values[:2])}) >> 24) % {slices} = {index}"
             step = 1 if side == "before" else -1
@@ -139,11 +151,15 @@ class DuckDiffQueries:
     def fitting_factor(
         self, pair: Pair, guesses: Sequence[tuple[float, bool]], unchanged: Sequence[Pair]
     ) -> tuple[float, bool] | None:
-        return next((guess for guess in guesses if self._scaled(pair, *guess)), None)
+        known = self._shortcuts.factors
+        key = (self._token(pair, "before"), self._token(pair, "after"), *guesses)
+        if key not in known:
+            known[key] = next((guess for guess in guesses if self._scaled(pair, *guess)), None)
+        return known[key]
 
     def unmatched_rows(self, context: Sequence[Pair], differing: Sequence[Pair]) -> Samples:
         shown = [*context, *differing]
-        digest = {side: f"hash({', '.join(_value(pair, side) for pair in shown)})" for side in SIDES}
+        digest = {side: f"hash({', '.join(compared(pair, side) for pair in shown)})" for side in SIDES}
         # A thin slice of a large table usually holds enough examples.
         for stride in dict.fromkeys((self._rows // 50_000 + 1, 1)):
             part = {
@@ -162,8 +178,8 @@ class DuckDiffQueries:
                 break
         return Samples(tuple(pair.name for pair in shown), tuple(before), tuple(after))
 
-    def _ask(self, queries: Sequence[str]) -> list[Rows]:
-        if self._rows >= _LARGE and len(queries) > 1:
+    def _ask(self, queries: Sequence[str], together: bool = False) -> list[Rows]:
+        if (together or self._rows >= _LARGE) and len(queries) > 1:
             return self._database.run_together(queries)
         return [self._database.run(query) for query in queries]
 
@@ -183,7 +199,7 @@ class DuckDiffQueries:
         moved: set[Pair] = set()
         for source in self._near_then_far:
             rest = [pair for pair in pairs if pair not in moved]
-            sides = [(_value(pair, "before"), _value(pair, "after")) for pair in rest]
+            sides = [(compared(pair, "before"), compared(pair, "after")) for pair in rest]
             tests = [_apart(b, a) if tolerant else f"{b} IS DISTINCT FROM {a}" for b, a in sides]
             moved.update(compress(rest, self._ever(tests, source)))
         return [pair for pair in pairs if pair in moved]
@@ -195,7 +211,7 @@ class DuckDiffQueries:
         order += [f"TRY_CAST({name} AS FLOAT)" for name in floats if len(floats) > 1] + floats
 
         def rows(side: Side) -> str:
-            named = ", ".join(f"{_value(pair, side)} AS c{i}" for i, pair in enumerate(pairs))
+            named = ", ".join(f"{compared(pair, side)} AS c{i}" for i, pair in enumerate(pairs))
             direction = "DESC" if flip and side == "after" else "ASC"
             keys = ", ".join(f"{key} {direction} NULLS LAST" for key in order)
             return f"(FROM (SELECT {named} FROM {self._tables[side]}) ORDER BY {keys}) {side[0]}"
@@ -210,7 +226,7 @@ class DuckDiffQueries:
             off = f"coalesce(abs({after}::DOUBLE - {expected}) > {slack}, {one_null})"
             return not self._database.run(f"SELECT 1 FROM {source} WHERE {off} LIMIT 1")
 
-        if holds(self._side_by_side, _column(pair, "before"), _column(pair, "after")):
+        if holds(self._side_by_side, stored(pair, "before"), stored(pair, "after")):
             return True
         # Sorting a large column is worth it only for a factor that a person would have written.
         plausible = self._rows < _LARGE or factor == float(f"{factor:.4g}")

@@ -32,11 +32,13 @@ class RowWise:
     """`sql` reads the input by its handle. `computed` names the columns that are not just handed on.
 
     `tokens` are keyed by lower-case name. Columns with one token hold the same values in the same order.
+    `filters` has a token for each WHERE.
     """
 
     sql: str
     tokens: Mapping[str, str]
     computed: tuple[str, ...]
+    filters: tuple[str, ...]
 
 
 def row_wise(sql: str, relation: Relation, handle: str, tokens: Mapping[str, str]) -> RowWise | None:
@@ -53,7 +55,9 @@ def row_wise(sql: str, relation: Relation, handle: str, tokens: Mapping[str, str
         start, end = table.parts[0].meta["start"], table.this.meta["end"] + 1
         sql = sql[:start] + handle + ("" if table.alias else f" AS {quote(table.name)}") + sql[end:]
     computed = tuple(name for name, value in found.items() if value.computed)
-    return RowWise(sql, {name: value.token for name, value in found.items()}, computed)
+    return RowWise(
+        sql, {name: value.token for name, value in found.items()}, computed, tuple(reading.filters)
+    )
 
 
 class _Value(NamedTuple):
@@ -88,6 +92,7 @@ class _Reading:
         self._columns = {name: _Value(token) for name, token in tokens.items()}
         self._place = count()
         self.tables: list[exp.Table] = []
+        self.filters: list[str] = []
 
     def query(self, select: exp.Expr, ctes: Mapping[str, _Columns]) -> _Columns:
         _require(type(select) is exp.Select and select.args.get("from_"))
@@ -102,6 +107,7 @@ class _Reading:
         name, inputs = source.alias_or_name.lower(), self._source(source, ctes)
         if where := select.args.get("where"):
             kept = self._value(where, name, inputs).token
+            self.filters.append(kept)
             inputs = {key: _Value(_digest(kept, each.token), each.computed) for key, each in inputs.items()}
         outputs: list[tuple[str, _Value]] = []
         for item in select.expressions:

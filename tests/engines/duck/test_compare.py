@@ -188,3 +188,14 @@ def test_one_lost_row_of_many_is_found_for_the_samples(duck_sandbox):
     for lost in (7, 8, 9):
         new = sandbox.build(f"FROM range(150000) WHERE range <> {lost}", {})
         assert sandbox.compare(old, new).samples.before == ((str(lost),),)
+
+
+def test_each_column_whose_values_changed_rows_is_found_among_many(duck_sandbox):
+    sandbox, _ = duck_sandbox("")
+
+    def table(turned, order):
+        listed = ", ".join(f"(i + {n} + {int(n in turned)}) % 6 AS c{n}" for n in range(12))
+        return sandbox.build(f"SELECT {listed} FROM range(6) r(i) ORDER BY {order}", {})
+
+    diff = sandbox.compare(table((), "i"), table((1, 6, 7, 11), "-i"), brief=True)
+    assert [column.name for column in diff.columns] == ["c1", "c6", "c7", "c11"]

@@ -56,6 +56,7 @@ def test_shortcuts_give_the_diffs_of_stored_tables(duck_sandbox, monkeypatch):
     plain, plain_tables = duck_sandbox(NUMBERS)
     monkeypatch.setattr(plain._shortcuts, "view", lambda *_: None)
     monkeypatch.setattr(plain._shortcuts, "learn", lambda *_: None)
+    monkeypatch.setattr(plain._shortcuts, "token", lambda *_: object())
     dice = random.Random(0)
     for _ in range(25):
         migration, *chain = (
@@ -147,3 +148,23 @@ def test_an_altered_table_with_a_sequence_can_be_migrated_again(duck_sandbox):
     )
     second = sandbox.migrate([Statement("UPDATE shop.raw.t SET z = a", "m.sql", 1)], first, [T])
     assert [sandbox.fetch(made[T], 9) for made in (first, second)] == [[(1, 7, None)], [(1, 7, 7)]]
+
+
+def test_what_is_remembered_of_a_constant_holds_for_one_length_only(duck_sandbox):
+    sandbox, tables = duck_sandbox(NUMBERS)
+    totals = []
+    for most in (10, 20):
+        few = sandbox.build(f"select * from shop.raw.t where k < {most}", {T: tables["t"]})
+        one, two = (sandbox.build(f"select {n} as x from shop.raw.t", {T: few}) for n in (1, 2))
+        (column,) = sandbox.compare(one, two).columns
+        picked = sandbox.build("select x from shop.raw.t where x > 0", {T: one})
+        totals.append((column.before, column.after, picked.rows))
+    assert totals == [(10, 20, 10), (20, 40, 20)]
+
+
+def test_a_filter_is_counted_again_once_its_column_has_changed(duck_sandbox):
+    sandbox, tables = duck_sandbox(NUMBERS)
+    change = "UPDATE shop.raw.t SET a = 0 WHERE k = 1"
+    for column, rows in (("a", (1667, 1668)), ("b", (1000, 1000))):
+        _, diff = diffs(sandbox, tables["t"], change, [f"select k from shop.raw.t where {column} = 0"])
+        assert (diff.rows_before, diff.rows_after) == rows
