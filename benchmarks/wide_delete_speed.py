@@ -39,7 +39,7 @@ FILES = {
     "dbt_project.yml": "name: wide\nprofile: wide\n",
     "models/sources.yml": "sources:\n  - {name: raw, tables: [{name: wide}]}\n",
     "models/staging/stg_wide.sql": "select * from {{ source('raw', 'wide') }}\n",
-    "models/marts/revenue.sql": "select c1, sum(amount_cents) as cents from {{ ref('stg_wide') }} group by 1\n",
+    "models/marts/revenue.sql": "select c1, sum(amount_cents) cents from {{ ref('stg_wide') }} group by 1\n",
     **{f"changes/{name}.sql": f"{sql};\n" for name, (sql, _) in CHANGES.items()},
 }
 

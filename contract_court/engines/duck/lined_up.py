@@ -94,10 +94,9 @@ class LinedUp:
             return [f"(hash({name}) >> 24) % {count} = {index}" for index in range(count)]
         # A range lets DuckDB skip most of a table that is in order.
         value = compared(key, "before")
-        ((low, high),) = self._database.run(
-            f"SELECT min({value}), max({value}) FROM {self._tables['before']}"
-        )
-        cuts = [int(low) + (int(high) - int(low)) * index // count for index in range(1, count + 1)]
+        (ends,) = self._database.run(f"SELECT min({value}), max({value}) FROM {self._tables['before']}")
+        low, high = (int(end or 0) for end in ends)
+        cuts = [low + (high - low) * index // count for index in range(1, count + 1)]
         bounds = [f"'{cut}'::{key.type}" for cut in cuts[:-1] or cuts]
         return [
             f"{name} <= {bounds[0]}",
