@@ -88,6 +88,7 @@ class Model:
     `asks_only_for_tables` means that its macros look at which tables exist, and at none of their columns.
     `unproven_tables` are models and seeds that its macros looked at, and that may not have been built then.
     `branches_on_target` says that its Jinja, or a macro that it calls, tests the name of dbt's target.
+    `stored_bodies` are those of the warehouse's functions that it calls.
     """
 
     id: str
@@ -126,6 +127,7 @@ class Model:
     deployed_as: Relation | None = field(default=None, compare=False)
     unproven_tables: tuple[Relation, ...] = ()
     branches_on_target: bool = False
+    stored_bodies: tuple[str, ...] = ()
 
     @property
     def is_outside_reader(self) -> bool:

@@ -47,7 +47,7 @@ class QueryRunner:
 
     def recipe(self, model: Model) -> str | None:
         """All that the model's table depends on besides its inputs; None if that can't be told."""
-        return None if model.build is Build.DBT else model.sql
+        return None if model.build is Build.DBT else "\n".join((model.sql, *model.stored_bodies))
 
     def run(self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None) -> Table | Failure:
         return self.sandbox.build(sql, inputs, dialect)

@@ -50,6 +50,7 @@ class DuckSandbox:
         self._shortcuts = Shortcuts(self._database)
         self._constraints: dict[Relation, Constraints] = {}
         self._views: set[str] = set()
+        self._macros: dict[Relation, str] = {}
         with ExitStack() as undo:
             undo.callback(self._database.close)
             source = open_reader(self._database.connection, config) if open_reader else None
@@ -74,7 +75,9 @@ class DuckSandbox:
         return self._constraints[relation]
 
     def schema_objects(self, called: Collection[str]) -> SchemaObjects:
-        return self._reader.schema_objects(called)
+        objects = self._reader.schema_objects(called)
+        self._macros.update(objects.macros)
+        return objects
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
         return self._enums
@@ -143,6 +146,17 @@ class DuckSandbox:
                 for statement in self._database.cursor.extract_statements(sql):
                     if statement.type.name == "CREATE":
                         self._database.run(statement)
+        self._make_stored_macros()
+
+    def _make_stored_macros(self) -> None:
+        """One may call another, so those that fail are tried again for as long as any can be made."""
+        waiting, count = dict(self._macros), 0
+        while count != (count := len(waiting)):
+            for macro, sql in list(waiting.items()):
+                with suppress(duckdb.Error):
+                    self._input_views.prepare(macro)
+                    self._database.run(self._database.parse(sql))
+                    del waiting[macro]
 
     def migrate(
         self, statements: Sequence[Statement], tables: Mapping[Relation, Table], writes: Collection[Relation]

@@ -13,6 +13,7 @@ import duckdb
 
 from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.scratch import Scratch
+from contract_court.engines.sources.duckdb_macros import LISTED, macro_statements
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.sources.schema_objects import SchemaObjects, Trigger
 from contract_court.errors import CourtError
@@ -171,17 +172,14 @@ class DuckDBFileReader:
     def schema_objects(self, called: Collection[str]) -> SchemaObjects:
         macros: dict[str, str] = {}
         # DuckDB lists all its own functions too, which takes as long as a small model does.
-        listed = (
-            self._list("function_name, macro_definition", "duckdb_functions", "NOT internal")
-            if called
-            else []
-        )
-        for *_, name, text in listed:
+        listed = self._list(LISTED, "duckdb_functions", "NOT internal") if called else []
+        for _, _, name, text, *_ in listed:
             macros[name.lower()] = ";\n".join(filter(None, (macros.get(name.lower()), text)))
         indexes = self._list("table_name, index_name", "duckdb_indexes", "is_unique")
         triggers = self._list("table_name, trigger_name, event_manipulation, columns, sql", "duckdb_triggers")
         return SchemaObjects(
             functions=macros,
+            macros=macro_statements(listed, self._databases),
             triggers=tuple(
                 Trigger(
                     name,

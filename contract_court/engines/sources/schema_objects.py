@@ -71,6 +71,7 @@ class SchemaObjects:
         row_security: The tables of which a policy may hide rows from the reading role.
         roles: The reading role, and those whose privileges it has.
         sorts_by_bytes: Whether the database's own collation orders text as the sandbox does.
+        macros: The statement that makes each macro of a DuckDB source.
     """
 
     complete: bool = False
@@ -90,6 +91,7 @@ class SchemaObjects:
     roles: frozenset[str] = frozenset()
     time_zone: str = "UTC"
     sorts_by_bytes: bool = True
+    macros: Mapping[Relation, str] = field(default_factory=dict)
 
     @property
     def own_functions(self) -> set[str]:
