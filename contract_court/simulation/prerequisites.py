@@ -59,15 +59,21 @@ class Prerequisites:
         self._sort_out(min(place + 1, len(self._pending)))
         earlier = [each for each in self._runnable if each < place]
 
+        answers: dict[tuple[int, ...], bool] = {(): False}
+
         def applies(places: Sequence[int]) -> bool:
-            return bool(places) and self._rehearse([*self._at(places), change])
+            if (key := tuple(places)) not in answers:
+                answers[key] = self._rehearse([*self._at(places), change])
+            return answers[key]
 
         is_as_filed = self._changes.get(place) == change
         if not earlier or not (place in self._runnable if is_as_filed else applies(earlier)):
             return []
         words = set(_WORD.findall(_text(change)))
         likely = self._likely(words, earlier)
-        needed = self._fewest(likely if likely == earlier or applies(likely) else earlier, applies)
+        # Leaving out the last is the next thing to try in any case, and may settle this too.
+        is_enough = likely == earlier or applies(likely[:-1]) or applies(likely)
+        needed = self._fewest(likely if is_enough else earlier, applies)
         if self._may_mean_a_namesake(words, needed, earlier):
             needed = earlier
             for each in reversed(earlier):
