@@ -1,7 +1,10 @@
 """One run's share of a scratch server: a role without privileges, and the databases that it owns."""
 
+import hashlib
+import hmac
 import secrets
 import time
+from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from itertools import count
@@ -78,6 +81,18 @@ def _check(admin: Connection, source: PostgresSource | None, shown: str | None) 
         )
 
 
+def _scram_secret(password: str) -> str:
+    """What Postgres stores for a password, with one round of hashing where it would take 4,096.
+
+    Each connection repeats those rounds. They protect a password that can be guessed, and ours is random.
+    """
+    salt = secrets.token_bytes(16)
+    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, 1)
+    client_key, server_key = (hmac.digest(salted, name, "sha256") for name in (b"Client Key", b"Server Key"))
+    parts = (b64encode(each).decode() for each in (salt, hashlib.sha256(client_key).digest(), server_key))
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*parts)
+
+
 class ScratchServer:
     """The superuser only makes and removes things. All SQL of the user's runs as `role`.
 
@@ -104,7 +119,7 @@ class ScratchServer:
         with self.exclusively("roles"):
             self._remove_ended_runs()
             self._admin.execute(
-                f"CREATE ROLE {self.role} LOGIN BYPASSRLS PASSWORD {literal(self._password)};"
+                f"CREATE ROLE {self.role} LOGIN BYPASSRLS PASSWORD {literal(_scram_secret(self._password))};"
                 f"ALTER ROLE {self.role} SET track_counts = on;"
                 # Rows are loaded without firing triggers or checking foreign keys.
                 f"GRANT SET ON PARAMETER session_replication_role TO {self.role}"
