@@ -32,7 +32,7 @@ def negotiate(
     """Measure, bargain with the readers, and write the contract."""
     description = read_text(pull_request, limits.MIGRATION_BYTES) if pull_request else ""
     llm = {key: value for key, value in {"model": llm_model, "base_url": llm_base_url}.items() if value}
-    with project.court(llm=llm or None) as court, naming_the_waiver(migration):
+    with project.court(llm=llm or None, mlflow=view.mlflow) as court, naming_the_waiver(migration):
         case = court.negotiate(
             migration, max_notice=max_notice, max_overlap=max_overlap, pull_request=description
         )

@@ -126,6 +126,11 @@ class ViewOptions:
         Option("--no-values", envvar="CONTRACT_COURT_NO_VALUES", help="Leave out row values and totals."),
     ] = False
 
+    @property
+    def mlflow(self) -> dict[str, bool] | None:
+        """What these options mean for the `mlflow` settings."""
+        return {"values": False} if self.no_values else None
+
     def show(self, result: Result, *, advise: bool = True) -> None:
         text = render(
             result,

@@ -27,7 +27,7 @@ def simulate(
     ] = None,
 ) -> int:
     """Measure what a migration would do to every model."""
-    with project.court() as court, naming_the_waiver(migration):
+    with project.court(mlflow=view.mlflow) as court, naming_the_waiver(migration):
         measurement = court.simulate(migration)
     view.show(measurement)
     if write_remedy and measurement.remedy and measurement.remedy.diff:

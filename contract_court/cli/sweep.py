@@ -23,7 +23,7 @@ def sweep(
 
     Each is renamed, dropped, retyped and rescaled in turn, and the result is measured.
     """
-    with project.court() as court:
+    with project.court(mlflow=view.mlflow) as court:
         survey = court.sweep(tables or (), negotiate_top=negotiate_top)
     view.show(survey)
     # Nobody has proposed these changes, so finding harmful ones is no reason to fail a job.

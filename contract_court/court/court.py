@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from contract_court.contracts.results import Case, Drift, GateResult, Notice, PlanStep, Settlement, Survey
     from contract_court.court.checking import Checker
     from contract_court.court.negotiating import Negotiator
+    from contract_court.court.tracking import Result
     from contract_court.migrations.change import Change
     from contract_court.negotiation.overrides import Overrides
     from contract_court.negotiation.transcript import Talks
@@ -67,7 +68,7 @@ class Court(Workspace):
             >>> print(measurement.verdict, [report.name for report in measurement.affected_reports])
             breaks ['mrr']
         """
-        return self.simulator.measure(self._read(migration))
+        return self._tracked(lambda: self.simulator.measure(self._read(migration)))
 
     def start(self, migration: Path | str) -> AbstractContextManager[SimulationRun]:
         """Apply a migration in a sandbox, for a caller that runs the simulation's stages one at a time."""
@@ -101,7 +102,8 @@ class Court(Workspace):
         flags = _owner_flags(max_notice, max_overlap)
         self._folder().readable()
         with self.simulator.reusing_sandbox():
-            return self._negotiator().negotiate(self._read(migration), flags, pull_request)
+            negotiator = self._negotiator()
+            return self._tracked(lambda: negotiator.negotiate(self._read(migration), flags, pull_request))
 
     def hold_talks(
         self,
@@ -112,7 +114,7 @@ class Court(Workspace):
         pull_request: str = "",
         overrides: Overrides | None = None,
     ) -> Talks:
-        """The middle step of `negotiate`, with the same arguments. It writes nothing.
+        """The middle step of `negotiate`, with the same arguments. It writes no file.
 
         Args:
             measurement: What `simulate` returned.
@@ -124,8 +126,10 @@ class Court(Workspace):
         """
         flags = _owner_flags(max_notice, max_overlap)
         with self.simulator.reusing_sandbox():
-            change = self._measured_change(measurement)
-            return self._negotiator().hold_talks(measurement, change, flags, pull_request, overrides)
+            change, negotiator = self._measured_change(measurement), self._negotiator()
+            return self._tracked(
+                lambda: negotiator.hold_talks(measurement, change, flags, pull_request, overrides)
+            )
 
     def settle(self, measurement: Measurement, talks: Talks, *, unattended: bool = False) -> Settlement:
         """The last step of `negotiate`: write the agreed contract and its plan, unless they are on file.
@@ -349,6 +353,9 @@ class Court(Workspace):
             >>> court.sweep(["raw.plans"], negotiate_top=1).previews[0].talks.terms.notice_days
             14
         """
+        return self._tracked(lambda: self._survey(tables, negotiate_top))
+
+    def _survey(self, tables: Sequence[str], negotiate_top: int) -> Survey:
         from contract_court.contracts.results import Survey
         from contract_court.simulation.sweep.trials import sweep
 
@@ -356,6 +363,14 @@ class Court(Workspace):
         worst = [trial for trial in found.trials if trial.broken or trial.changed][: max(0, negotiate_top)]
         with self.simulator.reusing_sandbox():
             return Survey(found, tuple(self._negotiator().preview(trial) for trial in worst))
+
+    def _tracked(self, work: Callable[[], Result]) -> Result:
+        """The work's result, which is also logged if `mlflow` is set."""
+        if not self.settings.mlflow.url:
+            return work()
+        from contract_court.court.tracking import TrackedRun
+
+        return TrackedRun(self.settings).of(work)
 
     def _negotiator(self) -> Negotiator:
         from contract_court.court.negotiating import Negotiator

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import dagster as dg
 
+from contract_court.court.no_values import values_allowed
 from contract_court.errors import CourtError
 from contract_court.reporting.blocks import Table
 from contract_court.reporting.dagster_pages import Entry, Markdown, Page
@@ -16,8 +17,6 @@ from contract_court.reporting.redaction import error_words, without_values
 from contract_court.settings.load import PREFIX
 
 T = TypeVar("T")
-
-_OFF = ("", "0", "false", "f", "no", "n", "off")
 
 
 def metadata(page: Page) -> dict[str, Any]:
@@ -36,11 +35,11 @@ def app_link(*path: str) -> dict[str, Any]:
 
 
 def redacted(result: T) -> T:
-    return result if _values_allowed() else without_values(result)
+    return result if values_allowed() else without_values(result)
 
 
 def error_text(error: CourtError) -> str:
-    return error_words(error, _values_allowed())
+    return error_words(error, values_allowed())
 
 
 @contextmanager
@@ -62,7 +61,3 @@ def _value(entry: Entry) -> object:
         case Path():
             return dg.MetadataValue.path(entry)
     return entry
-
-
-def _values_allowed() -> bool:
-    return os.environ.get(f"{PREFIX}NO_VALUES", "").strip().lower() in _OFF

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from contract_court.contracts.results import GateResult
 from contract_court.court import Court
@@ -17,6 +18,9 @@ from contract_court.reporting.dagster_texts import unknown_partition
 from contract_court.simulation.pipeline import Stage, stages
 from contract_court.simulation.results import Measurement
 from contract_court.simulation.run import SimulationRun
+
+if TYPE_CHECKING:
+    from contract_court.court.tracking import TrackedRun
 
 
 class ProjectState:
@@ -34,6 +38,7 @@ class ProjectState:
         self.flags = flags or {}
         self._digests: dict[Path, str] = {}
         self._simulations: dict[str, SimulationRun] = {}
+        self._tracked: dict[str, TrackedRun] = {}
         self._stages_run: set[tuple[str, str]] = set()
         self._sandboxes = ExitStack()
 
@@ -70,8 +75,17 @@ class ProjectState:
             self.inputs(name)
             for path in self.files.values():
                 self._content(path)
+            if self.court.settings.mlflow.url:
+                from contract_court.court.tracking import TrackedRun
+
+                self._tracked[name] = TrackedRun(self.court.settings)
             self._simulations[name] = self._sandboxes.enter_context(self.court.start(self.path(name)))
-        return stage.function(self._simulations[name], *(results[each] for each in stage.inputs))
+        result = stage.function(self._simulations[name], *(results[each] for each in stage.inputs))
+        if tracked := self._tracked.get(name):
+            tracked.end_stage(stage.name)
+            if isinstance(result, Measurement):
+                tracked.log(result)
+        return result
 
     def close_simulations(self) -> None:
         self._simulations.clear()

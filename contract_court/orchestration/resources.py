@@ -1,5 +1,6 @@
 """The resources: the project, where it runs its passes, and where the stages are kept."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -49,9 +50,18 @@ class CourtResource(dg.ConfigurableResource[ProjectState]):
         project = ProjectState(
             Path(self.project_dir), Path(self.source.database) if self.source else None, flags
         )
+        # The warning that a run could not be logged to MLflow belongs in Dagster's own log.
+        logger, handlers = (
+            logging.getLogger("contract_court.mlflow"),
+            context.log.handlers if context.log else [],
+        )
+        for handler in handlers:
+            logger.addHandler(handler)
         try:
             yield project
         finally:
+            for handler in handlers:
+                logger.removeHandler(handler)
             project.close_simulations()
 
 

@@ -1,6 +1,7 @@
 """The stages of a measurement, in order. The command line runs them in a row, and Dagster as assets."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +16,9 @@ from contract_court.simulation.remedies import with_remedies
 from contract_court.simulation.results import Baseline, Measurement, PassResult, RehearsalResult
 from contract_court.simulation.run import SimulationRun
 from contract_court.sql.relations import Table
+
+# Whoever times the stages is told each one's name as it ends.
+on_stage_end: ContextVar[Callable[[str], None] | None] = ContextVar("on_stage_end", default=None)
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,8 @@ def run_stages(run: SimulationRun) -> Measurement:
     results: dict[str, Any] = {}
     for stage in stages():
         results[stage.name] = stage.function(run, *(results[name] for name in stage.inputs))
+        if listener := on_stage_end.get():
+            listener(stage.name)
     measurement: Measurement = results[stage.name]
     return measurement
 

@@ -1,0 +1,1 @@
+"""The program that logs a finished run to MLflow. `court/tracking.py` starts it."""
