@@ -13,6 +13,7 @@ MIGRATION = """\
 ALTER TABLE raw.t0 RENAME COLUMN amount_cents TO amount;
 ALTER TABLE raw.t0 ALTER COLUMN amount TYPE DOUBLE USING amount / 100;
 """
+SIMULATE = ("simulate", "migrations/001_dollars.sql", "--format", "json")
 PROFILE = """\
 ledgers:
   target: dev
@@ -127,8 +128,7 @@ def two_dbt_runs(root: Path) -> Callable[[], None]:
 def simulate_cold(root: Path) -> None:
     """With an empty cache, which the run then fills."""
     shutil.rmtree(root / ".court", ignore_errors=True)
-    command = ("simulate", "migrations/001_dollars.sql", "--format", "json")
-    result = json.loads(run(BIN / "contract-court", *command, cwd=root, expect=[1]))
+    result = json.loads(run(BIN / "contract-court", *SIMULATE, cwd=root, expect=[1]))
     broken = [name for name, model in result["models"].items() if model["broken_pass"] == "broken"]
     ratio = result["models"]["monthly_f0"]["columns"]["revenue"]["ratio"]
     if (result["verdict"], len(broken), ratio) != ("silent", 16, 0.01):
