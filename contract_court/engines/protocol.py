@@ -50,7 +50,7 @@ class SandboxConfig:
     `external` tables are always read from their files, and `seeds` only where the source lacks them.
     `databases` are all that the project reads from. `search_path` is where a bare table name is looked for.
     `schemas` are all that the project reads from or builds in, each with its database.
-    `built` are the relations that dbt builds.
+    `built` are the relations that dbt builds, and `wildcards` the names ending in * that it reads.
     """
 
     instant: datetime
@@ -68,6 +68,7 @@ class SandboxConfig:
     search_path: tuple[str, ...] = ()
     schemas: tuple[tuple[str, str], ...] = ()
     built: frozenset[Relation] = frozenset()
+    wildcards: frozenset[Relation] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -108,6 +108,7 @@ class Simulator:
             databases=tuple(sorted({relation.database for relation in read if relation.database})),
             schemas=tuple(sorted({(relation.database, relation.schema) for relation in known})),
             built=frozenset(project.producers),
+            wildcards=frozenset(relation for relation in known if relation.name.endswith("*")),
         )
 
     def read(self, path: Path) -> Change:
