@@ -17,9 +17,13 @@ def preloading(modules: Sequence[str]) -> Iterator[None]:
     if not missing:
         yield
         return
+    # The block asks for the lock back after each query, and by default would wait 5 ms each time.
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(0.0002)
     thread = Thread(target=lambda: [import_module(name) for name in missing])
     thread.start()
     try:
         yield
     finally:
+        sys.setswitchinterval(interval)
         thread.join()

@@ -7,9 +7,13 @@ from contract_court.engines.protocol import TranslatingSandbox
 from contract_court.migrations.change import Change, Script
 from contract_court.project.graph import Model
 from contract_court.simulation.earlier_gaps import with_earlier_gaps
+from contract_court.simulation.preloading import preloading
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.source_catalog import SourceCatalog
 from contract_court.sql.relations import Relation, Table
+
+# These load while the engine copies and migrates.
+_LATER_STAGES = ("contract_court.simulation.pipeline", "contract_court.engines.duck.rowwise")
 
 
 @dataclass(frozen=True)
@@ -75,12 +79,14 @@ def _rehearse_translated(source: SourceCatalog, request: RehearsalRequest) -> Re
         script = source.translate(request.changes)
     wanted = {*request.needs(script), *script.reads, *script.writes, *prelude.reads}
     # Until it is translated, a change may yet write any table, through a trigger or a cascade.
-    today = source.load(wanted, request.sample, script.writes, {} if follows else request.columns(script))
-    source.seal()
-    before = _execute(sandbox, prelude, today)
-    if follows:
-        script = source.translate(request.changes, tables=before)
-    after = _execute(sandbox, script, before)
+    columns = {} if follows else request.columns(script)
+    with preloading(_LATER_STAGES):
+        today = source.load(wanted, request.sample, script.writes, columns)
+        source.seal()
+        before = _execute(sandbox, prelude, today)
+        if follows:
+            script = source.translate(request.changes, tables=before)
+        after = _execute(sandbox, script, before)
     script = with_earlier_gaps(script, prelude, before, after)
     return Rehearsal(script, today, before, after, sandbox.engine, prelude.writes)
 

@@ -38,13 +38,12 @@ if TYPE_CHECKING:
     from contract_court.simulation.applied_change import AppliedChange
     from contract_court.simulation.run import SimulationRun
 
-# These load while the sandbox opens, and the later stages while it copies and migrates.
+# These load while the sandbox opens.
 _REHEARSAL = (
     "contract_court.migrations.translation.script",
     "contract_court.simulation.applied_change",
     "sqlglot.dialects.duckdb",
 )
-_LATER_STAGES = ("contract_court.simulation.pipeline", "contract_court.engines.duck.rowwise")
 _PROBE_ROWS = 1000
 
 
@@ -259,18 +258,9 @@ class Simulator:
         is_shared = self._sharers > 1
 
         def apply(runner: QueryRunner, source: SourceCatalog) -> tuple[QueryRunner, AppliedChange]:
-            with preloading(_LATER_STAGES):
-                return runner, apply_change(
-                    runner,
-                    source,
-                    self._projects,
-                    self.settings,
-                    changes,
-                    earlier,
-                    undo_earlier,
-                    land,
-                    is_shared,
-                )
+            return runner, apply_change(
+                runner, source, self._projects, self.settings, changes, earlier, undo_earlier, land, is_shared
+            )
 
         return self._sandboxes.in_warehouse(apply)
 
