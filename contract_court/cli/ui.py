@@ -6,6 +6,7 @@ Dagster and Starlette are imported where they are used, which --help is spared.
 import time
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote
@@ -128,13 +129,15 @@ def _site(options: ProjectOptions, no_values: bool, dagster_url: str | None) -> 
     from contract_court.web.site import Site
 
     address = dagster_url and dagster_url.rstrip("/")
-    stages = StageStore(state_dir(options.settings().project_dir) / "stages")
+    project_dir = options.settings().project_dir
+    stages = StageStore(state_dir(project_dir) / "stages")
 
     def run_url(change: str) -> str | None:
         run = address and stages.last_run(change)
         return f"{address}/runs/{quote(run)}" if run else None
 
-    return Site(options.settings, not no_values, address, run_url)
+    settings = partial(options.settings, mlflow={"values": False}) if no_values else options.settings
+    return Site(project_dir, settings, not no_values, address, run_url)
 
 
 def _variables(options: ProjectOptions, settings: Settings) -> dict[str, str]:

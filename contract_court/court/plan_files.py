@@ -12,8 +12,10 @@ from contract_court.migrations.new_files import later_path
 from contract_court.migrations.revisions import revision_of
 
 
-def plan_paths(record: StoredContract, project: Path, migrations: Mapping[str, Path]) -> PlanPaths:
-    """`migrations` are the project's, by name and in order."""
+def plan_paths(
+    record: StoredContract, project: Path, migrations: Mapping[str, Path], here: Path
+) -> PlanPaths:
+    """`migrations` are the project's, by name and in order. Commands are to be run in `here`."""
     original = original_of(record, project, migrations)
     files = [original, down_file(original)] if original and original.is_file() else []
     title = "retire_" + re.sub(r"\W+", "_", record.contract.name)
@@ -29,7 +31,7 @@ def plan_paths(record: StoredContract, project: Path, migrations: Mapping[str, P
     elif original:
         after = later_path([*migrations.values(), original], title)
     return PlanPaths(
-        Path.cwd(),
+        here,
         project,
         record.path.parent,
         tuple((file, _kept_as(record, file)) for file in files if file),

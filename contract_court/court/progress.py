@@ -25,6 +25,7 @@ from contract_court.sql.relations import Column
 class ProgressReader:
     def __init__(self, workspace: Workspace, reader: EvidenceReader) -> None:
         self._project_dir = workspace.settings.project_dir
+        self._here = workspace.commands_folder
         self._simulator = workspace.simulator
         self._reader = reader
 
@@ -36,7 +37,8 @@ class ProgressReader:
         with suppress(CourtError), self._simulator.reusing_sandbox():
             migrations = dict(self._reader.paths)
             progress = self.progress(record)
-        return checklist(record.contract, progress, plan_paths(record, self._project_dir, migrations))
+        paths = plan_paths(record, self._project_dir, migrations, self._here)
+        return checklist(record.contract, progress, paths)
 
     def progress(self, record: StoredContract) -> Progress:
         contract, reader = record.contract, self._reader

@@ -33,6 +33,11 @@ class Workspace:
         """The day that contracts are signed and checked on: the `today` setting, or the instant's date."""
         return self.settings.today or self.instant.date()
 
+    @property
+    def commands_folder(self) -> Path:
+        """The folder in which the commands of a plan are to be run."""
+        return Path.cwd()
+
     @cached_property
     def simulator(self) -> Simulator:
         return Simulator(self.settings, self.instant, self.progress)

@@ -6,7 +6,7 @@ from typing import Any
 
 from starlette.datastructures import ImmutableMultiDict
 
-from contract_court.court.board.results import Decision
+from contract_court.court.board.results import ORIGIN, Decision
 from contract_court.files.validation import validated
 
 Fields = ImmutableMultiDict[str, Any]
@@ -16,7 +16,7 @@ _FREEZE_FIELDS = ("start", "end", "reason")
 
 def decision_from(form: Fields) -> Decision:
     stated = {field.name: form[field.name] for field in fields(Decision) if form.get(field.name)}
-    return validated(Decision, {"shown": "", **stated}, "the form")
+    return validated(Decision, {"shown": "", **stated}, ORIGIN)
 
 
 def needs_from(form: Fields) -> dict[str, object]:

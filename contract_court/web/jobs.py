@@ -106,6 +106,7 @@ class Jobs:
 
 
 def _run(job: Job, work: Callable[[Job], object]) -> None:
+    job.detail = "Reading the project"
     try:
         job.result = work(job)
     except _Stopped:

@@ -92,6 +92,5 @@ def _no_such_page(_request: Request, _error: Exception) -> Response:
 
 
 def _failed(request: Request, error: Exception) -> Response:
-    return HTMLResponse(
-        error_page(error, site_of(request).values), 422 if isinstance(error, CourtError) else 500
-    )
+    site, status = site_of(request), 422 if isinstance(error, CourtError) else 500
+    return HTMLResponse(error_page(error, site.values, site.project_dir), status)

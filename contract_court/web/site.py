@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from starlette.requests import Request
 
@@ -29,6 +30,7 @@ class Submission:
 class Site:
     """`settings` reads them afresh. `run_url` gives the address of a change's last run in Dagster, if any."""
 
+    project_dir: Path
     settings: Callable[[], Settings]
     values: bool = True
     dagster_url: str | None = None
@@ -66,7 +68,7 @@ class Site:
         if sent and sent.about and sent.about.user == user and not sent.is_running:
             outcome = Outcome(sent.about.typed, sent.error)
         return Frame(
-            project=court.settings.project_dir.name,
+            project_dir=self.project_dir,
             today=court.today,
             authority=Authority(court.settings, user),
             form_key=request.state.form_key,

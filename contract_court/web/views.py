@@ -39,7 +39,8 @@ def case(request: Request) -> Response:
     frame = site.frame(request, court, job)
     if record is None:
         return HTMLResponse(pages.waiting_page(frame))
-    return HTMLResponse(pages.case_page(frame, record, court.standing_needs, site.run_url(change)))
+    page = pages.case_page(frame, record, court.outline(), court.standing_needs, site.run_url(change))
+    return HTMLResponse(page)
 
 
 def preview(request: Request) -> Response:

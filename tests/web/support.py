@@ -41,7 +41,7 @@ def make_shop(root, migration=TO_DOLLARS, settings=SETTINGS):
 
 
 def site_on(root, offset=0, **options):
-    return Site(partial(load_settings, root, today=day(offset), cache=False), **options)
+    return Site(root, partial(load_settings, root, today=day(offset), cache=False), **options)
 
 
 def project_files(root):

@@ -1,5 +1,9 @@
+import socket
+from functools import partial
+
 import dagster as dg
 import httpx2
+import pytest
 
 from contract_court.orchestration import server
 from tests.support.cli import run
@@ -9,6 +13,7 @@ from tests.web.support import Visitor
 CLIENT = {"follow_redirects": True, "trust_env": False, "timeout": 120}
 
 
+@pytest.mark.slow
 def test_ui_prints_the_apps_address_first_and_each_links_to_the_other(root, monkeypatch):
     seen = {}
 
@@ -33,3 +38,17 @@ def test_ui_prints_the_apps_address_first_and_each_links_to_the_other(root, monk
 def test_the_app_will_not_listen_elsewhere_without_a_proxy(root):
     done = run("app", "--project-dir", root, "--host", "127.0.0.2")
     assert (done.exit_code, "--trusted-proxy" in done.stderr) == (2, True)
+
+
+def test_ui_serves_the_app_on_another_port_if_its_own_is_taken(root, monkeypatch):
+    enter = partial(httpx2.get, trust_env=False)
+    printed = []
+    monkeypatch.setattr("contract_court.cli.console.note", printed.append)
+    monkeypatch.setattr(server, "serve", lambda *_: printed.append(enter(printed[0].split()[-1])))
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        monkeypatch.setattr("contract_court.cli.ui.APP_PORT", port)
+        assert run("ui", "--project-dir", root).exit_code == 0
+        refused = run("ui", "--project-dir", root, "--app-port", port)
+    assert (printed[-1].status_code, printed[-1].url.port != port) == (303, True)
+    assert (refused.exit_code, "Choose another with --app-port" in refused.stderr) == (2, True)

@@ -1,3 +1,4 @@
+import re
 import threading
 
 import pytest
@@ -26,8 +27,9 @@ def test_changes_that_are_harmful_only_together_are_blocked_on_the_board(tmp_pat
     root = make_shop(tmp_path, "UPDATE raw.plans SET note = 'gone' WHERE id = 1")
     write_migration(root, "DELETE FROM raw.plans WHERE note = 'gone'", "002_purge")
     with app_on(root) as visitor:
-        page = visitor().open("/")
+        page, case = visitor().open("/"), visitor().open(CASE)
     assert not court_on(root).check().allowed
+    assert "Ship it" not in words(page) + words(case)
     assert words(page, "h1") == "2 of 2 pending changes may ship today, each by itself"
     assert "silent-change" in words(page, ".gap")
 
@@ -178,7 +180,8 @@ def test_the_case_links_back_to_its_run(root):
         assert visitor().open(CASE).select_one(".subject a")["href"].endswith("/runs/001_change")
 
 
-def test_the_answers_are_those_of_check(root):
+def test_the_answers_are_those_of_check(root, monkeypatch):
+    monkeypatch.chdir(root)
     write_migration(root, "ALTER TABLE raw.plans DROP COLUMN region", "002_region")
     court = court_on(root)
     court.negotiate("001_change")
@@ -187,3 +190,18 @@ def test_the_answers_are_those_of_check(root):
     assert {name: case.gate.violations for name, case in cases.items()} == {
         name: court.check([name]).violations for name in court.pending()
     }
+
+
+def test_no_page_shows_where_the_server_keeps_the_project(root, visitor):
+    visitor.act("record")
+    (contract,) = court_on(root).contracts()
+    paths = ("/", CASE, "/teams/finance", f"/contracts/{contract.name}")
+    shown = [words(visitor.open(path)) for path in paths]
+    assert f"contract-court sign {contract.name} --team finance" in shown[1]
+    assert f"contracts/{contract.name}.v1.yml" in shown[1]
+    for broken in ("contracts/broken.v1.yml", "target/manifest.json", "court.yml"):
+        (root / broken).write_text("{")
+        pages = [words(visitor.open(path)) for path in paths]
+        assert broken in pages[0]
+        shown += pages
+    assert re.findall(f".{{0,60}}(?:{re.escape(str(root))}|--project-dir)", " ".join(shown)) == []

@@ -21,7 +21,10 @@ def test_a_team_finds_what_waits_for_it_and_signs_and_accepts(root, visitor):
     page = visitor.open("/teams/finance")
     assert "Sign: 001_change" in words(page, ".todo")
     assert "Ends 2026-04-06 if all sign today" in words(page, ".gantt")
+    assert "100 times lower" in words(page, ".todo")
+    assert "the old data stays until 2026-04-06" in words(visitor.open(CASE), ".next")
     assert "Your signature is on file" in words(visitor.act("sign", "finance", **BY))
+    assert "have your reports' SQL edited" in words(visitor.open("/teams/finance"), ".yours")
     assert "Sign:" not in words(visitor.open("/teams/finance"), ".todo")
     assert words(visitor.open("/"), ".who b") == "growth"
 

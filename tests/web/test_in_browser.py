@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.browser import browser  # noqa: F401
-from tests.support.cases import court_on, day
+from tests.support.cases import court_on, day, rules
 from tests.support.cli import COMMAND, environment, run_process
 from tests.support.projects import write_migration
 from tests.web.support import SETTINGS
@@ -118,6 +118,21 @@ def test_every_decision_is_in_the_contract_and_in_check_after_a_restart(browser,
         page.get_by_text("2 of 5 pending changes may ship today").wait_for()
         page.goto("/teams/finance")
         assert "Consent to new numbers: 001_change" in page.locator(".todo").first.inner_text()
+
+
+def test_a_long_board_is_filtered_by_names_that_it_leaves_out_and_waives_a_sequence(browser, root):  # noqa: F811
+    for number in range(2, 15):
+        write_migration(root, f"ALTER TABLE raw.plans ADD COLUMN c{min(number, 13)} INT", f"{number:03}_add")
+    with app_in(browser, root) as page:
+        decide(page, "Waive what was not measured", "Your waiver")
+        page.get_by_text("13 changes that may ship").wait_for()
+        rows = page.locator(".board > li:visible h2")
+        assert rows.all_inner_texts() == ["001_change"]
+        assert "regions" not in page.locator("main").inner_text()
+        for wanted, found in [("regions", ["001_change"]), ("007", ["007_add"]), ("zzz", [])]:
+            page.get_by_label("Filter").fill(wanted)
+            assert rows.all_inner_texts() == found
+    assert "unchecked" not in rules(court_on(root).check())
 
 
 def test_a_change_is_tried_from_the_form_and_from_the_sweep_on_a_phone(browser, root):  # noqa: F811

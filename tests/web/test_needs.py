@@ -37,7 +37,10 @@ def test_a_preview_shows_the_deal_that_keeping_the_needs_then_gives(root, visito
 
 def test_a_preview_says_when_there_is_no_deal_or_a_field_is_wrong(visitor):
     visitor.open(CASE)
-    for query, said in [("notice_days=45", "no deal"), ("freeze_start=2026-04-10", "must be a date")]:
+    for query, said in [
+        ("notice_days=45", "no deal"),
+        ("freeze_start=2026-04-10", "A freeze's last day must be a date"),
+    ]:
         assert said in words(visitor.open(f"/preview?change=001_change&team=finance&{query}"), "#deal")
 
 

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from contract_court.contracts.drafting import settlement_of
 from contract_court.contracts.format.store import StoredContract
+from contract_court.contracts.gate.waiving import open_blind_spots
 from contract_court.contracts.results import Settlement
 from contract_court.court.board import standing_needs, trying
 from contract_court.court.board.offers import Authority, case_offers, contract_offers
 from contract_court.court.board.results import (
+    ORIGIN,
     Action,
     Board,
     CaseRecord,
@@ -19,11 +21,13 @@ from contract_court.court.board.results import (
     Decision,
     Offer,
     Outline,
+    SharedWaiver,
     StandingNeeds,
     SweepRecord,
     TeamRecord,
     TriedChange,
 )
+from contract_court.court.board.shared_waiver import shared_waiver
 from contract_court.court.board.shown_talks import ShownTalks
 from contract_court.court.board.store import to_json
 from contract_court.court.board.stored_court import StoredCourt
@@ -35,7 +39,7 @@ from contract_court.negotiation.overrides import Overrides
 from contract_court.negotiation.transcript import Talks
 from contract_court.simulation.results import Status
 
-ORIGIN = "the app"
+_Subject = CaseRecord | ContractRecord | SharedWaiver
 
 
 class BoardCourt(StoredCourt):
@@ -43,9 +47,12 @@ class BoardCourt(StoredCourt):
 
     def board(self) -> Board:
         """Every pending change as it was last judged, and whether that still holds."""
-        outline = self.store.load_once(self.store.path("outline.json"), Outline) or Outline()
+        outline = self.outline()
         found = {name: self.stored_case(name) for name in outline.pending}
         return Board(self.fingerprint, outline, {name: case for name, case in found.items() if case})
+
+    def outline(self) -> Outline:
+        return self.store.load_once(self.store.path("outline.json"), Outline) or Outline()
 
     def stored_case(self, change: str) -> CaseRecord | None:
         return self.store.load_once(self.store.case_path(change), CaseRecord)
@@ -66,8 +73,9 @@ class BoardCourt(StoredCourt):
                     self.update_case(name)
             yield "All the changes together"
             shared = [each for each in self.check().judgements if each.change not in pending]
+            waiver = self._shared_waiver() if any(map(open_blind_spots, shared)) else None
         shared = [replace(each, measurement=None) for each in shared if each.violations or each.warnings]
-        store.save(store.path("outline.json"), replace(outline, shared=tuple(shared)))
+        store.save(store.path("outline.json"), replace(outline, shared=tuple(shared), waiver=waiver))
         store.keep_only(store.path("cases"), set(map(store.case_path, pending)))
         store.keep_only(store.path("measurements"), {store.path("measurements", self.inputs)})
 
@@ -179,21 +187,30 @@ class BoardCourt(StoredCourt):
         offers = () if record.faults else contract_offers(settlement)
         return ContractRecord(settlement, offers, record.contract.digest, record.faults)
 
-    def _as_shown(self, decision: Decision, offer: Offer) -> CaseRecord | ContractRecord:
-        now = self._case(decision.change) if decision.change else self.contract(decision.contract)
-        if not decision.shown or now.version != decision.shown:
+    def _shared_waiver(self) -> SharedWaiver | None:
+        return shared_waiver(self, self._checker(self._folder()))
+
+    def _as_shown(self, decision: Decision, offer: Offer) -> _Subject:
+        now: _Subject | None
+        if decision.together:
+            now = self._shared_waiver()
+        else:
+            now = self._case(decision.change) if decision.change else self.contract(decision.contract)
+        if now is None or not decision.shown or now.version != decision.shown:
             raise CourtError(
                 "The case has changed since your page was shown",
                 remedy="Read it as it is now, and then decide again.",
             )
-        if offer not in now.offers:
+        if offer not in ((Offer(Action.WAIVE),) if isinstance(now, SharedWaiver) else now.offers):
             raise CourtError(
                 "That action is not open on this case", remedy="Choose one that the page offers."
             )
         return now
 
-    def _carry_out(self, decision: Decision, shown: CaseRecord | ContractRecord) -> Settlement:
+    def _carry_out(self, decision: Decision, shown: _Subject) -> Settlement:
         action, by, reason = decision.action, decision.by, " ".join(decision.reason.split())
+        if isinstance(shown, SharedWaiver):
+            return self.rule(self.settings.project_dir / shown.file, by=by, reason=reason, waive=True)
         if action in (Action.SIGN, Action.ACCEPT, Action.WITHDRAW):
             assert shown.settlement and shown.settlement.contract
             name = shown.settlement.contract.name

@@ -10,6 +10,9 @@ from contract_court.negotiation.transcript import Talks
 from contract_court.settings.talks import NeedSettings
 from contract_court.simulation.results import Measurement
 
+# Where typed values come from, in errors and in the talks.
+ORIGIN = "the app"
+
 
 class Action(StrEnum):
     """What a person can do about a change. `record` puts the agents' deal on file, as `negotiate` does."""
@@ -33,7 +36,10 @@ class Offer:
 
 @dataclass(frozen=True)
 class Decision:
-    """A person's action on a pending `change`, or else on a `contract`. `shown` is the version they saw."""
+    """A person's action on a pending `change`, on a `contract`, or on all the changes `together`.
+
+    `shown` is the version that they saw.
+    """
 
     action: Action
     shown: str
@@ -44,6 +50,7 @@ class Decision:
     reason: str = ""
     notice_days: int | None = None
     overlap_days: int | None = None
+    together: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +103,15 @@ class ContractRecord:
 
 
 @dataclass(frozen=True)
+class SharedWaiver:
+    """A waiver that is open on the shared judgement named `judgement`. It would be stored for `file`."""
+
+    judgement: str
+    file: str
+    version: str
+
+
+@dataclass(frozen=True)
 class Outline:
     """What the board needs besides its cases.
 
@@ -105,6 +121,7 @@ class Outline:
         teams: Those that own a report or an exposure.
         columns: The names of each source table's columns.
         shared: The gate's answers on the changes together and on the contracts; None until it gets that far.
+        waiver: The one that would clear the blind spots among those answers.
     """
 
     fingerprint: str = ""
@@ -112,6 +129,7 @@ class Outline:
     teams: tuple[str, ...] = ()
     columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     shared: tuple[Judgement, ...] | None = None
+    waiver: SharedWaiver | None = None
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,11 @@ class StoredCourt(Court):
     def simulator(self) -> StoringSimulator:
         return StoringSimulator(self)
 
+    @property
+    def commands_folder(self) -> Path:
+        """A visitor has a checkout of their own, and doesn't know where the server was started."""
+        return self.settings.project_dir
+
     @cached_property
     def store(self) -> ResultStore:
         return ResultStore(self.settings.project_dir)

@@ -7,13 +7,15 @@ import base64
 import hashlib
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup
 
 from contract_court.reporting import answers, gaps, next_run, passes, phrases, wording
 from contract_court.reporting.effects import describe_change
-from contract_court.reporting.paths import shown_path
+from contract_court.reporting.paths import from_project, shown_path
 from contract_court.reporting.printable import printable_lines
 
 
@@ -50,9 +52,21 @@ def _environment() -> Environment:
         describe_change=describe_change,
     )
     environment.filters.update(
-        counted=phrases.count, listed=phrases.listed, sentence=phrases.sentence, path=shown_path
+        counted=phrases.count, listed=phrases.listed, sentence=phrases.sentence, path=_path, local=_local
     )
     return environment
+
+
+@pass_context
+def _path(context: Context, path: Path) -> str:
+    return _local(context, str(path)) if context.get("frame") else shown_path(path)
+
+
+@pass_context
+def _local(context: Context, text: str) -> str:
+    """The app's pages give paths from the project's folder."""
+    frame = context.get("frame")
+    return from_project(text, frame.project_dir) if frame else text
 
 
 def _printable(value: object) -> object:

@@ -1,18 +1,30 @@
 """What every page of the app has around it."""
 
+import re
 import secrets
 from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote, urlencode
 
 from contract_court.court.board.offers import Authority
+from contract_court.court.board.results import ORIGIN
 from contract_court.errors import CourtError
+from contract_court.reporting.paths import from_project
 from contract_court.reporting.redaction import error_words, without_values
 
 T = TypeVar("T")
 
 _FOLDERS = {"change": "cases", "contract": "contracts", "team": "teams"}
+_LABELS = {
+    "notice_days": "Days of notice",
+    "overlap_days": "Days of overlap",
+    "approval": "Who signs",
+    r"freezes\.\d+\.start": "A freeze's first day",
+    r"freezes\.\d+\.end": "A freeze's last day",
+    r"freezes\.\d+: a": "A",
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +54,7 @@ class Outcome:
 class Frame:
     """`form_key` shows that a form came from us, and `page_id` tells a second click from a second visit."""
 
-    project: str
+    project_dir: Path
     today: date
     authority: Authority
     form_key: str
@@ -57,7 +69,7 @@ class Frame:
         return result if self.values else without_values(result)
 
     def explain(self, error: Exception) -> str:
-        return explain(error, self.values)
+        return explain(error, self.values, self.project_dir)
 
     def refused(self, action: str, team: str) -> Outcome | None:
         """The form for this action, if it has just been refused. It is then filled in again."""
@@ -66,16 +78,25 @@ class Frame:
         return sent if is_it else None
 
 
-def explain(error: Exception, values: bool) -> str:
+def explain(error: Exception, values: bool, project_dir: Path) -> str:
     match error:
+        case CourtError() if error.file == ORIGIN:
+            return str(CourtError(_as_labelled(error.cause), remedy=error.remedy))
         case CourtError():
-            return error_words(error, values)
+            return from_project(error_words(error, values), project_dir)
         case OSError():
-            return str(CourtError(error.strerror or str(error), file=error.filename))
+            return explain(CourtError(error.strerror or str(error), file=error.filename), True, project_dir)
     return (
         f"Contract Court failed through a fault of its own ({type(error).__name__}). "
         "Please report it, with the traceback on the server's terminal."
     )
+
+
+def _as_labelled(cause: str) -> str:
+    """A fault in a form starts with the name of a setting, which the visitor has never seen."""
+    for setting, label in _LABELS.items():
+        cause = re.sub(f"^{setting}", label, cause)
+    return cause.removesuffix(", not ''")
 
 
 def page_path(kind: str, name: str) -> str:

@@ -5,11 +5,13 @@ from collections.abc import Callable
 from contract_court.contracts.format.clauses import describe
 from contract_court.contracts.format.document import Contract
 from contract_court.contracts.format.signatures import unaccepted
+from contract_court.court.board.board_court import teams_reached
 from contract_court.court.board.results import (
     Action,
     Board,
     CaseRecord,
     ContractRecord,
+    Offer,
     Outline,
     StandingNeeds,
     SweepRecord,
@@ -21,18 +23,22 @@ from contract_court.negotiation.transcript import Talks
 from contract_court.reporting import heat
 from contract_court.reporting.moves import moves
 from contract_court.reporting.pages.app.frame import Frame, page_path, trial_path
-from contract_court.reporting.pages.app.standing import standing_of
+from contract_court.reporting.pages.app.standing import own_step, standing_of
 from contract_court.reporting.pages.app.timeline import counted_from, timeline_of
 from contract_court.reporting.pages.case import FOR_TEMPLATES, CaseView
 from contract_court.reporting.pages.environment import fill
 from contract_court.reporting.pages.sweep import sweep_context
+from contract_court.simulation.results import Status
 
 
 def board_page(frame: Frame, board: Board) -> str:
     """What waits for a person comes first, and what may ship last."""
     rows = [(case, standing_of(case, frame.values)) for case in board.cases.values()]
     rows.sort(key=lambda row: (row[0].allowed, not row[1].awaited))
-    return _fill("board", frame, board=board, rows=rows, shared=frame.shown(board.outline.shared or ()))
+    shared = frame.shown(board.outline.shared or ())
+    return _fill(
+        "board", frame, board=board, rows=rows, shared=shared, waive=Offer(Action.WAIVE), names_in=_names_in
+    )
 
 
 def team_page(frame: Frame, board: Board, team: TeamRecord) -> str:
@@ -47,20 +53,33 @@ def team_page(frame: Frame, board: Board, team: TeamRecord) -> str:
         for offer in (each for each in record.offers if each.team == name and not is_amended):
             reports = [party.name for party in unaccepted(contract) if party.team == name]
             awaited.append((offer.action, contract, case, reports))
-    cases = []
+    cases = {}
     for case in team.cases:
         measurement = frame.shown(case.measurement)
         reports_ = [report for report in measurement.reports if report.team == name] if measurement else []
         moved = [move for move in moves(measurement) if move.finding.team == name] if measurement else []
-        cases.append((case, standing_of(case, frame.values), reports_, moved))
+        cases[case.change] = (case, standing_of(case, frame.values), reports_, moved)
     to_record = [case for case in team.cases if board.is_current(case.change) and _has_deal_to_record(case)]
     awaited += [(Action.RECORD, None, case, []) for case in to_record]
     timeline = timeline_of(contracts, team.standing.needs.freezes, frame.today)
-    return _fill("team", frame, board=board, team=team, awaited=awaited, cases=cases, timeline=timeline)
+    return _fill(
+        "team",
+        frame,
+        board=board,
+        team=team,
+        awaited=awaited,
+        cases=cases,
+        own_step=own_step,
+        timeline=timeline,
+    )
 
 
 def case_page(
-    frame: Frame, record: CaseRecord, needs_of: Callable[[str], StandingNeeds], run_url: str | None
+    frame: Frame,
+    record: CaseRecord,
+    outline: Outline,
+    needs_of: Callable[[str], StandingNeeds],
+    run_url: str | None,
 ) -> str:
     """While `frame.work` brings the record up to date, the page has no forms."""
     shown = frame.shown(record)
@@ -77,6 +96,7 @@ def case_page(
         standing=standing_of(record, frame.values),
         needs=[needs_of(team) for team in teams],
         run_url=run_url,
+        is_blocked_together=not all(each.allowed for each in outline.shared or ()),
     )
 
 
@@ -112,6 +132,13 @@ def sweep_page(frame: Frame, record: SweepRecord | None, inputs: str) -> str:
 
 def waiting_page(frame: Frame) -> str:
     return _fill("waiting", frame)
+
+
+def _names_in(case: CaseRecord) -> list[str]:
+    """What the board's filter finds a change by, since its row names only a few reports and teams."""
+    reports = case.measurement.reports if case.measurement else ()
+    harmed = [report.name for report in reports if report.affected or report.has(Status.UNMEASURED)]
+    return [*sorted(teams_reached(case)), *harmed]
 
 
 def _has_deal_to_record(record: CaseRecord) -> bool:

@@ -1,6 +1,7 @@
 """The pages that say no. They show nothing of the project, since the visitor may be anyone."""
 
 from enum import Enum
+from pathlib import Path
 
 from contract_court.reporting.pages.app.frame import explain
 from contract_court.reporting.pages.environment import fill
@@ -25,7 +26,7 @@ class Refusal(Enum):
         "If the app has been restarted, go back, reload the page and send the form again.",
     )
     TOO_LARGE = (413, "The form is too large, so nothing was changed", "Go back and shorten the text.")
-    NO_PAGE = (404, "There is no such page", "Start from the board.")
+    NO_PAGE = (404, "There is no such page", "The address may be mistyped, or cut short.")
 
     def __init__(self, status: int, heading: str, remedy: str) -> None:
         self.status = status
@@ -34,8 +35,10 @@ class Refusal(Enum):
 
 
 def refusal_page(refusal: Refusal) -> str:
-    return fill("app/refusal.html", heading=refusal.heading, text=refusal.remedy)
+    may_enter = refusal in (Refusal.FOREIGN, Refusal.TOO_LARGE, Refusal.NO_PAGE)
+    return fill("app/refusal.html", heading=refusal.heading, text=refusal.remedy, may_enter=may_enter)
 
 
-def error_page(error: Exception, values: bool) -> str:
-    return fill("app/refusal.html", heading="This page can't be shown", text=explain(error, values))
+def error_page(error: Exception, values: bool, project_dir: Path) -> str:
+    text = explain(error, values, project_dir)
+    return fill("app/refusal.html", heading="This page can't be shown", text=text, may_enter=True)

@@ -50,13 +50,23 @@ def standing_of(case: CaseRecord, values: bool) -> Standing:
     return known[values]
 
 
+def own_step(case: CaseRecord, team: str) -> PlanStep | None:
+    """The step in which a party to the contract moves its reports, while that is still to do."""
+    contract = case.settlement.contract if case.settlement else None
+    if not (contract and any(party.team == team for party in contract.reports)):
+        return None
+    return next((step for step in _steps(case) if step.kind == "readers" and not step.done), None)
+
+
 def _standing(case: CaseRecord) -> Standing:
     headline = wording.headline(case.measurement) if case.measurement else ""
     if case.gate is None:
         return Standing("no answer", Tone.UNKNOWN, headline, (), "an engineer", sentence(case.error))
     if case.allowed:
         facts = [answers.judgement_fact(each) for each in case.gate.judgements if each.change == case.change]
-        return Standing("may ship", Tone.GOOD, "".join(facts), (), AUTHOR, "Ship it.")
+        earlier = case.measurement.after if case.measurement else ()
+        what = f"Ship it after {listed(earlier, 3)}." if earlier else "Ship it."
+        return Standing("may ship", Tone.GOOD, "".join(facts), (), AUTHOR, what)
     by_rule: dict[Rule, list[Violation]] = {}
     for violation in case.gate.violations:
         by_rule.setdefault(violation.rule, []).append(violation)

@@ -69,7 +69,13 @@ for (const input of all("[data-filters]")) {
   input.parentElement.hidden = false;
   input.addEventListener("input", () => {
     const wanted = input.value.trim().toLowerCase();
-    for (const row of rows) row.hidden = !row.textContent.toLowerCase().includes(wanted);
+    for (const row of rows) {
+      row.hidden = !`${row.textContent} ${row.dataset.names ?? ""}`.toLowerCase().includes(wanted);
+    }
+    for (const fold of all("details:has(> .board)")) {
+      fold.hidden = !fold.querySelector("li:not([hidden])");
+      fold.open = Boolean(wanted);
+    }
     document.querySelector(".no-match").hidden = rows.some((row) => !row.hidden);
   });
 }
