@@ -1,6 +1,8 @@
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-let isEditing = false;
-document.addEventListener("input", () => (isEditing = true));
+let isBusy = false;
+document.addEventListener("input", () => (isBusy = true));
+// A reload would cancel a link that was followed, or a form that was sent, while its answer is on the way.
+addEventListener("beforeunload", () => (isBusy = true));
 
 // Work under way. Its result replaces the page, unless that would lose what the visitor is typing.
 for (const banner of all(".working")) {
@@ -9,7 +11,7 @@ for (const banner of all(".working")) {
     const words = job ? job.progress : "The app does not answer. If it was restarted, open its new address.";
     if (words && words !== banner.children[1].textContent) banner.children[1].textContent = words;
     if (!job || job.running) return setTimeout(poll, job ? 700 : 5000);
-    if (!isEditing) return location.reload();
+    if (!isBusy) return location.reload();
     for (const part of banner.children) part.hidden = !part.hidden;
   };
   setTimeout(poll, 300);
@@ -47,7 +49,7 @@ for (const form of all("form.needs")) {
       event.target.previousElementSibling.querySelector("input").focus();
     } else if (event.target.matches(".remove")) {
       event.target.closest(".freeze").remove();
-      isEditing = true;
+      isBusy = true;
       changed();
     } else if (event.target.matches(".show")) {
       event.preventDefault();
