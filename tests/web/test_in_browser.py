@@ -43,7 +43,7 @@ def app_in(browser, root):  # noqa: F811
 
 def open_case(page, change):
     page.goto(f"/cases/{change}")
-    page.locator(".actions").wait_for()
+    page.locator(".actions").first.wait_for()
 
 
 def decide(page, title, said, **days):
