@@ -9,6 +9,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.optimizer.scope import traverse_scope
 
+from contract_court.engines.sources.schema_objects import UNKNOWN_QUERY
 from contract_court.errors import CourtError
 from contract_court.project.graph import Model, Project
 from contract_court.sql.relations import Relation, matching
@@ -34,6 +35,8 @@ def with_source_views(
         query = catalog.get(relation)
         if query and relation not in views and relation not in project.producers and relation not in writes:
             view = _as_model(relation, query, project, catalog)
+            if query == UNKNOWN_QUERY:
+                view = _reading_anything(view, {*writes, *suspects}, catalog)
             # Where the database itself says what a view reads, its query needn't be understood.
             if view.obstacle and relation in indirect_reads:
                 view = replace(view, inputs=(), obstacle="")
@@ -66,6 +69,17 @@ def _also_reading(model: Model, indirect_reads: IndirectReads, named: Collection
     return replace(model, inputs=tuple(dict.fromkeys((*model.inputs, *hidden))), reads_indirectly=True)
 
 
+def _reading_anything(
+    view: Model, changed: Collection[Relation], catalog: Mapping[Relation, str | None]
+) -> Model:
+    # Another view that may read anything would close a circle.
+    inputs = sorted(
+        (r for r in changed if catalog.get(r, UNKNOWN_QUERY) != UNKNOWN_QUERY), key=lambda r: r.key
+    )
+    obstacle = f"The query of the source view {view.relation} can't be read. Check it by hand."
+    return replace(view, inputs=tuple(inputs), obstacle=obstacle)
+
+
 def _as_model(relation: Relation, query: str, project: Project, catalog: Collection[Relation]) -> Model:
     view = Model(f"view.{relation}", str(relation), relation, query, (), materialized=SOURCE_VIEW)
     if qualified := _qualify(relation, query, project, catalog):
@@ -96,7 +110,8 @@ def _qualify(
         if not all(isinstance(part, exp.Identifier) and "start" in part.meta for part in table.parts):
             return None
         names = [part.name for part in table.parts]
-        found = matching([view.schema, *names][-2:], catalog) or matching(names[-2:], catalog)
+        found = matching([view.database, view.schema][: 3 - len(names)] + names, catalog)
+        found = found or matching([view.schema, *names][-2:], catalog) or matching(names[-2:], catalog)
         found = found or matching([project.schema, names[-1]], catalog)
         if len(found) != 1:
             return None

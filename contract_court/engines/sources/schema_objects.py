@@ -5,6 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from contract_court.sql.relations import Relation
 
+# In a source's catalog, the query of a view whose text this user may not see. It may read any table.
+UNKNOWN_QUERY = "SELECT ?"
+
 
 @dataclass(frozen=True)
 class Trigger:
