@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any
@@ -12,8 +12,10 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 
 from contract_court.engines.protocol import Failure, SandboxConfig
-from contract_court.engines.spark.connect import active, open_spark, shown
-from contract_court.engines.spark.failures import SPARK_ERRORS, describe, failure
+from contract_court.engines.spark.connect import active, end_session, open_spark, shown
+from contract_court.engines.spark.failures import SPARK_ERRORS, QueryFailed, describe, failure, if_allowed
+from contract_court.engines.spark.scratch_schema import ScratchSchema
+from contract_court.engines.spark.session_settings import set_semantics, stop_substitution
 from contract_court.engines.spark.types import columns_of
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Table
@@ -21,31 +23,30 @@ from contract_court.sql.relations import Table
 Rows = list[tuple[Any, ...]]
 
 
-class QueryFailed(Exception):
-    def __init__(self, failure: Failure) -> None:
-        super().__init__(failure.message)
-        self.failure = failure
-
-
 class Cluster:
-    """All that it makes is temporary views, which end with the session even if this process is killed."""
+    """Its views and checkpoints end with the session, even if this process is killed.
 
-    def __init__(self, config: SandboxConfig, remote: str | None) -> None:
+    `scratch_schema` is used only if checkpoints are refused. `inexact` is empty unless a setting that
+    results depend on was refused, and then says which.
+    """
+
+    def __init__(self, config: SandboxConfig, remote: str | None, scratch_schema: str | None = None) -> None:
         self.spark = open_spark(remote, config.memory_limit)
         self.remote = remote is not None
         self._seconds = config.query_seconds
         self._prefix = f"court_{secrets.token_hex(8)}"
         self._serial = count()
         self._views: set[str] = set()
+        self._scratch: ScratchSchema | None = None
+        self._scratch_tables: dict[str, str] = {}
         self._closed = False
         zone = next((value for name, value in config.settings.items() if name.lower() == "timezone"), "UTC")
         try:
             self.version = self.spark.version
-            self.spark.conf.set("spark.sql.session.timeZone", zone)
-            # A cast that would fail in production must not quietly give NULL.
-            self.spark.conf.set("spark.sql.ansi.enabled", "true")
-            # Otherwise `${env:NAME}` in a model would read the cluster's environment.
-            self.spark.conf.set("spark.sql.variable.substitute", "false")
+            self.inexact = set_semantics(self.spark, zone)
+            self._substitutes = not stop_substitution(self.spark)
+            if remote and not self._allows_checkpoints():
+                self._open_scratch(remote, scratch_schema)
         except SPARK_ERRORS as error:
             self.close()
             raise CourtError(
@@ -53,6 +54,26 @@ class Cluster:
                 file=remote and shown(remote),
                 remedy="Check --spark-remote, and that the cluster is running." if remote else "",
             ) from None
+        except BaseException:
+            self.close()
+            raise
+
+    def _allows_checkpoints(self) -> bool:
+        with if_allowed():
+            self._checkpoint(self.spark.range(1))
+            return True
+        return False
+
+    def _open_scratch(self, remote: str, name: str | None) -> None:
+        if not name:
+            raise CourtError(
+                "This compute refuses checkpoints, as Databricks serverless does, so the models' rows need "
+                "a schema to be kept in during the run",
+                file=shown(remote),
+                remedy="Set spark_scratch_schema to a CATALOG.SCHEMA in which you may create tables.",
+            )
+        self._scratch = ScratchSchema(self.spark, remote, name)
+        self._scratch.drop_abandoned()
 
     @contextmanager
     def running(self, *, transpiled: bool = False) -> Iterator[None]:
@@ -83,9 +104,15 @@ class Cluster:
             alarm.cancel()
             over.set()
 
+    def sql(self, text: str) -> DataFrame:
+        """Call it while `running`."""
+        if self._substitutes and "${" in text:
+            raise QueryFailed(Failure("unsupported", "it holds ${, which this cluster takes for a variable"))
+        return self.spark.sql(text)
+
     def run(self, sql: str) -> Rows:
         with self.running():
-            return [tuple(row) for row in self.spark.sql(sql).collect()]
+            return [tuple(row) for row in self.sql(sql).collect()]
 
     def view(self, frame: DataFrame, rows: int | None = None) -> Table:
         """Name the frame without copying it. Call it while `running`."""
@@ -106,14 +133,29 @@ class Cluster:
         A cache would quietly compute lost rows again, and perhaps differently. A checkpoint is read from
         its second copy, or fails.
         """
+        if self._scratch is None:
+            return self.view(self._checkpoint(frame))
+        stored, rows = self._scratch.store(frame)
+        table = self.view(rows)
+        self._scratch_tables[table.handle] = stored
+        return table
+
+    def keep(self, tables: Collection[Table]) -> None:
+        """Views are about to be made over these, so their rows must stay until the end."""
+        for table in tables:
+            self._scratch_tables.pop(table.handle, None)
+
+    def _checkpoint(self, frame: DataFrame) -> DataFrame:
         level = StorageLevel.MEMORY_AND_DISK_2 if self.remote else StorageLevel.MEMORY_AND_DISK
         with active(self.spark):
-            return self.view(frame.localCheckpoint(eager=False, storageLevel=level))
+            return frame.localCheckpoint(eager=False, storageLevel=level)
 
     def drop(self, name: str) -> None:
         self._views.discard(name)
         with suppress(*SPARK_ERRORS):
             self.spark.catalog.dropTempView(name)
+            if self._scratch and name in self._scratch_tables:
+                self._scratch.drop(self._scratch_tables.pop(name))
 
     def close(self) -> None:
         if self._closed:
@@ -121,10 +163,11 @@ class Cluster:
         self._closed = True
         with suppress(*SPARK_ERRORS):
             self.spark.interruptAll()
-        if self.remote:
+        if self._scratch:
             with suppress(*SPARK_ERRORS):
-                self.spark.client.release_session()
-            self.spark.client.close()
+                self._scratch.close()
+        if self.remote:
+            end_session(self.spark)
         else:
             for name in list(self._views):
                 self.drop(name)

@@ -4,9 +4,10 @@ import atexit
 import os
 import re
 import shutil
+import uuid
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from types import SimpleNamespace
 
@@ -15,23 +16,32 @@ from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
 from contract_court.engines.scratch import Scratch
+from contract_court.engines.spark.failures import SPARK_ERRORS
 from contract_court.errors import CourtError
 
 _MEMORY = re.compile(r"(\d+(?:\.\d+)?)\s*([MGT])i?B?", re.IGNORECASE)
 _MEGABYTES = {"M": 1, "G": 1024, "T": 1024**2}
 _RETRIES = 4
+_ROUTING_HEADERS = ("x-databricks-cluster-id", "x-databricks-session-id")
 
 
-def open_spark(remote: str | None, memory_limit: str | None) -> SparkSession:
-    """Its views and settings are private to it."""
+def open_spark(remote: str | None, memory_limit: str | None, session_id: str | None = None) -> SparkSession:
+    """Its views and settings are private to it, unless `session_id` names a remote session to join."""
     # These print every failed query, and a failed query is an ordinary result here.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         PySparkLogger.getLogger(name).disabled = True
     # PySpark warns about pandas 3, but rows never pass through pandas here.
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
     if remote:
-        return _connect(remote)
+        return _connect(remote, session_id or str(uuid.uuid4()))
     return (SparkSession.getActiveSession() or _start_local(_heap(memory_limit))).newSession()
+
+
+def end_session(spark: SparkSession) -> None:
+    """End a remote session, and with it its views and checkpoints."""
+    with suppress(*SPARK_ERRORS):
+        spark.client.release_session()
+    spark.client.close()
 
 
 @contextmanager
@@ -50,7 +60,8 @@ def shown(remote: str) -> str:
     return re.split(r"/?[;?]", re.sub(r"//[^/;]*@", "//", remote))[0]
 
 
-def _connect(remote: str) -> SparkSession:
+def _connect(remote: str, session_id: str) -> SparkSession:
+    from pyspark.sql.connect.client import DefaultChannelBuilder
     from pyspark.sql.connect.client.retries import DefaultPolicy
 
     remedy = "Give sc://host:port, with any parameters after it, as in sc://host:443/;token=..."
@@ -60,7 +71,12 @@ def _connect(remote: str) -> SparkSession:
         # The builder of pyspark.sql.SparkSession would put the address, token and all, in the environment.
         from pyspark.sql.connect.session import SparkSession as RemoteSession
 
-        spark = RemoteSession(remote)
+        channel = DefaultChannelBuilder(remote)
+        channel.set("session_id", channel.session_id or session_id)
+        # Databricks routes by one of two headers, and to serverless compute by the second.
+        if not any(name.lower() in _ROUTING_HEADERS for name, _ in channel.metadata()):
+            channel.set(_ROUTING_HEADERS[1], channel.session_id)
+        spark = RemoteSession(channel)
     except (PySparkException, ValueError):
         raise CourtError(f"{shown(remote)} is not a Spark Connect address", remedy=remedy) from None
     # By default a server that is gone is tried for ten minutes.

@@ -1,9 +1,11 @@
 """Whose fault a failed Spark query is. When in doubt it is not the query's, so no model is called broken."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from py4j.protocol import Py4JError
-from pyspark.errors import PySparkException
+from pyspark.errors import AnalysisException, PySparkException, UnsupportedOperationException
 
 from contract_court.engines.protocol import Failure
 
@@ -15,6 +17,32 @@ _QUERYS_FAULT = ("21", "22", "42", "P0")
 # Tables are looked up before Spark is asked, so one that is missing was lost.
 _LOST = re.compile(r"TABLE_OR_VIEW_NOT_FOUND|PATH_NOT_FOUND|FAILED_READ_FILE|PERMISSION|OutOfMemory")
 _NOT_SPARKS_SQL = re.compile(r"UNRESOLVED_ROUTINE|PARSE_SYNTAX_ERROR|UNSUPPORTED_|WRONG_NUM_ARGS")
+_REFUSED = re.compile(
+    r"NOT_SUPPORTED|UNSUPPORTED|UNIMPLEMENTED|CONFIG_NOT_AVAILABLE|PERMISSION|SecurityException|AccessDenied"
+    r"|is not (supported|allowed)"
+)
+
+
+class QueryFailed(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether the cluster said no, as against being lost, interrupted or out of memory."""
+    is_plain = isinstance(error, AnalysisException | UnsupportedOperationException)
+    return is_plain or _REFUSED.search(str(error).partition("JVM stack")[0]) is not None
+
+
+@contextmanager
+def if_allowed() -> Iterator[None]:
+    """Leaves the block if the cluster refuses something in it."""
+    try:
+        yield
+    except SPARK_ERRORS as error:
+        if not is_refusal(error):
+            raise
 
 
 def describe(error: Exception) -> str:

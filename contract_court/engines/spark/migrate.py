@@ -6,11 +6,12 @@ from dataclasses import replace
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
-from contract_court.engines.protocol import SandboxConfig, Statement
+from contract_court.engines.protocol import Failure, SandboxConfig, Statement
 from contract_court.engines.sources.breaches import breaches
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.spark import views
-from contract_court.engines.spark.cluster import Cluster, QueryFailed
+from contract_court.engines.spark.cluster import Cluster
+from contract_court.engines.spark.failures import QueryFailed
 from contract_court.engines.spark.queries import plan
 from contract_court.engines.spark.views import Inexpressible, Refused, TableDefinition, TableRewrite
 from contract_court.errors import CourtError, MigrationError
@@ -146,6 +147,11 @@ class ViewMigration:
     def _take(self, relation: Relation, rewrite: TableRewrite) -> None:
         """A view is lazy, so its new values are computed once here, where a failing cast must show."""
         before = self._tables.get(relation)
+        rewrites = (
+            before and rewrite.query and (rewrite.new_rows or any(map(before.column, rewrite.computed)))
+        )
+        if rewrites and self._cluster.inexact:
+            raise QueryFailed(Failure("limit", self._cluster.inexact))
         with self._cluster.running(transpiled=True):
             if rewrite.query:
                 frame = plan(self._cluster, self._config, rewrite.query, self._tables, "duckdb")

@@ -7,7 +7,8 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 
 from contract_court.engines.protocol import Failure, SandboxConfig
-from contract_court.engines.spark.cluster import Cluster, QueryFailed
+from contract_court.engines.spark.cluster import Cluster
+from contract_court.engines.spark.failures import QueryFailed
 from contract_court.engines.spark.query_text import prepare
 from contract_court.engines.transpile import transpile
 from contract_court.sql.relations import Relation, Table
@@ -28,5 +29,5 @@ def plan(
         raise QueryFailed(texts)
     for text in texts[:-1]:
         with suppress(AnalysisException):
-            return cluster.spark.sql(text)
-    return cluster.spark.sql(texts[-1])
+            return cluster.sql(text)
+    return cluster.sql(texts[-1])

@@ -12,8 +12,9 @@ from contract_court.engines.protocol import Failure, Sample, SandboxConfig, Stat
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.engines.spark.catalog import ClusterCatalog
-from contract_court.engines.spark.cluster import Cluster, QueryFailed
+from contract_court.engines.spark.cluster import Cluster
 from contract_court.engines.spark.compare import SparkDiffQueries
+from contract_court.engines.spark.failures import QueryFailed
 from contract_court.engines.spark.migrate import ViewMigration
 from contract_court.engines.spark.queries import NATIVE_DIALECTS, plan
 from contract_court.engines.spark.staging import OpenReader, Staging
@@ -37,12 +38,14 @@ class SparkSandbox:
         open_reader: OpenReader | None = None,
         remote: str | None = None,
         version: int | None = None,
+        scratch_schema: str | None = None,
     ) -> None:
         self._config = config
         self._frames: dict[Relation, DataFrame] = {}
         self._constraints: dict[Relation, Constraints] = {}
+        self._built: set[str] = set()
         with ExitStack() as opened:
-            self._cluster = Cluster(config, remote)
+            self._cluster = Cluster(config, remote, scratch_schema)
             opened.callback(self._cluster.close)
             self._staging = Staging(self._cluster, config, open_reader)
             opened.callback(self._staging.close)
@@ -92,6 +95,7 @@ class SparkSandbox:
     def migrate(
         self, statements: Sequence[Statement], tables: Mapping[Relation, Table], writes: Collection[Relation]
     ) -> Mapping[Relation, Table]:
+        self._cluster.keep(tables.values())
         return ViewMigration(self._cluster, self._config, tables, writes, self._constraints).apply(statements)
 
     def build(
@@ -100,13 +104,17 @@ class SparkSandbox:
         dialect = dialect or self._config.dialect
         try:
             with self._cluster.running(transpiled=dialect not in NATIVE_DIALECTS):
-                return self._cluster.store(plan(self._cluster, self._config, sql, inputs, dialect))
+                table = self._cluster.store(plan(self._cluster, self._config, sql, inputs, dialect))
         except QueryFailed as error:
             return error.failure
+        self._built.add(table.handle)
+        return table
 
     def compare(
         self, before: Table, after: Table, renames: Mapping[str, str] | None = None, brief: bool = False
     ) -> TableDiff | Failure:
+        if self._cluster.inexact and after.handle in self._built:
+            return Failure("unsupported", self._cluster.inexact)
         pairs, shape = pair_columns(before, after, renames)
         queries = SparkDiffQueries(self._cluster, pairs, before, after)
         try:

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 import duckdb
 from pyarrow import parquet
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot import exp
@@ -19,6 +17,7 @@ from contract_court.engines.sources.folder_reader import FolderReader
 from contract_court.engines.sources.reader import Reader
 from contract_court.engines.sources.with_files import WithFiles
 from contract_court.engines.spark.cluster import Cluster
+from contract_court.engines.spark.failures import if_allowed
 from contract_court.errors import CourtError
 from contract_court.limits import MIB
 from contract_court.sql.relations import Column, Relation, literal, quote
@@ -70,7 +69,7 @@ class Staging:
 
     def frame(self, relation: Relation) -> DataFrame:
         if relation in self._in_place:
-            with suppress(AnalysisException):
+            with if_allowed():
                 return self._read(self._in_place[relation])
         file = self._scratch.path / f"{next(self._serial)}.parquet"
         try:
