@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from contract_court.engines.sources.warehouse_source import ADAPTERS, WarehouseSource
 from contract_court.errors import CourtError
 from contract_court.files.validation import suggestion
 from contract_court.project.layout import PROJECT_FILE, Layout
@@ -153,6 +154,12 @@ def _section(output: Mapping[str, Any], key: str) -> Mapping[Any, Any]:
 def _source(adapter: str, output: Mapping[str, Any], render: Render, file: Path, root: Path) -> str | None:
     if adapter == "postgres":
         return _postgres_url(output, render)
+    if adapter in ADAPTERS:
+        try:
+            return WarehouseSource.of(adapter, _rendered_throughout(output, render))
+        except CourtError as error:
+            cause = f"{error.cause}, and the profile's {adapter} warehouse needs it"
+            raise CourtError(cause, file=file, remedy=error.remedy) from None
     path = render(output.get("path")) if adapter == "duckdb" else ""
     if adapter != "duckdb" or _REMOTE.match(path):
         raise CourtError(
@@ -161,6 +168,14 @@ def _source(adapter: str, output: Mapping[str, Any], render: Render, file: Path,
             remedy="Pass --source a DuckDB file, a folder of Parquet or CSV files, or a postgresql:// URL.",
         )
     return None if not path or path.startswith(":memory:") else str(_local(path, root))
+
+
+def _rendered_throughout(value: Any, render: Render) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _rendered_throughout(each, render) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_rendered_throughout(each, render) for each in value]
+    return render(value) if isinstance(value, str) else value
 
 
 def _local(path: str, root: Path) -> Path:

@@ -46,7 +46,9 @@ _CHANGED_APART = (
     "application.loader",
     "application.tables",
 )
-_PROFILE_KEYS = "(target|type|path|host|port|dbname|database|catalog|project|schema|dataset)[\"' ]*:"
+_PROFILE_KEYS = (
+    "(target|type|path|host|port|account|role|dbname|database|catalog|project|schema|dataset)[\"' ]*:"
+)
 
 
 class SettingsEdits:

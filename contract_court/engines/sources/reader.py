@@ -15,7 +15,7 @@ class Constraints:
     """What production enforces on a table. Expressions are in DuckDB's spelling.
 
     `unevaluated` columns are filled by a sequence or by a default that DuckDB can't compute.
-    `lengths` holds the n of each VARCHAR(n).
+    `lengths` holds the n of each VARCHAR(n). `uncomputed` are generated columns whose formula DuckDB lacks.
     """
 
     not_null: tuple[str, ...] = ()
@@ -25,6 +25,7 @@ class Constraints:
     generated: Mapping[str, str] = field(default_factory=dict)
     unevaluated: tuple[str, ...] = ()
     lengths: Mapping[str, int] = field(default_factory=dict)
+    uncomputed: tuple[str, ...] = ()
 
 
 class Reader(Protocol):

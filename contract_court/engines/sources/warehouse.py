@@ -33,6 +33,8 @@ class StoredRelation:
     is_view: bool = False
     definition: str | Callable[[], "StoredRelation"] = ""
     home: tuple[str, str] | None = None
+    # The number of columns, where the view fails once its `select *` gives another number.
+    fixed_width: int = 0
 
 
 @dataclass(frozen=True)

@@ -183,8 +183,10 @@ def _generated_from(
 
 def _record_uncomputed(state: TranslationState, table: TrackedTable) -> None:
     """Generated columns that DuckDB can't compute keep their old values."""
-    unevaluated = state.names.source.constraints(table.origin).unevaluated if table.origin else ()
+    if not table.origin:
+        return
+    rules = state.names.source.constraints(table.origin)
     generated = {name for relation, name, _ in state.objects.generated if relation == table.relation}
-    if stale := [name for name in unevaluated if name.lower() in generated]:
+    if stale := [name for name in rules.unevaluated if name.lower() in generated or name in rules.uncomputed]:
         reason = f"The generated columns of {table.relation} ({', '.join(stale)}) were not computed again."
         state.add_gap(BlindSpotKind.FUNCTION, str(table.relation), reason, Reach().add(table.relation, stale))
