@@ -27,12 +27,13 @@ def _arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--seed", type=int, default=1)
     add("--count", type=int, default=1000, help="the number of migrations")
+    add("--first", type=int, default=0, help="the number of the first case, to split a run or go on with one")
     add("--warehouse", choices=("duckdb", "postgres"), help="only this one; by default they take turns")
     add("--without", choices=("next-run", "rehearsal"), help="leave this stage out, to see the trial fail")
     add("--jobs", type=int, default=1, help="the number of batches that run at once")
     add("--case", type=int, nargs="+", help="run only these, print their results and keep their projects")
     add("--folder", type=Path, default=Path(".court/trial"), help="for the projects and the results")
-    add("--summarize", type=Path, metavar="FILE", help="only count the results that a run has written")
+    add("--summarize", type=Path, nargs="+", metavar="FILE", help="only count the results that runs wrote")
     return parser.parse_args()
 
 
@@ -47,7 +48,7 @@ def _run(arguments: argparse.Namespace) -> list[Result]:
     folder.mkdir(parents=True, exist_ok=True)
     engines = (arguments.warehouse,) if arguments.warehouse else ("duckdb", "postgres")
     trial = Trial(arguments.seed, engines, folder, arguments.without, keep=bool(arguments.case))
-    numbers = sorted(set(arguments.case or range(arguments.count)))
+    numbers = sorted(set(arguments.case or range(arguments.first, arguments.first + arguments.count)))
     batches = {batch: list(cases) for batch, cases in groupby(numbers, lambda number: number // BATCH)}
     results: list[Result] = []
     with ExitStack() as stack:
@@ -59,7 +60,7 @@ def _run(arguments: argparse.Namespace) -> list[Result]:
         if arguments.jobs > 1:
             pool = stack.enter_context(ProcessPoolExecutor(arguments.jobs, get_context("spawn")))
             stack.callback(pool.shutdown, cancel_futures=True)
-        file = stack.enter_context((folder / "results.jsonl").open("w"))
+        file = stack.enter_context((folder / f"results-{numbers[0]}.jsonl").open("w"))
         for done in (pool.map if arguments.jobs > 1 else map)(work, batches.values()):
             results += done
             print(*(json.dumps(asdict(result)) for result in done), sep="\n", file=file, flush=True)
@@ -70,7 +71,8 @@ def _run(arguments: argparse.Namespace) -> list[Result]:
 def main() -> int:
     arguments = _arguments()
     if arguments.summarize:
-        results = [Result(**json.loads(line)) for line in arguments.summarize.read_text().splitlines()]
+        lines = [line for file in arguments.summarize for line in file.read_text().splitlines()]
+        results = [Result(**json.loads(line)) for line in lines]
     else:
         results = _run(arguments)
         print(f"{sum(os.times()[:4]):.0f} CPU seconds, with dbt and the servers", file=sys.stderr)
