@@ -177,12 +177,21 @@ def _refuse_writes_to_models(
     """dbt's next run undoes a write to its table, unless that keeps history. Its views may be dropped."""
     for oid in sorted(done.changed & done.before.catalog.relations.keys()):
         model = producers.get(relation(done.before.catalog.relations[oid].name))
-        if model and (oid in named or model.step is not None):
+        if model and (oid in named or (model.step is not None and not _only_follows_a_type(done, oid))):
             raise MigrationError(
                 f"{model.relation} is built by the dbt model {model.name}",
                 file=changes[-1].path,
                 remedy="Change the model instead, and measure that with --state.",
             )
+
+
+def _only_follows_a_type(done: Migrated, oid: int) -> bool:
+    """Whether the table has the columns that it had, and one of their types was altered, as an enum can be."""
+    was, now = (each.catalog.relations.get(oid) for each in (done.before, done.after))
+    if was is None or now is None or (was.name, was.file) != (now.name, now.file):
+        return False
+    old, new = ([(a.number, a.name, a.type_oid, a.modifier) for a in each.attributes] for each in (was, now))
+    return old == new and was.shape != now.shape
 
 
 def searched_schemas(source: SourceCatalog) -> list[str]:

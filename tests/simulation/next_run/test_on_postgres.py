@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.postgres import new_database
-from tests.support.postgres_projects import make_postgres_project
+from tests.support.postgres_projects import make_postgres_project, scratch_url
 from tests.support.projects import finding
 
 pytestmark = pytest.mark.postgres
@@ -43,3 +43,37 @@ def test_on_schema_change_fail_goes_by_postgres_own_types(tmp_path, retype, stat
         measured = project.simulate(f"alter table raw.sales alter {retype}")
 
     assert finding(measured, "total").on_next_run.status == status
+
+
+STORED_ENUM = """
+create type raw.state as enum ('paid', 'void');
+create table raw.sales as select 1 as id, 'void'::raw.state as state, 'a'::varchar(3) as code, 'n' as note;
+create schema main; create table main.log as table raw.sales;
+create view main.codes as with all_rows as (table main.log) select id from all_rows;
+"""
+ON_THE_LOG = {
+    "log": "select * from @sales",
+    "codes": "with all_rows as (select * from {{ ref('log') }}) select id from all_rows",
+    "total": "select count(*) as n from {{ ref('codes') }}",
+    "states": "select count(distinct state) as n from {{ ref('log') }}",
+}
+
+
+def test_the_next_run_follows_a_stored_columns_enum_and_its_views(tmp_path):
+    config = {"materialized": "incremental", "on_schema_change": "sync_all_columns"}
+    nodes = {"log": {"config": config}, "codes": {"config": {"materialized": "view"}}}
+    expected = {
+        "alter type raw.state add value 'held'": set(),
+        "alter type raw.state rename value 'void' to 'off'": set(),
+        "alter table raw.sales alter code type varchar(2)": set(),
+        "alter table raw.sales alter code type text": {"codes", "total"},
+        "alter table raw.sales drop note": {"codes", "total", "states"},
+    }
+    with new_database() as database, scratch_url() as scratch:
+        project = make_postgres_project(tmp_path, database, scratch, STORED_ENUM, ON_THE_LOG, nodes=nodes)
+        for sql, broken in expected.items():
+            measured = project.simulate(sql)
+            found = {
+                name: finding(measured, name).on_next_run.status for name in ("codes", "total", "states")
+            }
+            assert found == {name: "broken" if name in broken else "unchanged" for name in found}, sql
