@@ -1,6 +1,6 @@
 """Judge random migrations with Contract Court, and hold each verdict against a real migration and dbt build.
 
-The exit status is 1 after a false safe, a false alarm or a crash, or if 2% of the cases with rows are
+The exit status is 1 after a fault, as docs/accuracy.md defines them, or if 2% of the cases with rows are
 refused or inconclusive. Postgres needs the `postgres` extra, dbt-postgres and PostgreSQL's programs.
 """
 

@@ -7,6 +7,7 @@ import json
 import shutil
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -77,7 +78,8 @@ def run_batch(trial: Trial, numbers: Sequence[int]) -> list[Result]:
         file = project / f"case_{case.number}.sql"
         file.write_text(case.migration.sql)
         started = time.process_time()
-        answers[case.number] = product.ask(court, file, trial.without), time.process_time() - started
+        with product.as_if_large() if case.number % 2 else nullcontext():
+            answers[case.number] = product.ask(court, file, trial.without), time.process_time() - started
 
     results = _observe(project, warehouse, cases, answers)
     if trial.keep:

@@ -12,7 +12,7 @@ from benchmarks.trial.tables import Column, Table, insert, literal, value
 
 MOST_STATEMENTS = 5
 # The share of migrations that alter something which a model names. It makes about half of all harmful.
-AIMED = 0.7
+AIMED = 0.8
 
 
 @dataclass(frozen=True)

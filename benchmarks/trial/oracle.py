@@ -16,6 +16,7 @@ from dbt.artifacts.schemas.run import RunExecutionResult
 from dbt.cli.main import dbtRunner
 
 from benchmarks.trial.projects import Models
+from benchmarks.trial.tables import FIRST_DAY
 from benchmarks.trial.warehouses import Warehouse
 
 SCHEMA = "analytics"
@@ -101,6 +102,8 @@ def same_rows(before: Columns, after: Columns) -> bool:
     """Whether the old columns are all there, with the same multiset of rows. New columns don't count."""
     if not before.keys() <= after.keys():
         return False
+    # A snapshot makes this from the key and the clock.
+    before = {name: values for name, values in before.items() if name != "dbt_scd_id"}
     inexact = {name for name in before if any(isinstance(v, float) for v in (*before[name], *after[name]))}
 
     def rows(columns: Columns) -> Counter[tuple[object, ...]]:
@@ -112,11 +115,14 @@ def same_rows(before: Columns, after: Columns) -> bool:
 
 
 def _plain(value: object, is_inexact: bool) -> object:
-    """Numbers go by value, floats by their first 12 digits, and times by the warehouse's wall clock."""
+    """Numbers go by value, floats by their first 12 digits, and times by the warehouse's wall clock.
+
+    The generated times all lie in one year. A later one is from the clock, which moves between two builds.
+    """
     if isinstance(value, bool):
         return ("flag", value)
     if isinstance(value, datetime):
-        return value.replace(tzinfo=None)
+        return "now" if value.year > FIRST_DAY.year else value.replace(tzinfo=None)
     if is_inexact and isinstance(value, int | float | Decimal):
         return ("number", f"{float(value) + 0.0:.11e}")
     return value

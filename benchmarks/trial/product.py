@@ -1,8 +1,11 @@
 """What Contract Court says of a migration. No other file of the trial imports it."""
 
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from unittest.mock import patch
 
 from contract_court import Court, CourtError, Status
 
@@ -20,6 +23,16 @@ def open_court(project: Path, scratch_url: str | None, without: str | None) -> C
     if without == "rehearsal":
         return Court.open(project, cache=False, engine="duckdb")
     return Court.open(project, cache=False, scratch_url=scratch_url)
+
+
+@contextmanager
+def as_if_large() -> Iterator[None]:
+    """DuckDB's sandbox takes the shortcuts that it otherwise keeps for large tables."""
+    with (
+        patch("contract_court.engines.duck.shortcuts.LEAST_ROWS", 0),
+        patch("contract_court.engines.sources.with_files.LEAST_CELLS", 0),
+    ):
+        yield
 
 
 def ask(court: Court, migration: Path, without: str | None) -> Answer:

@@ -42,9 +42,16 @@ class Result:
             return self.verdict
         if self.verdict == "error":
             return "right" if self.truth == "invalid" else "refused"
+        if self.verdict == "safe" and self.truth == "invalid":
+            return "missed refusal"
         if self.verdict == "safe":
             return "right" if self.truth == "harmless" else "false safe"
         return "false alarm" if self.truth == "harmless" else "right"
+
+    @property
+    def is_fault(self) -> bool:
+        """A DuckDB sandbox has no indexes or foreign keys, and so doesn't claim to find their refusals."""
+        return self.score in FAULTS or (self.score == "missed refusal" and self.engine == "postgres")
 
     @property
     def misjudged_reports(self) -> list[str]:
@@ -71,7 +78,7 @@ def counts(results: Sequence[Result]) -> dict[str, int]:
         "harmful": truths["harmful"],
         "  only in a rebuild": sum(bool(each.harm_in_rebuild) for each in results),
         "invalid": truths["invalid"],
-        **{score: scores[score] for score in ("right", *FAULTS, *UNDECIDED)},
+        **{score: scores[score] for score in ("right", *FAULTS, "missed refusal", *UNDECIDED)},
         "  and harmful": sum(each.score == "inconclusive" and each.truth == "harmful" for each in results),
         "with rows": len(with_rows),
         "  and refused or inconclusive": sum(each.score in UNDECIDED for each in with_rows),
@@ -82,7 +89,7 @@ def counts(results: Sequence[Result]) -> dict[str, int]:
 def passes(results: Sequence[Result]) -> bool:
     undecided = [each.score in UNDECIDED for each in results if each.has_rows]
     is_decisive = not any(undecided) or sum(undecided) < MOST_UNDECIDED * len(undecided)
-    return is_decisive and not any(each.score in FAULTS for each in results)
+    return is_decisive and not any(each.is_fault for each in results)
 
 
 def summary(results: Sequence[Result]) -> str:
