@@ -100,13 +100,15 @@ def object_changes(app: Application) -> tuple[list[Form], list[Form]]:
             (altering, "'void', 'shipped', 'paid', 'new'"),
         ):
             sql = (
-                f"CREATE TYPE {schema}.{{fresh}} AS ENUM ({labels}, 'held'); ALTER TABLE {fact} ALTER "
-                f"status TYPE {schema}.{{fresh}} USING status::text::{schema}.{{fresh}}"
+                f"CREATE TYPE {schema}.{{fresh}} AS ENUM ({labels}, 'held'); "
+                f"ALTER TABLE {fact} ALTER status TYPE {schema}.{{fresh}} "
+                f"USING status::text::{schema}.{{fresh}}"
             )
             forms.append(_form("replace enum", sql))
     if "known_status" in made:
         sql = (
-            f"ALTER TABLE {fact} DROP CONSTRAINT known_status; ALTER TABLE {fact} ADD CONSTRAINT known_status "
+            f"ALTER TABLE {fact} DROP CONSTRAINT known_status; "
+            f"ALTER TABLE {fact} ADD CONSTRAINT known_status "
             "CHECK (status IN ('new', 'paid', 'shipped', 'void', 'held'))"
         )
         keeping.append(_form("widen check", sql, "postgres"))

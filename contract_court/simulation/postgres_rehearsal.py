@@ -186,7 +186,7 @@ def _refuse_writes_to_models(
 
 
 def _only_follows_a_type(done: Migrated, oid: int) -> bool:
-    """Whether the table has the columns that it had, and one of their types was altered, as an enum can be."""
+    """Whether the table has the columns that it had, of which one has an altered type."""
     was, now = (each.catalog.relations.get(oid) for each in (done.before, done.after))
     if was is None or now is None or (was.name, was.file) != (now.name, now.file):
         return False
