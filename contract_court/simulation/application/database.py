@@ -262,7 +262,8 @@ class Application:
         tables |= {
             Relation(DATABASE, table_map.home, r.name): r for r in histories if r not in tables.values()
         }
-        reader = source_reader(location, self.settings.source_version) if location else None
+        limit = self.settings.read_limit_megabytes
+        reader = source_reader(location, self.settings.source_version, limit) if location else None
         landed = LandedTables(self.config, reader, table_map.loader, tables, words, retired)
         sandbox = DuckSandbox(self._own_config("duckdb"), partial(LandedReader, landed=landed))
         with self._using(sandbox, "duckdb") as opened:
