@@ -62,6 +62,13 @@ def test_a_profile_that_gives_no_source_says_why_without_failing(profile, target
     assert "--source" in str(found.problem)
 
 
+def test_a_warehouse_profile_gives_a_source_whose_text_has_no_secret(profile, monkeypatch):
+    monkeypatch.setenv("UNSET", "hush")
+    source = profile(target="cloud").source
+    assert (source.adapter, source.output["password"]) == ("snowflake", "hush")
+    assert "hush" not in f"{source} {source!r}"
+
+
 def test_an_in_memory_profile_has_neither_source_nor_problem(profile):
     assert (profile(target="memory").source, profile(target="memory").problem) == (None, None)
 
