@@ -4,12 +4,14 @@ import base64
 import socket
 
 import pytest
+import yaml
 
 from contract_court.engines.sources import warehouse_reader, warehouse_session
 from contract_court.engines.sources.schema_objects import UNKNOWN_QUERY
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Relation
 from tests.support import snowflake_stand_in
+from tests.support.projects import make_project, simulate
 from tests.support.snowflake_stand_in import ACCESS_TOKEN, PASSWORD, REFRESH_TOKEN
 from tests.support.warehouses import account, open_sandbox, relation
 
@@ -162,6 +164,28 @@ def test_a_view_of_all_columns_breaks_when_its_table_gains_one(snowflake):
         assert sandbox.build(query, tables).columns == tables[shops].columns
         wider = sandbox.build(f"SELECT *, 2 AS floors FROM {shops.sql()}", tables)
         assert sandbox.build(query, {shops: wider}).kind == "error"
+
+
+def test_a_migration_beneath_a_source_view_reaches_its_readers(snowflake, tmp_path):
+    model = "select sum(cents) as cents from {{ source('raw', 'sales') }}"
+    project = make_project(tmp_path, "", {"revenue": model})
+    manifest = project / "target/manifest.json"
+    manifest.write_text(manifest.read_text().replace('"duckdb"', '"snowflake"').replace('\\"', ""))
+    profile = {"target": "dev", "outputs": {"dev": {**snowflake.output, "schema": "main"}}}
+    (project / "profiles.yml").write_text(yaml.safe_dump({"shop": profile}))
+    for sql in (
+        "CREATE SCHEMA raw",
+        "CREATE SCHEMA app",
+        "CREATE TABLE app.sales AS SELECT 250::BIGINT AS cents, 'a' AS note",
+        "CREATE VIEW raw.sales AS SELECT * FROM app.sales",
+    ):
+        snowflake.run(sql)
+    verdicts = {
+        "update app.sales set cents = cents * 2": "silent",
+        "update app.sales set note = 'b'": "safe",
+        "alter table app.sales add column tax int": "breaks",
+    }
+    assert {sql: simulate(project, sql).verdict.value for sql in verdicts} == verdicts
 
 
 def test_a_large_read_is_logged(snowflake, monkeypatch, caplog):
