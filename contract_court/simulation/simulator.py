@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from contract_court.engines.choice import choose_engine
 from contract_court.engines.protocol import CachingSandbox, Failure, Sandbox, SandboxConfig
+from contract_court.engines.sources.warehouse_source import WarehouseSource
 from contract_court.errors import CourtError, MigrationError
 from contract_court.migrations.change import Change, MigrateCommand
 from contract_court.migrations.folder import discover, find_folder
@@ -54,6 +55,7 @@ class Simulator:
         self.progress = progress
         self._history: History | None = None
         self._sharers = 0
+        self._read_paths: set[Path] = set()
         self._sandboxes = KeptSandboxes(
             settings,
             project=lambda: (self.project, self.session),
@@ -111,6 +113,7 @@ class Simulator:
         )
 
     def read(self, path: Path) -> Change:
+        self._read_paths.add(path)
         settings, command = self.settings, None
         if text := (settings.migrate_command or "").strip():
             command = MigrateCommand(
@@ -131,10 +134,16 @@ class Simulator:
         location = self.settings.source or project.source
         if location is None and project.source_problem and self.settings.engine != "spark":
             raise project.source_problem
-        engine = choose_engine(self.settings, location)
+        engine, config = choose_engine(self.settings, location, self.progress), self.session
+        if isinstance(location, WarehouseSource):
+            from contract_court.simulation.named_schemas import with_named_schemas
+
+            config = with_named_schemas(
+                config, {*self._paths, *self._read_paths}, self.settings.history_table
+            )
         with ExitStack() as stack:
             with preloading(_REHEARSAL):
-                runner = stack.enter_context(closing(self._runner(engine(self.session), brief)))
+                runner = stack.enter_context(closing(self._runner(engine(config), brief)))
                 source = SourceCatalog(runner.sandbox, project)
             yield runner, source
 
