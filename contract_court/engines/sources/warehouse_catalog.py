@@ -99,7 +99,7 @@ def _query_of(definition: str, dialect: str, keeps_surplus: bool) -> exp.Query |
     if not names or [name.name.lower() for name in names] == [name.lower() for name in query.named_selects]:
         return query
     alias = exp.TableAlias(this=exp.to_identifier("listed"), columns=names)
-    shown = [exp.Star()] if keeps_surplus else [exp.column(name) for name in names]
+    shown: list[exp.Expr] = [exp.Star()] if keeps_surplus else [exp.column(name) for name in names]
     return exp.select(*shown).from_(exp.Subquery(this=query, alias=alias))
 
 
