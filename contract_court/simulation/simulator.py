@@ -31,6 +31,7 @@ from contract_court.simulation.prerequisites import Prerequisites
 from contract_court.simulation.query_runner import Progress, QueryRunner, silence
 from contract_court.simulation.rehearsal import RehearsalRequest, rehearse
 from contract_court.simulation.results import Measurement
+from contract_court.simulation.sandbox_config import sandbox_config
 from contract_court.simulation.source_catalog import SourceCatalog
 from contract_court.sql.relations import Column, Relation, Table
 
@@ -87,30 +88,7 @@ class Simulator:
 
     @cached_property
     def session(self) -> SandboxConfig:
-        project, state = self.project, self.state or self.project
-        read = [source.relation for source in project.sources]
-        read += [relation for model in project.models.values() for relation in model.inputs]
-        known = [source.relation for source in (*project.sources, *state.sources)]
-        for model in (*project.models.values(), *(self.state.models.values() if self.state else ())):
-            known += model.inputs if model.is_outside_reader else (model.relation, *model.inputs)
-        return SandboxConfig(
-            self.instant,
-            project.database,
-            project.schema,
-            project.dialect,
-            settings=project.settings,
-            preamble=project.preamble,
-            attachments=project.attachments,
-            external={**state.external, **project.external},
-            seeds={**state.seeds, **project.seeds},
-            memory_limit=self.settings.memory_limit,
-            query_seconds=self.settings.query_seconds,
-            search_path=project.search_path,
-            databases=tuple(sorted({relation.database for relation in read if relation.database})),
-            schemas=tuple(sorted({(relation.database, relation.schema) for relation in known})),
-            built=frozenset(project.producers),
-            wildcards=frozenset(relation for relation in known if relation.name.endswith("*")),
-        )
+        return sandbox_config(self.project, self.state, self.settings, self.instant)
 
     def read(self, path: Path) -> Change:
         self._read_paths.add(path)
