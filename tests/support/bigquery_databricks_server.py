@@ -4,7 +4,7 @@ import json
 import os
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
@@ -203,6 +203,14 @@ def isolate(monkeypatch, home):
         return look_up(host, *rest, **named)
 
     monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
+
+
+@contextmanager
+def isolated(server, home):
+    with pytest.MonkeyPatch.context() as patch:
+        isolate(patch, home)
+        with closing(server()) as running:
+            yield running
 
 
 def rows_of(warehouse, relation, *names):

@@ -11,7 +11,7 @@ import sqlglot
 from sqlglot import exp
 
 from contract_court.engines.sources.bigquery import open_warehouse
-from tests.support.bigquery_databricks_server import Hangup, Refusal, StandIn, Stored, TypeCase
+from tests.support.bigquery_databricks_server import Hangup, Refusal, StandIn, Stored, TypeCase, isolated
 
 TOKEN = "ya29.made-up-access-token"
 _SCALARS = {
@@ -85,7 +85,7 @@ TYPED = {name: case[:3] for name, case in _TYPES.items()}
 
 
 def stand_in(folder):
-    return closing(BigQueryStandIn())
+    return isolated(BigQueryStandIn, folder)
 
 
 def execute(output, sql):

@@ -15,7 +15,7 @@ from thrift.protocol.TBinaryProtocol import TBinaryProtocol
 from thrift.transport.TTransport import TMemoryBuffer
 
 from contract_court.engines.sources.databricks import open_warehouse
-from tests.support.bigquery_databricks_server import Hangup, Refusal, StandIn, TypeCase
+from tests.support.bigquery_databricks_server import Hangup, Refusal, StandIn, TypeCase, isolated
 
 TOKEN = "dapi-made-up-access-token"
 HTTP_PATH = "/sql/1.0/warehouses/0123456789abcdef"
@@ -78,7 +78,7 @@ TYPED = {name: case[:3] for name, case in _TYPES.items()}
 
 
 def stand_in(folder):
-    return closing(DatabricksStandIn())
+    return isolated(DatabricksStandIn, folder)
 
 
 def execute(output, sql):

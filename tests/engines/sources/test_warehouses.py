@@ -2,7 +2,6 @@
 
 import re
 import traceback
-from importlib.util import find_spec
 
 import pytest
 
@@ -14,11 +13,7 @@ from contract_court.sql.relations import literal
 from tests.support.warehouses import account, open_sandbox, relation, support_of, users_output
 
 ORDERS = 25_000
-STAND_INS = [
-    pytest.param(adapter, marks=pytest.mark.warehouses)
-    for adapter in ADAPTERS
-    if find_spec(f"tests.support.{adapter}_stand_in")
-]
+STAND_INS = [pytest.param(adapter, marks=pytest.mark.warehouses) for adapter in ADAPTERS]
 
 
 @pytest.fixture(scope="module", params=[*STAND_INS, pytest.param("account", marks=pytest.mark.accounts)])
