@@ -89,3 +89,12 @@ def test_a_profile_is_enough_for_a_verdict(project, migration, verdict, report):
 )
 def test_a_change_to_one_shard_reaches_the_models_that_read_the_wildcard(project, migration, verdict):
     assert simulate(project, migration).verdict == verdict
+
+
+@pytest.mark.parametrize("running", ["bigquery"], indirect=True)
+def test_a_model_that_reads_the_time_of_a_partition_is_unmeasured(project):
+    file = project / "target" / "manifest.json"
+    manifest = json.loads(file.read_text())
+    manifest["nodes"]["model.shop.stg_payments"]["compiled_code"] += " where _PARTITIONTIME is not null"
+    file.write_text(json.dumps(manifest))
+    assert simulate(project, "UPDATE raw.payments SET cents = 1 WHERE TRUE").verdict == "inconclusive"

@@ -219,11 +219,14 @@ def _quoted(*parts: str) -> str:
 
 
 def _union(selects: Sequence[str]) -> str:
-    """In halves, since a chain of years of shards would be too deep to parse."""
+    """In halves, since a chain of years of shards would be too deep to parse.
+
+    It only ever runs in the sandbox, where a union by name gives NULL for the columns that a shard lacks.
+    """
     if len(selects) == 1:
         return selects[0]
     half = len(selects) // 2
-    return f"({_union(selects[:half])}) FULL OUTER UNION ALL BY NAME ({_union(selects[half:])})"
+    return f"({_union(selects[:half])}) UNION ALL BY NAME ({_union(selects[half:])})"
 
 
 def _text(key: StoredColumn) -> str:

@@ -46,13 +46,14 @@ class SignIn:
         from databricks.sdk.config import Config
 
         workspace = parse_qs(urlsplit(self._output["http_path"]).query).get("o", [None])[0]
-        return Config(
+        authenticate: Callable[[], dict[str, str]] = Config(
             host=self._output["host"],
             workspace_id=workspace,
             http_timeout_seconds=_SECONDS,
             retry_timeout_seconds=_SECONDS,
             **self._method,
         ).authenticate
+        return authenticate
 
 
 def _method(output: Output) -> dict[str, Any]:

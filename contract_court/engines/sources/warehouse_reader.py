@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from duckdb import DuckDBPyConnection
@@ -54,7 +55,9 @@ class WarehouseReader:
         return self._catalog.queries
 
     def columns(self, relation: Relation) -> tuple[Column, ...]:
-        return tuple(map(as_column, self._describe(relation)))
+        """Types are spelt as DuckDB spells them once the table is loaded."""
+        columns = map(as_column, self._describe(relation))
+        return tuple(replace(each, type=str(self.connection.sqltype(each.type))) for each in columns)
 
     def constraints(self, relation: Relation) -> Constraints:
         return constraints_of(self._describe(relation), self._dialect, self.connection)

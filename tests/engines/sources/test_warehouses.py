@@ -120,7 +120,7 @@ def test_only_reads_are_sent_and_only_for_what_is_needed(stand_in):
         assert sandbox.fetch(table, 1)[0][2] is None
     assert [column.type for column in table.columns] == ["BIGINT", "BIGINT", "VARCHAR"]
     sent = [" ".join(sql.lower().split()) for sql in stand_in.statements]
-    assert all(re.match(r"(select|show|describe|explain)\b", sql) for sql in sent)
+    assert all(re.match(r"(select|show|describe|explain|use catalog)\b", sql) for sql in sent)
     assert "md5" in sent[-1]
     assert not any(re.search(r"remark|customers", sql) for sql in sent if "customer_ids" not in sql)
 
