@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 
@@ -76,6 +76,12 @@ def rebuild(project: Path, warehouse: Warehouse, models: Sequence[Models]) -> Bu
 def _read(warehouse: Warehouse, models: Sequence[Models], failed: dict[str, str]) -> Build:
     reports = {}
     with warehouse.connect() as connection:
+        # A snapshot makes a version's id from its key and its time, which may be the clock's.
+        clocked = f"SELECT dbt_scd_id FROM {SCHEMA}.{{}} WHERE dbt_updated_at >= '{FIRST_DAY.year + 1}-01-01'"
+        snapshots = (name for each in models for name in each.snapshots if name not in failed)
+        from_clock = {
+            row[0] for name in snapshots for row in connection.execute(clocked.format(name)).fetchall()
+        }
         for name in (name for each in models for name in each.reports if name not in failed):
             try:
                 cursor = connection.execute(f"SELECT * FROM {SCHEMA}.{name}")
@@ -86,6 +92,8 @@ def _read(warehouse: Warehouse, models: Sequence[Models], failed: dict[str, str]
                 reports[name] = {
                     each[0]: [row[n] for row in rows] for n, each in enumerate(cursor.description)
                 }
+                if ids := reports[name].get("dbt_scd_id"):
+                    reports[name]["dbt_scd_id"] = ["now" if each in from_clock else each for each in ids]
     return Build(failed, reports)
 
 
@@ -102,8 +110,6 @@ def same_rows(before: Columns, after: Columns) -> bool:
     """Whether the old columns are all there, with the same multiset of rows. New columns don't count."""
     if not before.keys() <= after.keys():
         return False
-    # A snapshot makes this from the key and the clock.
-    before = {name: values for name, values in before.items() if name != "dbt_scd_id"}
     inexact = {name for name in before if any(isinstance(v, float) for v in (*before[name], *after[name]))}
 
     def rows(columns: Columns) -> Counter[tuple[object, ...]]:
@@ -117,12 +123,15 @@ def same_rows(before: Columns, after: Columns) -> bool:
 def _plain(value: object, is_inexact: bool) -> object:
     """Numbers go by value, floats by their first 12 digits, and times by the warehouse's wall clock.
 
-    The generated times all lie in one year. A later one is from the clock, which moves between two builds.
+    A date is its midnight. The generated times all lie in one year. A later one is from the clock, which
+    moves between two builds.
     """
     if isinstance(value, bool):
         return ("flag", value)
     if isinstance(value, datetime):
         return "now" if value.year > FIRST_DAY.year else value.replace(tzinfo=None)
+    if isinstance(value, date):
+        return datetime.combine(value, time())
     if is_inexact and isinstance(value, int | float | Decimal):
         return ("number", f"{float(value) + 0.0:.11e}")
     return value

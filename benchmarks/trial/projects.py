@@ -21,6 +21,10 @@ class Models:
     reports: dict[str, set[Table]] = field(default_factory=dict)
     stored: list[str] = field(default_factory=list)
 
+    @property
+    def snapshots(self) -> list[str]:
+        return [name for name in self.stored if f"snapshots/{name}.sql" in self.files]
+
 
 def draw_models(chance: Random, application: Application) -> Models:
     return _Author(chance, application).write()
