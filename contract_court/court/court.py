@@ -285,11 +285,6 @@ class Court(Workspace):
         """
         return self._negotiator().steps(self._folder().find(contract))
 
-    def settlements(self) -> tuple[Settlement, ...]:
-        """What is on file for each contract, with its plan's steps."""
-        with self.simulator.reusing_sandbox():
-            return tuple(map(self._negotiator().settlement, self._folder().readable()))
-
     def notices(
         self,
         talks: Sequence[Talks] = (),
