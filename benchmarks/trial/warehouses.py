@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -100,12 +100,19 @@ class Postgres:
     def refusal(self, statements: Sequence[str]) -> str:
         import psycopg
 
-        with self.connect() as connection:
-            try:
-                with connection.transaction(force_rollback=True):
-                    for statement in statements:
-                        if statement not in ("BEGIN", "COMMIT"):
-                            connection.execute(statement.replace(" CONCURRENTLY", ""))
-            except psycopg.Error as refused:
-                return str(refused)
+        # What can't run in a transaction is undone by going back to the saved state, which is slower.
+        commits = any(" CONCURRENTLY" in statement for statement in statements)
+        try:
+            with (
+                self.connect() as connection,
+                nullcontext() if commits else connection.transaction(force_rollback=True),
+            ):
+                for statement in statements:
+                    if statement not in ("BEGIN", "COMMIT"):
+                        connection.execute(statement)
+        except psycopg.Error as refused:
+            return str(refused)
+        finally:
+            if commits:
+                self.restore()
         return ""
