@@ -100,6 +100,9 @@ def record_gaps(
         record(
             BlindSpotKind.TYPE, f"{subject} gets a type that the sandbox holds as text.", alters_rows=False
         )
+    elif state.family == "postgres" and written.type.is_type("jsonb"):
+        reason = f"{subject} becomes jsonb, which reorders keys and drops spaces. Its text was kept as it is."
+        record(BlindSpotKind.TYPE, reason, alters_rows=False)
     elif state.models_run_here and (written.collation or was_collated):
         reason = f"{subject} gets another collation, and its text was compared byte by byte all the same."
         record(BlindSpotKind.COLLATION, reason, alters_rows=False)

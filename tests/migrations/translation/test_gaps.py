@@ -40,6 +40,7 @@ def reach(sql, dialect="postgres", **options):
         ("REVOKE SELECT ON payments FROM dbt", "payments"),
         ("DROP EXTENSION hstore CASCADE", "*"),
         ("ALTER TABLE payments ALTER status TYPE citext", "payments.status"),
+        ("ALTER TABLE payments ALTER status TYPE jsonb USING to_jsonb(status)", "payments.status"),
         ('ALTER TABLE payments ALTER status TYPE text COLLATE "de_DE"', "payments.status"),
         ("UPDATE payments SET cents = nextval('numbers')", "payments.cents"),
         ("UPDATE payments SET status = status::jsonb || '{}'", "payments.status"),
