@@ -38,7 +38,7 @@ def test_every_verdict_of_a_slice_is_right(tmp_path, warehouse):
     [
         (HARMLESS, "right"),
         (HARMFUL, "false safe"),
-        (replace(HARMLESS, engine="postgres", refusal="no such column"), "missed refusal"),
+        (replace(HARMLESS, refusal="no such column"), "missed refusal"),
         (replace(HARMLESS, verdict="breaks"), "false alarm"),
         (replace(HARMLESS, verdict="error"), "refused"),
         (replace(HARMFUL, verdict="inconclusive"), "inconclusive"),

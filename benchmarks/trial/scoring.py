@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-FAULTS = ("false safe", "false alarm", "crash")
+FAULTS = ("false safe", "false alarm", "crash", "missed refusal")
 UNDECIDED = ("refused", "inconclusive")
 MOST_UNDECIDED = 0.02
 
@@ -50,8 +50,7 @@ class Result:
 
     @property
     def is_fault(self) -> bool:
-        """A DuckDB sandbox has no indexes or foreign keys, and so doesn't claim to find their refusals."""
-        return self.score in FAULTS or (self.score == "missed refusal" and self.engine == "postgres")
+        return self.score in FAULTS
 
     @property
     def misjudged_reports(self) -> list[str]:
@@ -78,7 +77,7 @@ def counts(results: Sequence[Result]) -> dict[str, int]:
         "harmful": truths["harmful"],
         "  only in a rebuild": sum(bool(each.harm_in_rebuild) for each in results),
         "invalid": truths["invalid"],
-        **{score: scores[score] for score in ("right", *FAULTS, "missed refusal", *UNDECIDED)},
+        **{score: scores[score] for score in ("right", *FAULTS, *UNDECIDED)},
         "  and harmful": sum(each.score == "inconclusive" and each.truth == "harmful" for each in results),
         "with rows": len(with_rows),
         "  and refused or inconclusive": sum(each.score in UNDECIDED for each in with_rows),

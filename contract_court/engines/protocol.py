@@ -198,6 +198,19 @@ class PruningSandbox(Protocol):
 
 
 @runtime_checkable
+class RefusingSandbox(Protocol):
+    """An engine whose source may be the very database that a migration is written for."""
+
+    def require_accepted(
+        self, earlier: Sequence[Statement], statements: Sequence[Statement], tables: Collection[Relation]
+    ) -> None:
+        """Raises MigrationError if an index or a key in the source would stop a statement.
+
+        The statements are as written, and `tables` are those that they name.
+        """
+
+
+@runtime_checkable
 class CachingSandbox(Sandbox, Protocol):
     """An engine whose tables can be kept in files between runs."""
 

@@ -41,6 +41,7 @@ class Change:
 
     `dialect_is_assumed` says that no setting and no spelling shows how the file divides integers.
     `is_tried_on_a_copy` says that, by the settings, the source is not the database that it will run on.
+    `runs_on_the_warehouse` says that it is a file in the spelling of the warehouse, which it will run on.
     """
 
     name: str
@@ -59,6 +60,7 @@ class Change:
     up_fault: str = ""
     dialect_is_assumed: bool = field(default=False, compare=False)
     is_tried_on_a_copy: bool = field(default=False, compare=False)
+    runs_on_the_warehouse: bool = field(default=False, compare=False)
 
     @property
     def texts(self) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from contract_court.engines.protocol import TranslatingSandbox
+from contract_court.engines.protocol import RefusingSandbox, Statement, TranslatingSandbox
 from contract_court.migrations.change import Change, Script
 from contract_court.project.graph import Model
 from contract_court.simulation.earlier_gaps import with_earlier_gaps
@@ -87,8 +87,20 @@ def _rehearse_translated(source: SourceCatalog, request: RehearsalRequest) -> Re
         if follows:
             script = source.translate(request.changes, tables=before)
         after = _execute(sandbox, script, before)
+    is_native = all(change.runs_on_the_warehouse for change in (*request.earlier, *request.changes))
+    if is_native and isinstance(sandbox, RefusingSandbox) and not request.undo_earlier:
+        tables = script.reads | script.writes | prelude.reads | prelude.writes
+        sandbox.require_accepted(_as_written(request.earlier), _as_written(request.changes), tables)
     script = with_earlier_gaps(script, prelude, before, after)
     return Rehearsal(script, today, before, after, sandbox.engine, prelude.writes)
+
+
+def _as_written(changes: Sequence[Change]) -> list[Statement]:
+    return [
+        Statement(statement.text, str(change.path), statement.line)
+        for change in changes
+        for statement in change.up
+    ]
 
 
 def _execute(

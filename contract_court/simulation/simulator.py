@@ -103,7 +103,8 @@ class Simulator:
             return replace(change, is_tried_on_a_copy=not settings.application.url)
         # A folder that holds the warehouse's tables is an export. os.path takes any URL for no folder.
         is_export = os.path.isdir(settings.source or "")  # noqa: PTH112
-        return replace(change, is_tried_on_a_copy=is_export)
+        is_native = change.dialect == self.project.dialect
+        return replace(change, is_tried_on_a_copy=is_export, runs_on_the_warehouse=is_native)
 
     @contextmanager
     def open_sandbox(self, brief: bool = False) -> Iterator[tuple[QueryRunner, SourceCatalog]]:

@@ -18,6 +18,7 @@ from contract_court.engines.duck.migrate import DuckMigration
 from contract_court.engines.duck.shortcuts import Shortcuts
 from contract_court.engines.pairing import pair_columns
 from contract_court.engines.protocol import Failure, Sample, SandboxConfig, Statement, TablePart
+from contract_court.engines.sources.duckdb_file import DuckDBFileReader
 from contract_court.engines.sources.reader import Constraints, Reader
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.engines.sources.with_files import WithFiles
@@ -26,6 +27,8 @@ from contract_court.files.atomic import replacing
 from contract_court.sql.relations import Column, Relation, Table, literal, quote
 
 OpenReader = Callable[[duckdb.DuckDBPyConnection, SandboxConfig], Reader]
+
+_MAKES_A_DEPENDENT = re.compile(r"\b(index|key|unique|check|references|trigger)\b", re.IGNORECASE)
 
 
 def _part(relation: Relation, columns: frozenset[str] | None, sample: Sample | None) -> TablePart:
@@ -56,6 +59,7 @@ class DuckSandbox:
             source = open_reader(self._database.connection, config) if open_reader else None
             if source:
                 undo.callback(source.close)
+            self._duckdb_file = source if isinstance(source, DuckDBFileReader) else None
             self._reader = WithFiles(self._database.connection, config, source)
             self._catalog = self._reader.catalog()
             self._enums = self._reader.enums()
@@ -169,6 +173,19 @@ class DuckSandbox:
             for relation in tables.keys() & migrated.keys() & {*writes}:
                 self._note_unnamed_columns(statements, relation, tables[relation], migrated[relation])
         return migrated
+
+    def require_accepted(
+        self, earlier: Sequence[Statement], statements: Sequence[Statement], tables: Collection[Relation]
+    ) -> None:
+        source = self._duckdb_file if self._config.dialect == self.dialect else None
+        if source is None or all(each.sql.upper().startswith("CREATE") for each in statements):
+            return
+        if any(map(source.is_constrained, tables)) or any(
+            _MAKES_A_DEPENDENT.search(each.sql) for each in (*earlier, *statements)
+        ):
+            from contract_court.engines.duck.refusals import require_accepted
+
+            require_accepted(self._config, source.file, earlier, statements, tables)
 
     def _note_unnamed_columns(
         self, alters: Sequence[Statement], relation: Relation, before: Table, after: Table
