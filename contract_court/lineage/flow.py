@@ -1,5 +1,6 @@
 """Where some input columns end up in a query's result. When that is uncertain, the answer is everywhere."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,9 +8,16 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
+from contract_court.lineage.text import parse
 from contract_court.sql.relations import Column, Relation, matching
 
 _NOT_FOLLOWED = (exp.Pivot, exp.Columns, exp.TableColumn, exp.PositionalColumn, exp.Lambda)
+# Functions that give several rows from a select list, and for which sqlglot has no common class.
+_GIVES_ROWS = re.compile(
+    r"(exploding_)?generate_(series|subscripts)|\w+_to_table|regexp_matches|inline(_outer)?|stack|unnest"
+    r"|jsonb?_((array_elements|each)(_text)?|(object_)?keys|path_query(_tz)?|\w+_recordset)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -40,25 +48,42 @@ def flow(
 
     stand_ins = {relation: f"input {number}" for number, relation in enumerate(schemas)}
     schema = {stand_ins[r]: {c.name.lower(): "UNKNOWN" for c in columns} for r, columns in schemas.items()}
+    parsed = parse(sql, dialect)
+    tables = {stand_ins[relation]: names for relation, names in marked.items() if relation in stand_ins}
+    if parsed is None or len(tables) < len(marked):
+        return EVERYWHERE
     try:
-        tree = _with_stand_ins(sqlglot.parse_one(sql, read=dialect), stand_ins)
+        tree = _with_stand_ins(parsed.tree.copy(), stand_ins)
+        unaliased = _unaliased(tree)
         scopes = traverse_scope(qualify(tree, dialect="duckdb", schema=dict(schema), identify=False))
+        return _through_scopes(tree, scopes, tables, parsed.unparsed_arguments, unaliased)
     except (sqlglot.errors.SqlglotError, ValueError, RecursionError):
         return EVERYWHERE
-    tables = {stand_ins[relation]: names for relation, names in marked.items() if relation in stand_ins}
+
+
+def _through_scopes(
+    tree: exp.Expr,
+    scopes: Sequence[Scope],
+    tables: Mapping[str, Collection[str]],
+    unparsed: frozenset[str],
+    unaliased: Collection[str],
+) -> Flow:
+    """`tables` holds the marked columns by stand-in. Any of the `unparsed` words may be a column."""
     scanned = {table.name for table in tree.find_all(exp.Table)}
-    if not scopes or len(tables) < len(marked) or not scanned >= tables.keys() or _is_opaque(tree):
+    if not scopes or not scanned >= tables.keys() or _is_opaque(tree):
         return EVERYWHERE
     flows: dict[int, Flow] = {}
     for scope in scopes:
         flows[id(scope)] = _through(scope, tables, flows)
-        if flows[id(scope)] is EVERYWHERE:
+        missed = unparsed | _unresolved_names(scope, flows[id(scope)])
+        if flows[id(scope)] is EVERYWHERE or not missed.isdisjoint(_marked_names(scope, tables, flows)):
             return EVERYWHERE
-    return Flow(
-        flows[id(scopes[-1])].columns,
-        any(each.rows for each in flows.values()),
-        any(each.computed for each in flows.values()),
-    )
+    columns, query = flows[id(scopes[-1])].columns, scopes[-1].expression
+    names = query.named_selects if isinstance(query, exp.Query) else []
+    # The engine makes up the name of an expression with no alias, and of the second of two namesakes.
+    if any(name.startswith("_col_") or name in unaliased or names.count(name) > 1 for name in columns):
+        return EVERYWHERE
+    return Flow(columns, any(f.rows for f in flows.values()), any(f.computed for f in flows.values()))
 
 
 def _with_stand_ins(tree: exp.Expr, stand_ins: Mapping[Relation, str]) -> exp.Expr:
@@ -75,6 +100,32 @@ def _with_stand_ins(tree: exp.Expr, stand_ins: Mapping[Relation, str]) -> exp.Ex
             table.set("db", None)
             table.set("catalog", None)
     return tree
+
+
+def _unaliased(tree: exp.Expr) -> set[str]:
+    """The names that sqlglot gives to expressions with no alias, as `a` to `cast(a as int)`."""
+    selects = (select for select in tree.find_all(exp.Select) if select.arg_key != "expression")
+    items = (item for select in selects for item in select.expressions)
+    return {item.output_name for item in items if not isinstance(item, exp.Alias | exp.Column)}
+
+
+def _unresolved_names(scope: Scope, found: Flow) -> set[str]:
+    """The names that `qualify` tied to no table, as the `a` of `a.lower()` or of a table function."""
+    chained = (name for name in scope.find_all(exp.Identifier) if isinstance(name.parent, exp.Dot))
+    bare = {column.name for column in scope.find_all(exp.Column) if not column.table}
+    return {name.name for name in chained} | (bare - found.columns)
+
+
+def _marked_names(
+    scope: Scope | None, tables: Mapping[str, Collection[str]], flows: Mapping[int, Flow]
+) -> set[str]:
+    """Those of the marked columns that this query could name."""
+    names: set[str] = set()
+    while scope is not None:
+        for _, source in scope.selected_sources.values():
+            names.update(_marked_in(source, tables, flows))
+        scope = scope.parent if scope.can_be_correlated else None
+    return names
 
 
 def _is_opaque(tree: exp.Expr) -> bool:
@@ -100,12 +151,31 @@ def _through(scope: Scope, tables: Mapping[str, Collection[str]], flows: Mapping
     outputs = {id(column): output for output in query.selects for column in output.find_all(exp.Column)}
     shown = [column for column in used if id(column) in outputs]
     names = frozenset(outputs[id(column)].alias_or_name for column in shown)
-    # An ORDER BY or a QUALIFY may name a result column, and GROUP BY ALL names none.
+    # An ORDER BY or a QUALIFY may name a result column.
     named_again = any(not column.table and column.name in names for column in scope.find_all(exp.Column))
-    group = query.args.get("group")
-    reshapes = query.args.get("distinct") or (group and group.args.get("all")) or query.find(exp.Explode)
-    rows = len(shown) < len(used) or named_again or bool(names and reshapes)
+    spreads = any(_gives_rows(outputs[id(column)]) for column in shown)
+    rows = len(shown) < len(used) or named_again or spreads or bool(names and _any_output_picks_rows(query))
     return Flow(names, rows, rows or any(outputs[id(column)].unalias() is not column for column in shown))
+
+
+def _any_output_picks_rows(query: exp.Select) -> bool:
+    """Whether result columns decide the rows without being named, as under DISTINCT or GROUP BY ALL."""
+    group, order = query.args.get("group"), query.args.get("order")
+    sets = group.find_all(exp.Rollup, exp.Cube, exp.GroupingSets) if group else ()
+    return bool(
+        query.args.get("distinct")
+        or (group and group.args.get("all"))
+        or any(each.find(exp.Literal) for each in sets)
+        or (order and any(isinstance(key.this, exp.Var) for key in order.expressions))
+        or query.find(exp.Explode)
+    )
+
+
+def _gives_rows(output: exp.Expr) -> bool:
+    return any(
+        _GIVES_ROWS.fullmatch(call.name if isinstance(call, exp.Anonymous) else call.sql_name())
+        for call in output.find_all(exp.Func)
+    )
 
 
 def _through_set_operation(operation: exp.SetOperation, scope: Scope, flows: Mapping[int, Flow]) -> Flow:
@@ -128,7 +198,12 @@ def _is_marked(
 ) -> bool:
     while scope is not None and column.table not in scope.sources:
         scope = scope.parent
-    source = scope.sources[column.table] if scope else None
+    return scope is not None and column.name in _marked_in(scope.sources[column.table], tables, flows)
+
+
+def _marked_in(
+    source: exp.Table | Scope, tables: Mapping[str, Collection[str]], flows: Mapping[int, Flow]
+) -> Collection[str]:
     if isinstance(source, exp.Table):
-        return column.name in tables.get(source.name, ())
-    return source is not None and column.name in flows.get(id(source), Flow()).columns
+        return tables.get(source.name, ())
+    return flows.get(id(source), Flow()).columns

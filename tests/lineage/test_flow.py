@@ -43,6 +43,13 @@ def of_cents(sql):
         ("select rank() over (order by cents) as r, id from raw.sales", "r", False, True),
         ("select shop a, cents b from raw.shops union all select id, cents from raw.sales", "b", False, True),
         ("select shop a from raw.shops except select cents from raw.sales", "a", True, True),
+        ("select cents, id from raw.sales order by all limit 1", "cents", True, True),
+        ("select cents, count(*) as n from raw.sales group by rollup (1)", "cents", True, True),
+        ("select id, regexp_split_to_table(cents, '0') as part from raw.sales", "part", True, True),
+        ("select id, jsonb_array_elements(cents) as part from raw.sales", "part", True, True),
+        ("select cents, regexp_split_to_table(id, '0') as part from raw.sales", "cents", False, False),
+        ("select cents, id + 1, shop.abs() as s from raw.sales", "cents", False, False),
+        ("select id as a from raw.sales union all select cents + 1 from raw.sales", "a", False, True),
     ],
 )
 def test_a_column_is_followed_to_the_result(sql, columns, rows, computed):
@@ -58,6 +65,13 @@ def test_a_column_is_followed_to_the_result(sql, columns, rows, computed):
         "select shop from raw.shops where shop in (select cents from raw.sales)",
         "select 1 as one from raw.shops",
         "select from where",
+        "select sum(cents) from raw.sales",
+        "select * from (select cents::double from raw.sales)",
+        "select id as x, cents as x from raw.sales",
+        "select cents.abs() as size from raw.sales",
+        "select s.cents.abs() as size from raw.sales s",
+        "select id from raw.sales, generate_series(1, cents)",
+        "select date_trunc(cents, id) as day from raw.sales",
     ],
 )
 def test_what_cannot_be_followed_goes_everywhere(sql):

@@ -41,7 +41,7 @@ def test_an_empty_table_in_a_join_hides_a_change_to_the_other_table(shop):
     assert simulate(root, "ALTER TABLE raw.subs ALTER cents TYPE BIGINT").verdict == "safe"
 
 
-@pytest.mark.parametrize("selected", ["id, note", "max(note) as last"])
+@pytest.mark.parametrize("selected", ["id, note", "max(note) as last", "max(note)"])
 def test_changed_values_in_a_report_with_no_rows_are_unmeasured(shop, selected):
     root = shop(models={"late": f"select {selected} from {SUBS} where id > 1000"})
     measured = simulate(root, "UPDATE raw.subs SET note = 'z'")
