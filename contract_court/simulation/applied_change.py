@@ -8,8 +8,9 @@ from contract_court.migrations.change import Change, Script
 from contract_court.project.graph import Project
 from contract_court.settings.schema import Settings
 from contract_court.simulation.application.unmapped import LoadedNamesakes
-from contract_court.simulation.blind_sources import hidden_tables, with_blind_spots
+from contract_court.simulation.blind_sources import hidden_functions, hidden_tables, with_blind_spots
 from contract_court.simulation.effects import MigratedSource, observe
+from contract_court.simulation.function_calls import as_model
 from contract_court.simulation.next_run.places import stored_places
 from contract_court.simulation.postgres_functions import calling_functions
 from contract_court.simulation.query_runner import QueryRunner
@@ -75,7 +76,7 @@ def apply_change(
         project, deployed = calling_functions(project, deployed)
 
     def select(script: Script, prepared: Collection[Relation] = ()) -> Selection:
-        functions = {name for part in script.untranslated for name in part.functions}
+        functions = hidden_functions(script, project)
         writes, suspects = {*script.writes, *prepared}, _suspects(script, project)
         return select_models(
             project, deployed, source.catalog, writes, functions, suspects, script.indirect_reads
@@ -100,6 +101,7 @@ def apply_change(
         return {relation: found[relation] for relation in tables & found.keys()}
 
     models = [model for each in (project, deployed) if each for model in each.models.values()]
+    models += map(as_model, project.tests)
     request = RehearsalRequest(changes, needs, earlier, undo_earlier, settings.sampled_share, models, columns)
     landed = land(runner, source, request) if land else None
     done = landed.tables if landed else _rehearse_in_place(runner, source, request)

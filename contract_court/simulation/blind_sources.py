@@ -9,6 +9,7 @@ from contract_court.project.graph import Project
 from contract_court.settings.schema import Settings
 from contract_court.simulation.deltas import BlindReach, Causes, Delta, TableState
 from contract_court.simulation.effects import MigratedSource
+from contract_court.simulation.function_calls import with_callers
 from contract_court.simulation.retypes import computes_otherwise, crosses_families, may_alter_values
 from contract_court.sql.dialects import is_declared
 from contract_court.sql.relations import Relation, Table
@@ -21,6 +22,12 @@ def hidden_tables(script: Script, project: Project) -> set[Relation]:
     if any(part.everything for part in script.untranslated):
         return _read_tables(project)
     return {r for part in script.untranslated for r in (*part.tables, *(r for r, _ in part.columns))}
+
+
+def hidden_functions(script: Script, project: Project) -> dict[str, BlindSpot]:
+    """The functions whose results those parts may change, by their bare names."""
+    stored = {name: part.blind_spot for part in script.untranslated for name in part.functions}
+    return with_callers(stored, project.preamble)
 
 
 def with_blind_spots(
@@ -51,7 +58,7 @@ def with_blind_spots(
         migrated,
         states={r: marked(r, state) for r, state in {**untouched, **migrated.states}.items()},
         moved={r: marked(r, state) for r, state in migrated.moved.items()},
-        functions={name: part.blind_spot for part in script.untranslated for name in part.functions},
+        functions=hidden_functions(script, project),
     )
 
 

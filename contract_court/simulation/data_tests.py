@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Literal
 
 from contract_court.engines.protocol import Failure
-from contract_court.project.graph import DataTest, Model
+from contract_court.project.graph import DataTest
 from contract_court.simulation.deltas import BlindReach
+from contract_court.simulation.function_calls import as_model
 from contract_court.simulation.model_lineage import ModelLineage
 from contract_court.simulation.passes import Pass
 from contract_court.simulation.results import TestRun
@@ -27,13 +28,12 @@ def run_tests(done: Pass) -> TestRun:
 
 
 def lineage_of(test: DataTest, done: Pass) -> ModelLineage:
-    as_model = Model(test.id, test.name, Relation("", "", test.id), test.sql, test.inputs)
-    return ModelLineage.of(as_model, done.runner.dialect, done.baseline.schemas(test.inputs))
+    return ModelLineage.of(as_model(test), done.runner.dialect, done.baseline.schemas(test.inputs))
 
 
 def hiding(test: DataTest, done: Pass) -> list[BlindReach]:
-    """The blind spots that hide rows or values which the test reads."""
-    return [
+    """The blind spots that hide rows or values which the test reads, or a function that it calls."""
+    return done.behind_functions(as_model(test)) + [
         each
         for relation in test.inputs
         for each in done.state(relation).blind
@@ -47,21 +47,27 @@ def result_of(test: DataTest, done: Pass) -> TestResult:
     if hiding(test, done):
         return "blocked"
     result = _run(test, done, {relation: state.table for relation, state in inputs.items()})
-    if result == "failed" and any(state.renames for state in inputs.values()):
+    if result in ("failed", "error") and any(state.renames for state in inputs.values()):
         # The reviewer who follows a rename follows it in the tests too.
         result = _run(
             test, done, {relation: done.under_old_names(state) for relation, state in inputs.items()}
         )
-    if result == "failed" and _run(test, done, {r: done.baseline.tables.get(r) for r in inputs}) == "failed":
+    if result != "error" and result != "failed":
+        return result
+    today = _run(test, done, {r: done.baseline.tables.get(r) for r in inputs})
+    if today == "failed":
         return "already failing"
-    return result
+    # An error on both sides may be the sandbox's own, and says nothing of the rows.
+    return "unrunnable" if today == result == "error" else "failed"
 
 
-def _run(test: DataTest, done: Pass, tables: Mapping[Relation, Table | Failure | None]) -> TestResult:
+def _run(
+    test: DataTest, done: Pass, tables: Mapping[Relation, Table | Failure | None]
+) -> TestResult | Literal["error"]:
     ready = {relation: table for relation, table in tables.items() if isinstance(table, Table)}
     if len(ready) < len(tables):
         return "blocked"
     found = done.runner.build(test.sql, ready)
     if isinstance(found, Failure):
-        return "failed" if found.kind == "error" else "unrunnable"
+        return "error" if found.kind == "error" else "unrunnable"
     return "failed" if found.rows else "passed"

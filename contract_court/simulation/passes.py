@@ -15,6 +15,7 @@ from contract_court.simulation.blind_models import unmeasured
 from contract_court.simulation.blind_translation import of_missing_locale, of_translation
 from contract_court.simulation.deltas import BlindReach, Causes, Delta, TableState, delta_of
 from contract_court.simulation.effects import MigratedSource
+from contract_court.simulation.function_calls import all_sql, calls
 from contract_court.simulation.model_lineage import ModelLineage
 from contract_court.simulation.next_run.stored_tables import StoredTables
 from contract_court.simulation.no_rows import hidden_by_missing_rows
@@ -23,7 +24,7 @@ from contract_court.simulation.query_runner import QueryRunner
 from contract_court.simulation.recompiled import recompiled
 from contract_court.simulation.requirements import unmet_requirements
 from contract_court.simulation.results import Outcome, Status
-from contract_court.simulation.selection import Selection, calls
+from contract_court.simulation.selection import Selection
 from contract_court.simulation.source_views import SOURCE_VIEW
 from contract_court.simulation.ties import only_ties_moved
 from contract_court.simulation.visible_inputs import seen_by_macros, visible_inputs
@@ -76,6 +77,14 @@ class Pass:
         if state.table is None or not self.patched:
             return state.table
         return self.runner.renamed(state.table, {new: old for old, new in state.renames.items()})
+
+    def behind_functions(self, model: Model) -> list[BlindReach]:
+        """The blind spots of the functions that the model calls, and that the migration may have changed."""
+        return [
+            BlindReach(spot, Delta(rows=frozenset({name})))
+            for name, spot in self.migrated.functions.items()
+            if calls(all_sql(model), name)
+        ]
 
     def visit(self, model: Model) -> None:
         inputs = visible_inputs(model, {r: self.state(r) for r in model.inputs}, self.baseline)
@@ -152,11 +161,7 @@ class Pass:
             *(of_translation(lineage, inputs, self.runner.sandbox.dialect) if causes else ()),
             *(of_missing_locale(lineage, inputs) if causes and self.migrated.sorts_otherwise else ()),
             *blind_models.of_frozen_sql(model, seen_by_macros(model, inputs, self.baseline)),
-            *(
-                BlindReach(spot, Delta(rows=frozenset({name})))
-                for name, spot in self.migrated.functions.items()
-                if calls(model, name)
-            ),
+            *self.behind_functions(model),
         ]
 
     def _upstream_fault(self, inputs: Inputs) -> Outcome | None:

@@ -13,11 +13,11 @@ from contract_court.engines.postgres.database import ScratchDatabase
 from contract_court.engines.postgres.rehearsal import Migrated
 from contract_court.engines.postgres.types import FIRST_USER_OID
 from contract_court.project.graph import Model
+from contract_court.simulation.function_calls import all_sql, called_names
 from contract_court.simulation.postgres_mentions import words_of
 from contract_court.simulation.postgres_writes import Naming
 from contract_court.sql.relations import Relation
 
-_CALL = re.compile(r'([\w$]+)"?\s*\(')
 _EVERYTHING = Name("database", "settings and operators")
 
 
@@ -63,7 +63,7 @@ def indirect_reads(models: Sequence[Model], done: Migrated, relation: Naming) ->
     unbuilt = {model.relation for model in models}
     producers = frozenset(unbuilt)
     for model in models if bodies or definitions else ():
-        if found := uses(f"{model.sql};{model.hook_sql}") - unbuilt:
+        if found := uses(all_sql(model)) - unbuilt:
             inputs[model.relation] = inputs.get(model.relation, frozenset()) | found
         unbuilt.discard(model.relation)
 
@@ -87,7 +87,7 @@ def _called(sql: str, bodies: Mapping[str, Sequence[str]]) -> tuple[set[str], se
     """The stored functions that the SQL can reach, and their bodies."""
     called, texts, unseen = set[str](), set[str](), [sql]
     while unseen:
-        for name in {name.lower() for name in _CALL.findall(unseen.pop())} & bodies.keys() - called:
+        for name in set(called_names(unseen.pop())) & bodies.keys() - called:
             called.add(name)
             texts.update(bodies[name])
             unseen += bodies[name]

@@ -1,12 +1,12 @@
 """The work that a change calls for: what it can reach, and what those models need."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
 from contract_court.project.completeness import with_found_tables
 from contract_court.project.graph import DataTest, Model, Project
+from contract_court.simulation.function_calls import all_sql, as_model, calls
 from contract_court.simulation.source_views import SOURCE_VIEW, IndirectReads, with_source_views
 from contract_court.sql.relations import Relation
 
@@ -53,7 +53,7 @@ def select_models(
 ) -> Selection:
     """`writes` are the tables that the change writes.
 
-    It may also matter to the readers of `suspects`, and to the models that call one of `functions`.
+    It may also matter to the readers of `suspects`, and to the models and tests that call one of `functions`.
     """
     project = project.with_unrecorded_inputs({*writes, *suspects})
     state = state.with_unrecorded_inputs({*writes, *suspects}) if state else None
@@ -68,7 +68,10 @@ def select_models(
         and _recipe(model) != _recipe(deployed.models.get(model.id))
     )
     roots = {*writes, *suspects, *(project.models[id_].relation for id_ in edited)}
-    roots.update(m.relation for m in project.models.values() if any(calls(m, name) for name in functions))
+    roots.update(m.relation for name in functions for m in project.models.values() if calls(all_sql(m), name))
+    if functions or indirect_reads:
+        project, tested_anew = _with_tests_calls(project, roots, functions, indirect_reads)
+        roots |= tested_anew
     touched = roots | {model.relation for model in project.downstream(roots)}
     project, deployed = _sparing_dbt(project, touched), _sparing_dbt(deployed, touched)
     reached = [model for model in project.models.values() if model.relation in touched]
@@ -98,14 +101,20 @@ def select_models(
     )
 
 
-def calls(model: Model, function: str) -> bool:
-    return (
-        re.search(
-            rf"(?i)(?<![\w$]){re.escape(function)}[\"`\]]?\s*\(",
-            model.sql or f"{model.frozen_sql} {model.raw_sql}",
-        )
-        is not None
-    )
+def _with_tests_calls(
+    project: Project, changed: Collection[Relation], functions: Collection[str], indirect_reads: IndirectReads
+) -> tuple[Project, set[Relation]]:
+    """The project with what its tests read through functions, and the tables of the tests that this reaches.
+
+    dbt skips the readers of those tables if such a test fails.
+    """
+    tests, tested = [], set[Relation]()
+    for test in project.tests:
+        hidden = sorted(indirect_reads.get(as_model(test).relation, ()), key=lambda r: r.key)
+        if any(r in changed for r in hidden) or any(calls(test.sql, name) for name in functions):
+            tested.update(test.inputs)
+        tests.append(replace(test, inputs=tuple(dict.fromkeys((*test.inputs, *hidden)))))
+    return replace(project, tests=tuple(tests)), tested
 
 
 def _sparing_dbt(project: Project, touched: Collection[Relation]) -> Project:

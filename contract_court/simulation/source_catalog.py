@@ -18,6 +18,7 @@ from contract_court.migrations.change import Change, Script
 from contract_court.migrations.liquibase import conditional_changesets, offsetting_changesets
 from contract_court.project.graph import Project
 from contract_court.project.unrecorded import with_stored_functions
+from contract_court.simulation.function_calls import all_sql, called_names
 from contract_court.simulation.sampling import plan_sample
 from contract_court.sql.relations import Column, Relation, Table, matching
 
@@ -98,8 +99,9 @@ class SourceCatalog:
 
         self._require_open()
         project = self.project
-        texts = (*(model.sql for model in project.models.values()), *filter(None, self.catalog.values()))
-        calls = {name.lower() for text in texts for name in re.findall(r'(\w+)"?\s*\(', text)}
+        texts = [*map(all_sql, project.models.values()), *(test.sql for test in project.tests)]
+        texts += filter(None, self.catalog.values())
+        calls = {name for text in texts for name in called_names(text)}
         unknown = [name for name in calls if not is_standard(name, project.dialect)]
         return self.translating.schema_objects(unknown).renamed(self._names)
 

@@ -87,3 +87,19 @@ def test_sql_that_branches_on_the_target_is_a_caution(tmp_path, sql, target, rep
     found = simulate(tmp_path, sql)
     assert found.verdict.value == "safe"
     assert [caution.reports for caution in found.cautions] == reports
+
+
+@pytest.mark.parametrize(
+    ("condition", "sql", "verdict"),
+    [
+        ("region is null", "ALTER TABLE raw.sales ADD region TEXT", "breaks"),
+        ("region is null", "ALTER TABLE raw.sales ADD region TEXT DEFAULT 'eu'", "safe"),
+        ("label::int < 0", "UPDATE raw.sales SET label = 'b'", "inconclusive"),
+        ("label::int < 0", "UPDATE raw.sales SET cents = 1", "safe"),
+        ("label = 'a'", "ALTER TABLE raw.sales DROP label", "safe"),
+    ],
+)
+def test_only_a_test_that_finds_rows_today_is_already_failing(tmp_path, condition, sql, verdict):
+    tests = {"sound": f"select 1 as found from {SALES} where {condition}"}
+    make_project(tmp_path, SOURCE, {"counted": f"select count(*) as n from {SALES}"}, tests=tests)
+    assert simulate(tmp_path, sql).verdict == verdict

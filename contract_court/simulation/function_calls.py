@@ -1,0 +1,44 @@
+"""Which models and tests call a function, going by the words of their SQL."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from contract_court.blind_spots import BlindSpot
+from contract_court.project.graph import DataTest, Model
+from contract_court.sql.relations import Relation
+
+_CALL = re.compile(r'([\w$]+)["`\]]?\s*\(')
+
+
+def as_model(test: DataTest) -> Model:
+    """The test as a model that nothing reads."""
+    return Model(test.id, test.name, Relation("", "", test.id), test.sql, test.inputs)
+
+
+def all_sql(model: Model) -> str:
+    """All that dbt may run for the model: its full build, its next run and its hooks."""
+    full = model.sql or f"{model.frozen_sql} {model.raw_sql}"
+    return "\n;".join((full, model.step.sql if model.step else "", model.hook_sql))
+
+
+def called_names(sql: str) -> list[str]:
+    """Each word before a bracket, in lower case and without its schema."""
+    return _CALL.findall(sql.lower())
+
+
+def calls(sql: str, function: str) -> bool:
+    return re.search(rf"(?i)(?<![\w$]){re.escape(function)}[\"`\]]?\s*\(", sql) is not None
+
+
+def with_callers(functions: Mapping[str, BlindSpot], preamble: Sequence[str]) -> dict[str, BlindSpot]:
+    """The functions, and those of the project's hooks and headers that call one, with its blind spot."""
+    found = dict(functions)
+    while more := {
+        own: spot
+        for name, spot in found.items()
+        for sql in preamble
+        for own in called_names(sql)[:1]
+        if own not in found and calls(sql, name)
+    }:
+        found |= more
+    return found

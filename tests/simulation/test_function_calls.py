@@ -1,0 +1,58 @@
+"""Stored functions that only a test, a header's macro or an incremental filter calls."""
+
+import pytest
+
+from tests.support.postgres import new_database
+from tests.support.postgres_projects import make_postgres_project
+from tests.support.projects import make_project, simulate
+
+T = "{{ source('raw', 't') }}"
+TABLE = "CREATE TABLE raw.t AS SELECT 1 AS id, 100 AS c;"
+MACRO = "CREATE OR REPLACE MACRO raw.floor_of() AS {};"
+FUNCTION = "CREATE OR REPLACE FUNCTION raw.floor_of() RETURNS int LANGUAGE sql AS 'SELECT {}';"
+COUNTED = {"counted": f"select count(*) as n from {T}"}
+TESTS = {"above_floor": f"select id from {T} where c < raw.floor_of()"}
+FILTER = "where id > raw.floor_of() and id <= (select max(id) from {{ this }})"
+FILTERED = {"log": f"select id from {T} {{% if is_incremental() %}} {FILTER} {{% endif %}}"}
+FIRST_RUN = 'select id from "shop"."raw"."t" '
+INCREMENTAL = {"log": {"config": {"materialized": "incremental"}, "compiled_code": FIRST_RUN}}
+
+
+@pytest.mark.parametrize(
+    ("sql", "verdict"),
+    [
+        ("UPDATE raw.t SET c = -1", "breaks"),
+        ("UPDATE raw.t SET c = 7", "safe"),
+        (MACRO.format(500), "inconclusive"),
+        ("CREATE MACRO raw.other() AS 1", "safe"),
+    ],
+)
+def test_a_test_that_calls_a_stored_macro_counts(tmp_path, sql, verdict):
+    root = make_project(tmp_path, TABLE + MACRO.format(5), COUNTED, tests=TESTS)
+    assert simulate(root, sql).verdict == verdict
+
+
+def test_a_function_that_only_the_next_run_calls_counts(tmp_path):
+    root = make_project(tmp_path, TABLE + MACRO.format(5), FILTERED, nodes=INCREMENTAL)
+    assert [spot.kind for spot in simulate(root, MACRO.format(0)).blind_spots] == ["function"]
+    assert simulate(root, "UPDATE raw.t SET c = 7").verdict == "safe"
+
+
+def test_a_function_that_a_headers_macro_calls_counts(tmp_path):
+    header = "create or replace temp macro above(x) as x - raw.floor_of();"
+    nodes = {"total": {"config": {"materialized": "table", "sql_header": header}}}
+    models = {"total": f"select sum(above(c)) as n from {T}"}
+    root = make_project(tmp_path, TABLE + MACRO.format(5), models, nodes=nodes)
+    assert simulate(root, MACRO.format(0)).verdict == "inconclusive"
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize(
+    ("models", "more", "harmful", "verdict"),
+    [(COUNTED, {"tests": TESTS}, 500, "breaks"), (FILTERED, {"nodes": INCREMENTAL}, 0, "silent")],
+)
+def test_postgres_runs_such_callers_with_the_new_function(tmp_path, models, more, harmful, verdict):
+    with new_database() as database:
+        project = make_postgres_project(tmp_path, database, None, TABLE + FUNCTION.format(5), models, **more)
+        assert project.simulate(FUNCTION.format(harmful)).verdict == verdict
+        assert project.simulate(FUNCTION.format(6)).verdict == "safe"
