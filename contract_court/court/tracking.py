@@ -107,7 +107,7 @@ def _send(run: FinishedRun) -> str:
             timeout=_PROGRAM_SECONDS,
             check=False,
         )
-    except (OSError, subprocess.TimeoutExpired, pickle.PicklingError, TypeError) as error:
+    except (OSError, ValueError, TypeError, subprocess.TimeoutExpired, pickle.PicklingError) as error:
         return f"The program that logs it failed ({type(error).__name__})."
     if not done.returncode:
         return ""

@@ -16,9 +16,13 @@ from contract_court.simulation.results import Measurement, Status, Verdict
 
 # As a migration gives one to a role, a user mapping or a connection: `PASSWORD 'x'`, `IDENTIFIED BY 'x'`.
 _PASSWORD = re.compile(
-    r"""(\b(?:password|secret|token|\w+_(?:key|secret|token)|identified(?:\s+with\s+\w+)?\s+by)"""
-    r"""\s*(?:=>?\s*)?)[EN]?'(?:[^']|'')*'|(\bpassword=|://[^\s/:@']*:(?=[^\s@']*@))[^\s@';]+""",
-    re.IGNORECASE,
+    r"""(\b(?:password|secret|token|\w+_(?:key|secret|token)|identified(?:\s+with\s+\w+)?\s+by)\s*(?:=>?\s*)?)
+    (?: ''(?:[^']|'{4})+''  # Inside another string, as for EXECUTE.
+      | [EN]?'(?:[^']|'')*'
+      | (?<=[\s=>]) (?: "[^"]*" | (?P<tag>\$\w*\$).*?(?P=tag) )
+    )
+    | (?P<in_address>\bpassword=|://[^\s/:@']*:(?=[^\s@']*@)) [^\s@';]+""",
+    re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
 
 
@@ -42,12 +46,13 @@ def contents_of(run: FinishedRun) -> Contents:
             _add_measurement(contents, result)
         case Case():
             kind, subject = "negotiation", result.measurement.change
-            result = replace(result, measurement=_without_passwords(result.measurement))
+            measurement, talks = _without_passwords(result.measurement), _with_masked_intent(result.talks)
+            result = replace(result, measurement=measurement, talks=talks)
             _add_measurement(contents, result.measurement)
             _add_talks(contents, result.talks)
             contents.tags["outcome"] = result.settlement.outcome
         case Talks():
-            kind, subject = "negotiation", result.change
+            kind, subject, result = "negotiation", result.change, _with_masked_intent(result)
             _add_talks(contents, result)
         case Survey():
             kind, subject = "sweep", run.project
@@ -65,12 +70,17 @@ def contents_of(run: FinishedRun) -> Contents:
 
 
 def _masked(text: str) -> str:
-    return _PASSWORD.sub(lambda found: f"{found[1]}'***'" if found[1] else f"{found[2]}***", text)
+    return _PASSWORD.sub(lambda found: f"{found[1]}'***'" if found[1] else f"{found['in_address']}***", text)
 
 
 def _without_passwords(measurement: Measurement) -> Measurement:
     """The page shows the migration with its placeholders filled in."""
     return replace(measurement, sql=_masked(measurement.sql))
+
+
+def _with_masked_intent(talks: Talks) -> Talks:
+    """The intent quotes the migration's comments."""
+    return replace(talks, intent=replace(talks.intent, summary=_masked(talks.intent.summary)))
 
 
 def _add_measurement(contents: Contents, measurement: Measurement) -> None:
@@ -133,7 +143,8 @@ def _add_calls(contents: Contents, calls: tuple[ModelCall, ...]) -> None:
         "seconds.llm": sum(call.seconds for call in calls),
     }
     masked = [
-        asdict(call) | {"messages": [{**each, "content": _masked(each["content"])} for each in call.messages]}
+        asdict(replace(call, reply=_masked(call.reply)))
+        | {"messages": [{**each, "content": _masked(each["content"])} for each in call.messages]}
         for call in calls
     ]
     contents.files["language_model.json"] = json.dumps(masked, indent=2)

@@ -22,12 +22,31 @@ from tests.support.projects import write_migration
         "CREATE SUBSCRIPTION reader CONNECTION 'host=a password=hush' PUBLICATION p",
         "CREATE SUBSCRIPTION reader CONNECTION 'postgresql://u:hush@a/b' PUBLICATION p",
         "CREATE STAGE reader CREDENTIALS = (AWS_SECRET_KEY = 'hush')",
+        "CREATE ROLE reader PASSWORD $$hush$$",
+        "CREATE ROLE reader PASSWORD $x$it's $$ hush$x$",
+        "DO $$ BEGIN EXECUTE 'CREATE ROLE reader PASSWORD ''hush'''; END $$",
+        'CREATE USER reader IDENTIFIED BY "hush"',
     ],
 )
 def test_a_password_in_the_migration_is_not_logged(sql):
     contents = contents_of(FinishedRun(measured([RENAME], report(), sql=sql), MLflowSettings()))
     assert "reader" in contents.files["page.html"]
     assert "hush" not in repr(contents)
+
+
+def test_a_password_in_the_migrations_comment_is_not_logged_as_its_intent(tmp_path):
+    migration = write_migration(shop(tmp_path), f"-- Run on postgresql://reader:hush@a/b\n{TO_DOLLARS}")
+    case = court_on(tmp_path).negotiate(migration)
+    for result in (case, case.talks):
+        contents = contents_of(FinishedRun(result, MLflowSettings()))
+        assert "reader:***@a/b" in contents.files["result.json"]
+        assert "hush" not in repr(contents)
+
+
+def test_an_address_that_no_process_can_be_given_loses_no_verdict(tmp_path, caplog):
+    migration = write_migration(shop(tmp_path), TO_DOLLARS)
+    assert court_on(tmp_path, mlflow={"url": "runs\0"}).simulate(migration).verdict is Verdict.SILENT
+    assert "not logged" in caplog.text
 
 
 def test_without_the_extra_the_verdict_comes_with_a_warning(tmp_path, monkeypatch, caplog):
