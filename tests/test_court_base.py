@@ -231,6 +231,7 @@ def test_a_ref_that_git_does_not_know_is_bad_input(signed, ref):
         ("engine", None, "duckdb"),
         ("scratch_url", None, "postgresql:///scratch"),
         ("migrate_command", "alembic upgrade head", "echo done"),
+        ("what_if_share", None, "0.0000000000001"),
     ],
 )
 def test_the_base_branchs_value_of_a_setting_holds(tmp_path, name, on_base, in_pull_request):

@@ -23,6 +23,7 @@ _TAKEN_FROM_BASE = (
     "today",
     "default_team",
     "data",
+    "what_if_share",
     "history_table",
     "dbt",
     "engine",
