@@ -42,7 +42,7 @@ class NoticeReader:
     def _of_talks(self, talks: Talks) -> Iterator[Notice]:
         if (escalation := talks.escalation) is None or escalation.rejected:
             return
-        for team in dict.fromkeys((talks.limits.owner, *(need.team for need in talks.parties))):
+        for team in dict.fromkeys((*_owners(talks.limits.owner), *(need.team for need in talks.parties))):
             key = f"escalated {talks.change} {team} {digest_of(escalation.blockers)}"
             if variables := self._unsent(key, team):
                 yield Notice(key, "escalated", team, variables, talks.change, talks=talks)
@@ -65,7 +65,7 @@ class NoticeReader:
         deal, ends_on = f"{agreement_digest(contract)} {contract.starts_on}", contract.ends_on
         owed: list[tuple[NoticeKind, str, str]] = [("signature", team, deal) for team in awaiting(contract)]
         if ends_on and today <= ends_on:
-            owed += [("signed", team, deal) for team in dict.fromkeys((*teams, contract.owner))]
+            owed += [("signed", team, deal) for team in dict.fromkeys((*teams, *_owners(contract.owner)))]
         moved = contract.plan.moved_reports if contract.plan else None
         consenting = (p.team for p in unaccepted(contract) if moved is None or p.name in moved)
         owed += [("consent", team, effects_digest(contract)) for team in dict.fromkeys(consenting)]
@@ -80,3 +80,8 @@ class NoticeReader:
             if kind == "reminder" and not self._still_reads(reader, record, team):
                 continue
             yield Notice(key, kind, team, variables, contract.change, contract, steps())
+
+
+def _owners(owner: str) -> tuple[str, ...]:
+    """A change to several tables has their owners' names in one text. A name may hold a comma too."""
+    return (owner, *owner.split(", "))

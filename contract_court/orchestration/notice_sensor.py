@@ -20,6 +20,7 @@ from contract_court.orchestration.sensors import INTERVAL_SECONDS
 from contract_court.orchestration.state import state_dir
 from contract_court.reporting import dagster_texts as texts
 from contract_court.reporting.notices import notice_body, notice_title
+from contract_court.reporting.paths import from_project
 from contract_court.settings.load import PREFIX
 from contract_court.simulation.results import Measurement
 
@@ -74,4 +75,5 @@ def _letters(project: ProjectState, escalated: list[Talks], outbox: Outbox) -> I
             )
         harm = redacted(measurement) if measurement and measurement.affected_reports else None
         title, body = notice_title(notice), notice_body(notice, harm, os.environ.get(f"{PREFIX}APP_URL", ""))
+        body = from_project(body, project.project_dir)
         yield from (Letter(notice.key, variable, notice.team, title, body) for variable in notice.variables)

@@ -23,6 +23,13 @@ if TYPE_CHECKING:
     from contract_court.court.tracking import TrackedRun
 
 
+class _ServedCourt(Court):
+    @property
+    def commands_folder(self) -> Path:
+        """Whoever reads a run or a notice doesn't know where Dagster was started."""
+        return self.settings.project_dir
+
+
 class ProjectState:
     """The project as one run or one sensor tick sees it.
 
@@ -44,9 +51,9 @@ class ProjectState:
 
     @cached_property
     def court(self) -> Court:
-        court = Court.open(self.project_dir, **self.flags)
+        court = _ServedCourt.open(self.project_dir, **self.flags)
         if self.source and not court.settings.source:
-            return Court(replace(court.settings, source=str(self.source)))
+            return _ServedCourt(replace(court.settings, source=str(self.source)))
         return court
 
     @cached_property

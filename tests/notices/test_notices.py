@@ -15,7 +15,7 @@ from tests.support.cases import METAS, MOVED_RIGHTLY, TO_DOLLARS, court_on, day,
 from tests.support.dagster_runs import Deployment
 from tests.support.dagster_server import running, wait_until
 from tests.support.listeners import SECRET, listening
-from tests.support.projects import compile_models, run_sql, write_migration
+from tests.support.projects import compile_models, make_project, run_sql, write_migration
 
 SETTINGS = "teams:\n  finance:\n    notify: [TEAM_MAIL, $TEAM_HOOK]\n"
 
@@ -55,6 +55,25 @@ def test_a_team_is_owed_a_notice_at_each_turn_of_a_deal(root):
     assert (due(root, 27), due(root, 28), due(root, 36)) == (["signed"], ["signed", "reminder"], ["reminder"])
     court_on(root).rule("001_change", by="the CTO", reason="Given up", withdraw=True)
     assert due(root, 28) == []
+
+
+def test_the_owner_of_each_changed_table_is_told(tmp_path):
+    make_project(
+        tmp_path,
+        "create table raw.a as select 1 as x; create table raw.b as select 2 as y",
+        {"both": "select x, y from {{ source('raw', 'a') }}, {{ source('raw', 'b') }}"},
+    )
+    (tmp_path / "court.yml").write_text(
+        "tables: {a: {name: billing}, b: {name: support}}\n"
+        "teams: {billing: {notify: [BILLING]}, support: {notify: [SUPPORT]}}\n"
+    )
+    migration = write_migration(tmp_path, "ALTER TABLE raw.a RENAME x TO v; ALTER TABLE raw.b RENAME y TO w")
+    court = court_on(tmp_path)
+    escalated = court.hold_talks(court.simulate(migration), max_notice=0)
+    court.negotiate(migration)
+    assert [(notice.kind, notice.team) for notice in court.notices([escalated])] == [
+        (kind, team) for kind in ("signed", "escalated") for team in ("billing", "support")
+    ]
 
 
 def test_a_team_that_has_moved_is_not_reminded(root):
@@ -101,6 +120,8 @@ def test_a_failed_notice_is_shown_and_tried_again_and_the_others_go_once(
         == [title]
         == ["Contract Court: raw.plans.cents changes on 2026-04-06"]
     )
+    assert str(root) not in body
+    monkeypatch.chdir(root)
     assert all(step.command in body for step in court_on(root).steps("001_change"))
 
 

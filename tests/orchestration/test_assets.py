@@ -56,6 +56,8 @@ def test_the_hundredfold_error_is_measured_signed_for_and_blocked(deployment):
     assert said["reports"] == "board_deck, board_summary, mrr and revenue_by_plan"
     assert said["until"].startswith(pages["signed_contract"]["ends on"])
     assert "too-early" in Path(said["case page"]).read_text()
+    assert f"mv migrations/{SILENT}.sql contracts/" in said["next step"]
+    assert str(deployment.project) not in said["plan"] + said["next step"] + pages["signed_contract"]["next"]
     assert warehouse.read_bytes() == source
 
 
