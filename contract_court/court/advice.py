@@ -8,7 +8,7 @@ from dataclasses import replace
 from contract_court.contracts.format.signatures import awaiting
 from contract_court.contracts.format.store import StoredContract
 from contract_court.contracts.gate.evidence import fills
-from contract_court.contracts.matching import ContractMatch, match_contract
+from contract_court.contracts.matching import ContractMatch
 from contract_court.contracts.results import Judgement, PlanStep, Rule, Violation
 from contract_court.court.evidence import EvidenceReader
 from contract_court.court.progress import ProgressReader
@@ -50,8 +50,7 @@ class Adviser:
     def _match(self, measurement: Measurement) -> ContractMatch:
         if measurement.effects and self._records:
             with suppress(CourtError):
-                outstanding = [r for r in self._records if not self._reader.log.carried_out(r.contract)]
-                return match_contract(measurement, self._records, outstanding, self._reader.expects_successor)
+                return self._reader.match(measurement, self._records)
         return ContractMatch((), self._records)
 
     def _remedy(

@@ -13,6 +13,7 @@ from contract_court.contracts.gate.blame import adds_no_harm, narrowed
 from contract_court.contracts.gate.diagnosis import retypes_to_try
 from contract_court.contracts.gate.evidence import Evidence, fills, removes
 from contract_court.contracts.gate.successors import drift_query, reports_moving_to
+from contract_court.contracts.matching import ContractMatch, match_contract
 from contract_court.contracts.migration_log import MigrationLog
 from contract_court.contracts.plan.proof import SourceQuery
 from contract_court.contracts.results import Drift
@@ -91,7 +92,12 @@ class EvidenceReader:
         found = (self._drift(record, promise) for record in records for promise in record.promises)
         return tuple(filter(None, found))
 
-    def expects_successor(self, promise: Promise) -> bool:
+    def match(self, measurement: Measurement, records: tuple[StoredContract, ...]) -> ContractMatch:
+        """The change, set against these contracts. Its blame must have been narrowed."""
+        outstanding = [record for record in records if not self.log.carried_out(record.contract)]
+        return match_contract(measurement, records, outstanding, self._expects_successor)
+
+    def _expects_successor(self, promise: Promise) -> bool:
         """Whether it is in the source, or a pending migration adds it."""
         return self.has(promise.table, promise.successor) or self.log.will_add(promise)
 

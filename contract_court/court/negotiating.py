@@ -14,12 +14,7 @@ from contract_court.contracts.format.store import StoredContract
 from contract_court.contracts.gate.blame import harmful
 from contract_court.contracts.gate.unchecked import unchecked
 from contract_court.contracts.gate.waiving import with_waivers
-from contract_court.contracts.matching import (
-    ContractMatch,
-    match_contract,
-    up_to_date_contract,
-    with_former_parties,
-)
+from contract_court.contracts.matching import ContractMatch, up_to_date_contract, with_former_parties
 from contract_court.contracts.plan.stored_rows import only_stored_rows_are_wrong, stored_rows_text
 from contract_court.contracts.results import Case, Judgement, PlanStep, Preview, Settlement, TalksOutcome
 from contract_court.contracts.standing import is_shorter, set_by, with_standing_terms
@@ -256,9 +251,7 @@ class Negotiator:
         return self._save(match.record, ruled, draft.files) or self._rule(given, change, terms, by, reason)
 
     def _match(self, measurement: Measurement) -> ContractMatch:
-        records = store.read_folder(self._settings.contracts).readable()
-        outstanding = [record for record in records if not self._reader.log.carried_out(record.contract)]
-        return match_contract(measurement, records, outstanding, self._reader.expects_successor)
+        return self._reader.match(measurement, store.read_folder(self._settings.contracts).readable())
 
     def _draft(
         self,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from contract_court.contracts.format.clauses import COLUMN_REMOVALS, TABLE_REMOVALS, same
+from contract_court.contracts.format.clauses import removed_by, same
 from contract_court.contracts.format.document import Clause, Contract
 from contract_court.contracts.format.store import StoredContract
 from contract_court.contracts.plan.checklist import Progress, checklist
@@ -79,8 +79,7 @@ class ProgressReader:
 
     def readers(self, contract: Contract) -> Iterator[Model]:
         """The models that read a column or a table which the plan takes away."""
-        going = {(c.table, c.column) for c in contract.effects if c.kind in COLUMN_REMOVALS + TABLE_REMOVALS}
-        going |= {(promise.table, promise.column) for promise in contract.successors}
+        going = removed_by(contract)
         for model in self._simulator.project.models.values():
             if any(self._reading(model, table, column) for table, column in going):
                 yield model

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import count, pairwise
 
 from contract_court.contracts.format.digests import digest_of
-from contract_court.contracts.format.document import Clause, Promise
+from contract_court.contracts.format.document import Clause, Contract, Promise
 from contract_court.migrations.change import CODE_CALL
 from contract_court.negotiation.sql_words import Words, assigned, statements
 from contract_court.negotiation.terms import listed
@@ -102,6 +102,12 @@ def promises(effects: Sequence[Effect], measurement: Measurement) -> tuple[Promi
         type_ = (retyped and retyped.new_type) or types[column.lower()]
         found.append(Promise(table, column, name, type_, expression))
     return tuple(found)
+
+
+def removed_by(contract: Contract) -> list[tuple[str, str | None]]:
+    """The tables and columns that will be gone once the contract is carried out."""
+    removed = [(c.table, c.column) for c in contract.effects if c.kind in COLUMN_REMOVALS + TABLE_REMOVALS]
+    return list(dict.fromkeys([*removed, *((p.table, p.column) for p in contract.successors)]))
 
 
 def is_renamed_by_plan(promise: Promise, clauses: Iterable[Clause]) -> bool:

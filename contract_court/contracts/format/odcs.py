@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from contract_court.contracts.format.clauses import COLUMN_REMOVALS, TABLE_REMOVALS, describe
+from contract_court.contracts.format.clauses import describe, removed_by
 from contract_court.contracts.format.document import Contract
 from contract_court.contracts.format.signatures import awaiting
 from contract_court.contracts.format.yaml_text import to_yaml
@@ -53,7 +53,7 @@ def _table(table: str, contracts: Sequence[Contract]) -> Node:
     }
     columns: dict[str, Node] = {}
     for contract in contracts:
-        going = _going(contract)
+        going = removed_by(contract)
         for clause in contract.effects:
             if clause.table == table and clause.column:
                 column = columns.setdefault(clause.column, {"name": clause.column})
@@ -75,14 +75,8 @@ def _typed(type_: str | None) -> Node:
     return {"logicalType": next(matches, "string")} | ({"physicalType": type_} if type_ else {})
 
 
-def _going(contract: Contract) -> list[tuple[str, str | None]]:
-    """The tables and columns that will be gone once the contract is carried out."""
-    removed = [(c.table, c.column) for c in contract.effects if c.kind in COLUMN_REMOVALS + TABLE_REMOVALS]
-    return list(dict.fromkeys([*removed, *((p.table, p.column) for p in contract.successors)]))
-
-
 def _ends_of_life(contract: Contract) -> Iterator[Node]:
-    for table, column in _going(contract) if contract.ends_on else ():
+    for table, column in removed_by(contract) if contract.ends_on else ():
         element = f"{_element(table)}.{column}" if column else _element(table)
         yield {"property": "endOfLife", "value": str(contract.ends_on), "element": element}
 
