@@ -14,11 +14,15 @@ CODE_CALL = "call migrate_command"
 
 @dataclass(frozen=True)
 class OriginalStatement:
-    """One statement as its author wrote it. `changeset` is Liquibase's `author:id`."""
+    """One statement as its author wrote it. `changeset` is Liquibase's `author:id`.
+
+    `on_postgres` is set where `text` was read from code, and Postgres would not take that spelling.
+    """
 
     text: str
     line: int
     changeset: str = ""
+    on_postgres: str = ""
 
 
 @dataclass(frozen=True)

@@ -126,6 +126,11 @@ class Speller:
         name = value.option("name")
         return f"CONSTRAINT {self.name(name)} {body}" if name else body
 
+    def enum_statement(self, enum: Construct, method: str) -> str:
+        """For an enum's `create` or `drop`."""
+        name = self.name(enum.option("name"))
+        return f"CREATE TYPE {name} AS {self.type(enum)}" if method == "create" else f"DROP TYPE {name}"
+
     def _enum(self, written: Construct) -> str:
         labels = [self.value(text_of(label, "The enum's values")) for label in written.arguments]
         return f"ENUM({', '.join(labels)})" if labels else self.name(written.option("name"))

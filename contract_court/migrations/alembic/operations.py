@@ -40,8 +40,8 @@ def perform(
 
 
 class Operations:
-    def __init__(self, dialect: str, emit: Callable[[str], None]) -> None:
-        self._spell = Speller(dialect)
+    def __init__(self, speller: Speller, emit: Callable[[str], None]) -> None:
+        self._spell = speller
         self._emit = emit
 
     def f(self, name: object) -> object:
@@ -68,7 +68,7 @@ class Operations:
     def drop_column(
         self, table_name: object, column_name: object, schema: object = None, **options: object
     ) -> None:
-        self._alter(table_name, schema, f"DROP COLUMN {_if_exists(options)}{self._spell.name(column_name)}")
+        self._alter(table_name, schema, f"DROP COLUMN {if_exists(options)}{self._spell.name(column_name)}")
 
     def alter_column(
         self,
@@ -121,7 +121,7 @@ class Operations:
         return Construct("table", (table_name,), {"schema": schema})
 
     def drop_table(self, table_name: object, schema: object = None, **options: object) -> None:
-        self._emit(f"DROP TABLE {_if_exists(options)}{self._spell.table(table_name, schema)}")
+        self._emit(f"DROP TABLE {if_exists(options)}{self._spell.table(table_name, schema)}")
 
     def rename_table(self, old_table_name: object, new_table_name: object, schema: object = None) -> None:
         self._alter(old_table_name, schema, f"RENAME TO {self._spell.name(new_table_name)}")
@@ -148,9 +148,7 @@ class Operations:
         if not options.get("unique"):
             self._emit(f"CREATE INDEX {name} ON {table}")
             return
-        where = next((value for option, value in options.items() if option.endswith("_where")), None)
-        condition = f" WHERE {self._spell.sql(where)}" if where else ""
-        self._emit(f"CREATE UNIQUE INDEX {name} ON {table} ({self._spell.keys(columns)}){condition}")
+        self._emit(f"CREATE UNIQUE INDEX {name} ON {table} {self._index_keys(columns, options)}")
 
     def drop_index(self, index_name: object, table_name: object = None, **options: object) -> None:
         self._emit(f"DROP INDEX {self._spell.name(index_name)}")
@@ -199,11 +197,15 @@ class Operations:
     ) -> None:
         self._alter(table_name, options.get("schema"), f"DROP CONSTRAINT {self._spell.name(constraint_name)}")
 
-    def create_table_comment(self, table_name: object, comment: object, **_: object) -> None:
-        self.drop_table_comment(table_name)
+    def create_table_comment(self, table_name: object, comment: object, **options: object) -> None:
+        self.drop_table_comment(table_name, **options)
 
     def drop_table_comment(self, table_name: object, **_: object) -> None:
         self._emit(f"COMMENT ON TABLE {self._spell.name(table_name)} IS NULL")
+
+    def _index_keys(self, columns: object, options: Mapping[str, object]) -> str:
+        where = next((value for option, value in options.items() if option.endswith("_where")), None)
+        return f"({self._spell.keys(columns)})" + (f" WHERE {self._spell.sql(where)}" if where else "")
 
     def _add(self, table: object, schema: object, constraint: Construct) -> None:
         self._alter(table, schema, f"ADD {self._spell.constraint(constraint)}")
@@ -212,5 +214,5 @@ class Operations:
         self._emit(f"ALTER TABLE {self._spell.table(table, schema)} {action}")
 
 
-def _if_exists(options: Mapping[str, object]) -> str:
+def if_exists(options: Mapping[str, object]) -> str:
     return "IF EXISTS " if options.get("if_exists") else ""

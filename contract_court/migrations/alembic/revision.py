@@ -2,13 +2,17 @@
 
 import ast
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from contract_court.errors import MigrationError
+from contract_court.migrations.alembic.elements import Speller
+from contract_court.migrations.alembic.postgres import PostgresOperations, PostgresSpeller
 from contract_court.migrations.alembic.walker import Walker
-from contract_court.migrations.change import Change
+from contract_court.migrations.change import Change, OriginalStatement
 from contract_court.migrations.dialects import Guess, guess_dialect
 from contract_court.migrations.revisions import parse_python, revision_in
+from contract_court.migrations.sections import split
 
 _DIALECT_MODULES = {"postgresql": "postgres", "mysql": "mysql", "mssql": "tsql"}
 _HEADER_LINE = re.compile(r"^(Revision ID|Revises|Create Date):.*", re.MULTILINE)
@@ -18,12 +22,11 @@ def read_revision(source: str, path: Path, dialect: str | None, default_dialect:
     module = parse_python(source)
     try:
         guess = Guess(dialect) if dialect else _guess(module, default_dialect)
-        walker = Walker(module, guess.dialect)
-        up = walker.statements("upgrade")
+        up = _statements(module, "upgrade", guess.dialect)
     except RecursionError:
         raise MigrationError("The Python nests too deeply to be read", remedy="Simplify it.") from None
     try:
-        down, fault = walker.statements("downgrade"), ""
+        down, fault = _statements(module, "downgrade", guess.dialect), ""
     except MigrationError as error:
         down, fault = (), f"{path}:{error.line or 1}: {error}"
     except RecursionError:
@@ -43,6 +46,21 @@ def read_revision(source: str, path: Path, dialect: str | None, default_dialect:
     )
 
 
+def _statements(module: ast.Module, function: str, dialect: str) -> tuple[OriginalStatement, ...]:
+    portable = exact = Walker(module, Speller(dialect)).scripts(function)
+    if dialect == "postgres":
+        exact = Walker(module, PostgresSpeller(dialect), PostgresOperations).scripts(function)
+    found: list[OriginalStatement] = []
+    for (sql, line), (on_postgres, _) in zip(portable, exact, strict=True):
+        sections = split(sql, dialect, line)
+        # A marker means nothing inside a Python string: all of the string runs.
+        for statement in sorted(sections.up + sections.down, key=lambda statement: statement.line):
+            found.append(
+                replace(statement, changeset="", on_postgres="" if on_postgres == sql else on_postgres)
+            )
+    return tuple(found)
+
+
 def _guess(module: ast.Module, default: str) -> Guess:
     """By the SQLAlchemy dialect that the file uses, or else by the SQL in its strings."""
     words = set()
@@ -55,5 +73,5 @@ def _guess(module: ast.Module, default: str) -> Guess:
     if len(used) == 1 and _DIALECT_MODULES[used[0]] != default:
         dialect = _DIALECT_MODULES[used[0]]
         return Guess(dialect, f"Read as {dialect} because it uses {used[0]}. --dialect overrides this.")
-    statements = Walker(module, default).statements("upgrade")
+    statements = _statements(module, "upgrade", default)
     return guess_dialect(";\n".join(statement.text for statement in statements), default)

@@ -26,8 +26,9 @@ class Construct:
     options: Mapping[str, object] = field(default_factory=dict)
 
     def option(self, name: str, position: int | None = None) -> object:
-        given = position is not None and position < len(self.arguments)
-        return self.arguments[position] if given and position is not None else self.options.get(name)
+        if position is not None and position < len(self.arguments):
+            return self.arguments[position]
+        return self.options.get(name)
 
 
 @dataclass(frozen=True)

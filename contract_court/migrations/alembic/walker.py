@@ -7,7 +7,6 @@ file's own functions, and calls to `op`. No code of the file is ever compiled, i
 import ast
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from contract_court import limits
 from contract_court.errors import MigrationError
@@ -22,8 +21,6 @@ from contract_court.migrations.alembic.values import (
     text_of,
     uncertain,
 )
-from contract_court.migrations.change import OriginalStatement
-from contract_court.migrations.sections import split
 
 Scope = ChainMap[str, object]
 
@@ -37,19 +34,21 @@ _WITHOUT_EFFECT = ("builtins.print", "logging.", "context.autocommit_block")
 
 
 class Walker:
-    def __init__(self, module: ast.Module, dialect: str) -> None:
-        self._dialect = dialect
-        self._spell = Speller(dialect)
-        self._operations = Operations(dialect, self._emit)
-        self._statements: list[OriginalStatement] = []
+    def __init__(
+        self, module: ast.Module, speller: Speller, operations: type[Operations] = Operations
+    ) -> None:
+        self._spell = speller
+        self._operations = operations(speller, self._emit)
+        self._scripts: list[tuple[str, int]] = []
         self._line = 1
         self._steps = self._characters = self._depth = 0
         self._globals: Scope = ChainMap({"print": Imported("builtins.print")})
         for statement in module.body:
             self._define(statement)
 
-    def statements(self, function: str) -> tuple[OriginalStatement, ...]:
-        self._statements, self._line = [], 1
+    def scripts(self, function: str) -> list[tuple[str, int]]:
+        """The SQL that the function would send, piece by piece, with the line of each call."""
+        self._scripts, self._line = [], 1
         definition = self._globals.get(function)
         if not isinstance(definition, ast.FunctionDef):
             raise MigrationError(f"The file has no plain {function}() function", remedy="Define one.")
@@ -57,7 +56,7 @@ class Walker:
             self._enter(definition, [], {})
         except MigrationError as error:
             raise MigrationError(error.cause, line=error.line or self._line, remedy=error.remedy) from error
-        return tuple(self._statements)
+        return self._scripts
 
     def _define(self, statement: ast.stmt) -> None:
         """Code outside the functions matters only through the names that it sets or could alter."""
@@ -186,7 +185,7 @@ class Walker:
             case ast.FunctionDef() as definition, "":
                 self._enter(definition, arguments, options)
             case Construct(name=name) as enum, "create" | "drop" if name in ENUMS:
-                self._enum_type(enum, method)
+                self._emit(self._spell.enum_statement(enum, method))
             case Construct(name="text") as clause, "bindparams" if not arguments:
                 return self._spell.bound(clause, options)
             case Construct() as type_, "with_variant":
@@ -230,18 +229,9 @@ class Walker:
         finally:
             self._depth -= 1
 
-    def _enum_type(self, enum: Construct, method: str) -> None:
-        name = self._spell.name(enum.option("name"))
-        self._emit(
-            f"CREATE TYPE {name} AS {self._spell.type(enum)}" if method == "create" else f"DROP TYPE {name}"
-        )
-
     def _emit(self, sql: str) -> None:
         self._spend(characters=len(sql))
-        sections = split(sql, self._dialect, self._line)
-        # A marker means nothing inside a Python string: all of the string runs.
-        in_order = sorted(sections.up + sections.down, key=lambda statement: statement.line)
-        self._statements += (replace(statement, changeset="") for statement in in_order)
+        self._scripts.append((sql, self._line))
 
     def _spend(self, steps: int = 1, characters: int = 0) -> None:
         self._steps += steps
