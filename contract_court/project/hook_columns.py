@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from contract_court.migrations.words import words
 from contract_court.project.graph import Requirement
-from contract_court.project.names import NAME, arguments_at, name_parts, words
+from contract_court.project.names import NAME, arguments_at, name_parts
 from contract_court.project.nodes import Constraint
 from contract_court.project.references import References
 from contract_court.project.requirements import duplicates, of_constraint

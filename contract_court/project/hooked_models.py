@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from contract_court.migrations.words import words
 from contract_court.project.build_order import unique
 from contract_court.project.graph import PROJECT_HOOK, Model, Requirement
 from contract_court.project.hooks import Hooks, read_hooks
 from contract_court.project.macros import Macros
 from contract_court.project.manifest import Manifest
-from contract_court.project.names import words
 from contract_court.project.nodes import Node
 from contract_court.project.readers import named_columns, reader_relation
 from contract_court.project.references import References

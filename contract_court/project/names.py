@@ -11,7 +11,6 @@ NAME = rf"{PART}(?:\s*\.\s*{PART})*+"
 
 _PART = re.compile(PART)
 _NAME = re.compile(NAME)
-_QUOTED_NAME = re.compile(r'"([^"\n]+)"|`([^`\n]+)`|\[([^\]\n]+)\]')
 
 
 def name_parts(name: str) -> tuple[str, ...]:
@@ -23,13 +22,6 @@ def name_parts(name: str) -> tuple[str, ...]:
 
 def relation_named(parts: tuple[str, ...]) -> Relation:
     return Relation(*("", "", *parts)[-3:])
-
-
-def words(sql: str) -> frozenset[str]:
-    """Every word and quoted name in the text, in lower case."""
-    lower = sql.lower()
-    quoted = (name for groups in _QUOTED_NAME.findall(lower) for name in groups if name)
-    return frozenset((*re.findall(r"[\w$]+", lower), *quoted))
 
 
 def arguments_at(sql: str, start: int, dialect: str) -> tuple[list[str], int]:

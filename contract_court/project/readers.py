@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from contract_court.migrations.words import words
 from contract_court.project.consumers import Consumer
 from contract_court.project.graph import EVERY_COLUMN, EXPOSURE, FUNCTION, Model
 from contract_court.project.manifest import Manifest
-from contract_court.project.names import words
 from contract_court.project.nodes import Node
 from contract_court.project.references import References
 from contract_court.project.reports import Reports

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from contract_court.migrations.words import words
 from contract_court.project.graph import EVERY_COLUMN, Requirement
 from contract_court.project.macros import Macros
-from contract_court.project.names import name_parts, words
+from contract_court.project.names import name_parts
 from contract_court.project.nodes import Constraint, Node
 from contract_court.project.references import References
 from contract_court.sql.dialects import traits

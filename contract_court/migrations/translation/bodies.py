@@ -10,6 +10,7 @@ from typing import NamedTuple
 from contract_court.errors import MigrationError
 from contract_court.migrations.change import OriginalStatement
 from contract_court.migrations.translation.cursor import Cursor
+from contract_court.migrations.words import words
 from contract_court.sql.dialects import traits
 
 DDL = "DDL"
@@ -44,7 +45,9 @@ _CHANGES_NO_ROWS = (
     r"(CREATE|ALTER|DROP) (UNIQUE )?(INDEX|SEQUENCE|ROLE|USER|PUBLICATION|STATISTICS|DEFAULT PRIVILEGES)"
     r"|CREATE (TYPE|DOMAIN|SCHEMA|EXTENSION|TEMP|TEMPORARY)|GRANT|COMMENT ON|ANALYZE|REINDEX|NOTIFY"
     r"|ALTER TYPE (\S+ \. )?\S+ ADD VALUE|SELECT SETVAL"
-    r"|ALTER TABLE (ONLY )?(\S+ \. )?(% )?\S+ ((ADD|DROP|RENAME|VALIDATE) CONSTRAINT|OWNER TO)(?!.* ,)"
+)
+_ALTERS_NO_ROWS = (
+    r"(ALTER TABLE (ONLY )?(\S+ \. )?(% )?\S+ )?((ADD|DROP|RENAME|VALIDATE) CONSTRAINT|OWNER TO)"
 )
 
 
@@ -87,9 +90,8 @@ def read_body(sql: str, dialect: str) -> Body:
 
 
 def words_of(sql: str) -> set[str]:
-    """Every word in lower case, in strings and comments too, with each quoted name whole, and `*`."""
-    text = re.sub(r"\(\s*\*\s*\)", "", sql.lower())
-    return {*re.findall(r"[\w$]+|\*", text), *re.findall(r'(?=["`\[]([^"`\]\n]{1,128})["`\]])', text)}
+    """Its words, with `*` among them if it has a star other than that of `count(*)`."""
+    return {*words(sql), *re.findall(r"\*", re.sub(r"\(\s*\*\s*\)", "", sql))}
 
 
 def _read(sql: str, dialect: str, body: Body) -> None:
@@ -150,8 +152,14 @@ def _update(cursor: Cursor, body: Body) -> Write:
     return Write(table, "UPDATE", frozenset(assignment.name().lower() for assignment in assignments))
 
 
+def _changes_no_rows(cursor: Cursor) -> bool:
+    if not cursor.at("ALTER TABLE"):
+        return cursor.matches(_CHANGES_NO_ROWS)
+    return all(action.matches(_ALTERS_NO_ROWS) for action in cursor.restarted().until(";").items())
+
+
 def _read_statement(cursor: Cursor, body: Body) -> None:
-    if cursor.matches(_CHANGES_NO_ROWS):
+    if _changes_no_rows(cursor):
         return
     if verb := cursor.accept(*_LISTS_TABLES):
         event = "TRUNCATE" if verb.startswith("TRUNCATE") else DDL
@@ -185,7 +193,8 @@ def _read_dynamic(cursor: Cursor, body: Body) -> None:
         _read(sql, cursor.dialect, body)
     else:
         opening = Cursor.over(OriginalStatement(sql.replace("'", "").replace('"', ""), 1), cursor.dialect)
-        body.unbounded |= ";" in sql.rstrip("; \n") or not opening.matches(_CHANGES_NO_ROWS)
+        awaits_an_action = opening.at("ALTER TABLE") and opening.ahead[-1].key == ","
+        body.unbounded |= ";" in sql.rstrip("; \n") or bool(awaits_an_action) or not _changes_no_rows(opening)
 
 
 def _read_trigger_row(cursor: Cursor, previous: str, body: Body) -> None:

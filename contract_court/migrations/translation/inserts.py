@@ -108,7 +108,13 @@ def _upsert(
     state: TranslationState,
 ) -> str:
     conflict = tree.args.get("conflict") or exp.OnConflict()
-    stated = tuple(table.column(key.this.name) for key in conflict.args.get("conflict_keys") or ())
+    written = [key.this for key in conflict.args.get("conflict_keys") or ()]
+    if conflict.args.get("index_predicate") or not all(isinstance(key, exp.Column) for key in written):
+        raise UntranslatableError("Its conflicts are those of an index on an expression or on some rows")
+    replaces_rows = state.family == "mysql" and str(tree.args.get("alternative")).upper() == "REPLACE"
+    if replaces_rows and any(column not in targets and not column.generated for column in table.columns):
+        raise UntranslatableError("REPLACE gives the columns that it leaves out their defaults again")
+    stated = tuple(table.column(key.name) for key in written)
     keys = [
         key for key in ([stated] if stated else constraints.unique_keys(state, table)) if {*key} <= {*targets}
     ]

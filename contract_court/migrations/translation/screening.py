@@ -31,8 +31,7 @@ def require_translatable(
     sql: str, tree: exp.Expr, state: TranslationState, table: TrackedTable | None = None
 ) -> None:
     """Raises UntranslatableError for SQL that is valid in its dialect and that DuckDB can't run."""
-    stored = words_of(sql) & state.objects.own_functions
-    for name in sorted(stored and stored & read_body(sql, state.dialect).calls):
+    for name in stored_calls(sql, state):
         raise UntranslatableError(f"It calls the stored function {name}()")
     if any(node is not tree and not isinstance(node.parent, exp.When) for node in tree.find_all(exp.DML)):
         raise UntranslatableError("It writes from inside another statement")
@@ -46,6 +45,11 @@ def require_translatable(
     if any(not isinstance(node, exp.Cast | exp.Connector) for node in tree.find_all(exp.Func)):
         for name in sorted(_missing_functions(tree, state, table)):
             raise UntranslatableError(f"It calls {name}(), which DuckDB lacks")
+
+
+def stored_calls(sql: str, state: TranslationState) -> list[str]:
+    named = words_of(sql) & state.objects.own_functions
+    return sorted(named & read_body(sql, state.dialect).calls) if named else []
 
 
 def value(sql: str, state: TranslationState, table: TrackedTable | None = None) -> exp.Expr:

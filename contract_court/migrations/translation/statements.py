@@ -9,7 +9,6 @@ from sqlglot import exp
 
 from contract_court.errors import MigrationError, UntranslatableError
 from contract_court.migrations.change import OriginalStatement
-from contract_court.migrations.tokens import tokenize
 from contract_court.migrations.translation import (
     access,
     alter,
@@ -46,7 +45,9 @@ def translate_statement(original: OriginalStatement, state: TranslationState) ->
     # A run of INSERTs is checked once, at its end.
     if not cursor.at("INSERT"):
         state.check_constraints()
-    if cursor.done or passed_over.is_passed_over(cursor, state):
+    # A SELECT of setval() or of a lock is passed over, but not with a stored function's call inside it.
+    may_call = cursor.at("SELECT") and screening.stored_calls(original.text, state)
+    if cursor.done or (not may_call and passed_over.is_passed_over(cursor, state)):
         return
     doubts = left_out.gaps_read_by(original.text, state)
     try:
@@ -93,9 +94,7 @@ def _run_block(cursor: Cursor, state: TranslationState) -> None:
 def unqualified_names(originals: Sequence[OriginalStatement], dialect: str) -> Iterator[str]:
     """The words that stand where a table would, without a schema."""
     for original in originals:
-        tokens = [
-            token for token in tokenize(original.text, dialect, original.line) if token.kind != "comment"
-        ]
+        tokens = Cursor.over(original, dialect).ahead
         for index, token in enumerate(tokens[1:], 1):
             qualified = index + 1 < len(tokens) and tokens[index + 1].text == "."
             if tokens[index - 1].key in _BEFORE_A_TABLE and token.content and not qualified:

@@ -32,6 +32,13 @@ def reach(sql, dialect="postgres", **options):
         ("DO $$ BEGIN IF true THEN EXECUTE 'TRUNCATE customers'; END IF; END $$", "customers"),
         ("DO $$ BEGIN IF true THEN ALTER TABLE payments RENAME cents TO c; END IF; END $$;"
          "ALTER TABLE payments ALTER c SET NOT NULL", "payments"),
+        ("DO $$ BEGIN IF true THEN ALTER TABLE payments ADD CONSTRAINT c CHECK (cents > 0 AND id > 0), "
+         "DROP status; END IF; END $$", "payments"),
+        ("CREATE FUNCTION g() RETURNS int AS 'DELETE FROM payments; SELECT 1' LANGUAGE sql;"
+         "SELECT setval('numbers', g())", "payments"),
+        ("INSERT INTO customers VALUES (10, 'a') ON CONFLICT (id) WHERE region = 'a' DO NOTHING",
+         "customers"),
+        ("INSERT INTO customers VALUES (10, 'a') ON CONFLICT (lower(region)) DO NOTHING", "customers"),
         ("WITH gone AS (DELETE FROM payments RETURNING *) SELECT * FROM gone", "payments"),
         ("CREATE FUNCTION g() RETURNS void AS 'DELETE FROM payments' LANGUAGE sql; SELECT g()", "payments"),
         ("CREATE PROCEDURE p() AS $$ UPDATE raw.payments SET cents = 0 $$; CALL p()", "payments.cents"),
@@ -89,6 +96,8 @@ def test_the_reach_of_what_is_not_run(sql, expected):
         "SET TIME ZONE 'UTC';"
         "CREATE TABLE n (id uuid DEFAULT extensions.uuid_generate_v4(), a text DEFAULT f())",
         "REVOKE UPDATE ON payments FROM app",
+        "DO $$ BEGIN EXECUTE 'ALTER TABLE payments ADD CONSTRAINT c UNIQUE (id, cents)'; END $$",
+        "CREATE FUNCTION g() RETURNS int AS 'SELECT 1' LANGUAGE sql; SELECT setval('numbers', g())",
         FUNCTION.format("NEW.id := 0") + ON_UPDATE.replace("UPDATE", "INSERT") + UPDATE,
         FUNCTION.format("NEW.id := 0") + ON_UPDATE.replace("UPDATE", "UPDATE OF id") + UPDATE,
         FUNCTION.format("NEW.id := 0") + ON_UPDATE + "ALTER TABLE customers DISABLE TRIGGER t;" + UPDATE,
@@ -109,6 +118,8 @@ def test_a_backfill_that_is_not_run_does_not_fail_the_constraints_after_it():
     [
         "DO $$ BEGIN IF true THEN EXECUTE 'DROP TABLE ' || name; END IF; END $$",
         "DO $$ BEGIN PERFORM purge(); END $$",
+        "DO $$ BEGIN EXECUTE 'ALTER TABLE t DROP CONSTRAINT c, ' || action; END $$",
+        "DO $$ BEGIN EXECUTE 'ALTER TABLE t ADD CONSTRAINT c CHECK (a > 0 AND b > 0), DROP ' || n; END $$",
         "UPDATE payments SET cents = their_function(cents)",
     ],
 )
@@ -233,3 +244,11 @@ def test_an_updated_key_may_cascade_where_the_source_shows_no_foreign_keys(sql, 
 def test_a_retype_that_the_sandbox_holds_as_text_is_not_taken_for_none(type_, engine, expected):
     sql = f"ALTER TABLE blank ALTER value TYPE {type_} USING value::{type_}"
     assert reach(sql, source="create table raw.blank (value text)", engine_dialect=engine) == expected
+
+
+@pytest.mark.parametrize("name", ["size [cm]", 'size 5" disk'])
+def test_what_is_computed_from_an_unknown_column_is_unknown_whatever_its_name(name):
+    spelt = '"' + name.replace('"', '""') + '"'
+    sql = f"""UPDATE customers SET {spelt} = to_tsvector(region);
+              UPDATE payments SET status = {spelt} FROM customers"""
+    assert "payments.status" in reach(sql, source=f"alter table raw.customers add {spelt} text")

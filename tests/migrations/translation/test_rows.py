@@ -83,6 +83,11 @@ def test_upsert(dialect, sql, first):
     assert result.rows(table="raw.customers") == [(10, first), (11, "south"), (12, "west")]
 
 
+def test_mysqls_replace_does_not_keep_the_columns_that_it_leaves_out():
+    script = migrate("REPLACE INTO customers (id) VALUES (10)", "mysql", constraints=keyed).script
+    assert [table.name for part in script.untranslated for table in part.tables] == ["customers"]
+
+
 def test_an_upsert_without_a_known_key_is_not_guessed():
     script = migrate("INSERT IGNORE INTO customers VALUES (10, 'east')", "mysql").script
     assert (script.statements, len(script.untranslated)) == ((), 1)
