@@ -124,7 +124,9 @@ class Rebase:
         return _MOMENT.sub(current_spelling, sql)
 
     def _reads_clock(self, node_id: str, seen: set[str]) -> bool:
-        node = self._deployed.nodes[node_id]
+        node = self._deployed.nodes.get(node_id)
+        if node is None:  # A SQL file or an exposure, which dbt doesn't compile.
+            return False
         seen.add(node_id)
         inlined = [parent.id for parent in self._deployed.parents_of(node) if parent.is_ephemeral]
         return self._macros.reads_clock(node) or any(

@@ -126,11 +126,16 @@ def test_a_file_that_may_read_another_targets_build_of_a_model_is_a_blind_spot(t
     assert statuses(measured)["dashboards/tile.sql"] == ("unmeasured", "unmeasured")
 
 
-def test_the_state_folder_gives_the_deployed_version_of_an_edited_file(tmp_path):
-    root = with_file(tmp_path / "shop", "select note from raw.sales")
+@pytest.mark.parametrize("ending", ["", " where current_date > '2020-01-01'"])
+def test_the_state_folder_gives_the_deployed_version_of_an_edited_file(tmp_path, ending):
+    root = with_file(tmp_path / "shop", f"select note from raw.sales{ending}")
+    manifest = root / "target" / "manifest.json"
+    content = json.loads(manifest.read_text())
+    content["metadata"]["generated_at"] = "2100-01-01T00:00:00Z"
+    manifest.write_text(json.dumps(content))
     state = shutil.copytree(root / "target", tmp_path / "deployed")
     shutil.copytree(root / "dashboards", state / "dashboards")
-    (root / "dashboards" / "tile.sql").write_text("select remark as note from raw.sales")
+    (root / "dashboards" / "tile.sql").write_text(f"select remark as note from raw.sales{ending}")
     assert verdict(root, "alter table raw.sales rename column note to remark", state=state) == "safe"
 
 
