@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import re
 import typing
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_MAY_HOLD_A_PASSWORD = re.compile(r"://|:.*@|password", re.IGNORECASE)
 _EXPECTED = {
     "dataclass_type": "a mapping of keys to values",
     "dict_type": "a mapping of keys to values",
@@ -101,7 +103,7 @@ def _explain(type_: Any, details: "ErrorDetails") -> tuple[str, str]:
     expected = expected or details["msg"].removeprefix("Input should be ")
     if kind.endswith("_pattern_mismatch"):
         expected = f"of the form {details['ctx']['pattern']}"
-    is_shown = isinstance(value, str | int | float) and "://" not in str(value)
+    is_shown = isinstance(value, str | int | float) and not _MAY_HOLD_A_PASSWORD.search(str(value))
     shown = f", not {str(value)[:60]!r}" if is_shown else ""
     return f"{place} must be {expected}{shown}", "Correct the value."
 

@@ -1,5 +1,6 @@
 """Values as people type them, in the spelling that the validator expects. Nothing ambiguous is guessed."""
 
+import re
 import typing
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,6 +9,7 @@ from typing import Any, Literal
 
 from contract_court.files.validation import field_types
 
+_LISTS_OF_USERS = ("members", "arbiters")
 _DATE_FORMS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y"),
     *("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
@@ -22,7 +24,9 @@ def respelt(type_: Any, data: Any) -> Any:
         return [respelt(arguments[0], item) for item in items if item is not None]
     if isinstance(data, Mapping):
         return {
-            key: respelt(arguments[1] if origin is Mapping else field_types(type_).get(key), value)
+            key: value
+            if _is_mistyped_list(key, value)
+            else respelt(arguments[1] if origin is Mapping else field_types(type_).get(key), value)
             for key, value in data.items()
             if value is not None
         }
@@ -31,6 +35,11 @@ def respelt(type_: Any, data: Any) -> Any:
     if type_ is date and isinstance(data, str):
         return _date(data)
     return data
+
+
+def _is_mistyped_list(key: object, value: object) -> bool:
+    """`ana, bo` and `-ana -bo` would pass for one user whom nobody is, so they stay text and are refused."""
+    return key in _LISTS_OF_USERS and isinstance(value, str) and bool(re.search(r"^-|[,;]", value))
 
 
 def _date(text: str) -> date | str:

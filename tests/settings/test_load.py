@@ -75,6 +75,8 @@ def test_flags_beat_variables_which_beat_the_file(project, monkeypatch):
         ("cache: no\nowner:\n  max_notice_days: -1", r"court.yml:\d: .*max_notice_days"),
         ("owner: {deadline: 01/02/2026}", "YYYY-MM-DD, not '01/02/2026'"),
         ("engine: flink", "'duckdb' or 'spark'"),
+        ("arbiters: ana, bo", r"court.yml:1: arbiters must be a list, such as \[a, b\]"),
+        ("teams:\n  a:\n    members:\n      -ana\n      -bo", "court.yml:3: teams.a.members must be a list"),
         ("- a", "must be a mapping"),
         ("project_dir: ..", "pass --project-dir"),
     ],
@@ -104,9 +106,22 @@ def test_a_bad_flag_variable_or_folder_is_named(project, monkeypatch):
         load_settings()
 
 
-def test_a_password_in_the_wrong_place_is_not_repeated(tmp_path):
+def test_one_user_needs_no_list_and_a_name_in_a_list_may_hold_a_comma(tmp_path):
+    settings = parse_settings("arbiters: ana\nteams: {a: {members: ['Lee, Bo']}}", "f", tmp_path)
+    assert (settings.arbiters, settings.teams["a"].members) == (("ana",), ("Lee, Bo",))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "engine: postgresql://me:secret@host/db",
+        "application: me:secret@host/db",
+        "application: host=db password=secret",
+    ],
+)
+def test_a_password_in_the_wrong_place_is_not_repeated(tmp_path, text):
     with pytest.raises(CourtError) as raised:
-        parse_settings("engine: postgresql://me:secret@host/db", "court.yml", tmp_path)
+        parse_settings(text, "court.yml", tmp_path)
     assert "secret" not in str(raised.value)
 
 
