@@ -37,7 +37,7 @@ _USUAL_FOLDERS = (
 _FOLDER_NAMES = frozenset({"migrations", "migration", "versions", "changelog"})
 _INSTALLED = frozenset({"node_modules", "__pycache__", "site-packages", "dbt_packages"})
 _SEARCH_DEPTH = 7
-_NAMED_BY_FOLDER = frozenset({"migration.sql", "up.sql"})
+NAMED_BY_FOLDER = ("migration.sql", "up.sql")
 _NAME_LENGTH = 120
 _HEAD_BYTES = 4096
 
@@ -179,7 +179,7 @@ def down_file(path: Path) -> Path | None:
             undo = _FLYWAY_UNDO.fullmatch(other.name)
             if undo and version_key(undo[1]) == version_key(version_of(path)):
                 return other
-    name = "down.sql" if path.name.lower() in _NAMED_BY_FOLDER else f"{_stem(path)}.down.sql"
+    name = "down.sql" if path.name.lower() in NAMED_BY_FOLDER else f"{_stem(path)}.down.sql"
     return path.with_name(name) if path.with_name(name).is_file() else None
 
 
@@ -226,7 +226,7 @@ def _class_folders(folder: Path) -> list[Path]:
 
 
 def _stem(path: Path) -> str:
-    if f"{path.stem}.sql".lower() in _NAMED_BY_FOLDER:
+    if f"{path.stem}.sql".lower() in NAMED_BY_FOLDER:
         folder = path.absolute().parent.name
         # A lone migration.sql in an ordinary folder is not Prisma's, and keeps its own name.
         if folder[:1].isdigit() or path.absolute().parent.parent.name in _FOLDER_NAMES:
@@ -244,7 +244,7 @@ def _place_among_namesakes(path: Path) -> str:
     others = [folder / f"{stem}.sql" for folder in (path.parent, root) if folder]
     if path.suffix in (".js", ".json", ".yaml", ".yml"):
         others += [path.with_suffix(suffix) for suffix in (".ts", ".xml", ".yaml")]
-    if root and path.parent != root and path.name.lower() not in _NAMED_BY_FOLDER:
+    if root and path.parent != root and path.name.lower() not in NAMED_BY_FOLDER:
         others += root.rglob(glob.escape(path.name))
     if any(other != path and other.is_file() for other in others):
         return path.relative_to(root or path.parent).as_posix()

@@ -47,13 +47,18 @@ def missing_includes(changelog: Path) -> list[str]:
     return [each.named for each in includes_of(changelog) if each.place is None]
 
 
+def attributes_in(line: str) -> dict[str, str]:
+    """The `key:value` pairs of a directive in formatted SQL, with their keys in lower case."""
+    return {key.lower(): value.strip('"') for key, value in _ATTRIBUTE.findall(line)}
+
+
 def _listed(path: Path) -> Iterator[Mapping[str, object]]:
     suffix = path.suffix.lower()
     if suffix == ".sql":
         with path.open("rb") as file:
             is_formatted = b"liquibase formatted" in file.read(256).replace(b"\0", b"").lower()
         for line in _IN_SQL.findall(read_text(path, limits.MIGRATION_BYTES)) if is_formatted else ():
-            yield {key: value.strip('"') for key, value in _ATTRIBUTE.findall(line)}
+            yield attributes_in(line)
     if suffix not in CHANGELOG_SUFFIXES:
         return
     text = read_text(path, limits.MIGRATION_BYTES)

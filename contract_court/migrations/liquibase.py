@@ -14,11 +14,10 @@ from contract_court.blind_spots import BlindSpot, BlindSpotKind
 from contract_court.errors import CourtError
 from contract_court.files.text import read_text
 from contract_court.migrations.change import Change, Script, Untranslated
-from contract_court.migrations.includes import CHANGELOG_SUFFIXES
+from contract_court.migrations.includes import CHANGELOG_SUFFIXES, attributes_in
 from contract_court.sql.relations import Relation
 
 _HEADER = re.compile(r'(?im)^[ \t]*--[ \t]*changeset\s+("[^"\n]+"|[^:\s]+):\s?("[^"\n]+"|\S+)(.*)')
-_ATTRIBUTE = re.compile(r'(\w+):\s?("[^"]*"|\S+)')
 _FILE_PATH = re.compile(r'(?i)liquibase formatted.*\blogicalFilePath:\s?"?([^\s"]+)')
 _IGNORED_LINES = re.compile(
     r"(?im)^[ \t]*--[ \t]*ignoreLines:(?:start\b(?s:.*?)(?:--[ \t]*ignoreLines:end\b|\Z)|(\d{1,6}))"
@@ -95,7 +94,7 @@ def without_ignored(text: str) -> str:
     for found in _IGNORED_LINES.finditer(text):
         blank(found.start(), found.end(), int(found[1] or 0))
     for header, end in _sections(text):
-        if _attributes(header[3]).get("ignore", "").lower() == "true":
+        if attributes_in(header[3]).get("ignore", "").lower() == "true":
             blank(header.start(), end - 1)
     return "\n".join(lines)
 
@@ -165,17 +164,13 @@ def _in_sql(text: str) -> Iterator[Changeset]:
     inherited = {"logicalfilepath": logical[1]} if logical else {}
     for header, end in _sections(text):
         name = f"{header[1]}:{header[2]}".replace('"', "")
-        yield Changeset(name, inherited | _attributes(header[3]), text[header.end() : end])
+        yield Changeset(name, inherited | attributes_in(header[3]), text[header.end() : end])
 
 
 def _sections(text: str) -> Iterator[tuple[re.Match[str], int]]:
     """Each changeset's first line, and the offset at which the changeset ends."""
     headers = list(_HEADER.finditer(text))
     return zip(headers, [*(header.start() for header in headers[1:]), len(text)], strict=False)
-
-
-def _attributes(line: str) -> dict[str, str]:
-    return {key.lower(): value.strip('"') for key, value in _ATTRIBUTE.findall(line)}
 
 
 def _in_xml(text: str) -> Iterator[Changeset]:

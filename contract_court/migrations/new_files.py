@@ -7,11 +7,10 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from textwrap import indent, wrap
 
-from contract_court.migrations.folder import version_key
+from contract_court.migrations.folder import NAMED_BY_FOLDER, version_key
 from contract_court.migrations.revisions import Revision
 
 _NUMBERED = re.compile(r"(?P<mark>[A-Za-z]?)(?P<number>\d+(?:[._-]\d+)*)(?P<gap>_+|-|(?=\.)|$)")
-_NAMED_BY_FOLDER = ("migration.sql", "up.sql")
 _CLOCKS = {14: "%Y%m%d%H%M%S", 12: "%Y%m%d%H%M"}
 _WIDTH = 100
 
@@ -24,7 +23,7 @@ def later_path(paths: Sequence[Path], title: str) -> Path:
     >>> later_path([Path("20260131235959_a/migration.sql")], "retire").as_posix()
     '20260201000000_retire/migration.sql'
     """
-    named = [(path.parent if path.name.lower() in _NAMED_BY_FOLDER else path, path) for path in paths]
+    named = [(path.parent if path.name.lower() in NAMED_BY_FOLDER else path, path) for path in paths]
     numbered = [(found, place, path) for place, path in named if (found := _NUMBERED.match(place.name))]
     if not numbered:
         return paths[-1].with_name(f"{title}.sql")

@@ -57,7 +57,7 @@ def read_change(
                 "This file undoes a migration; it is not a change",
                 remedy="Pass the migration's up file. `replay` runs the down file from there.",
             )
-        path = next((path / name for name in ("migration.sql", "up.sql") if (path / name).is_file()), path)
+        path = next((path / name for name in folder.NAMED_BY_FOLDER if (path / name).is_file()), path)
         text = read_text(path, limits.MIGRATION_BYTES)
         if not text.strip():
             raise MigrationError(

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -45,6 +45,7 @@ class Invocation:
     row_limit_flag: str = ""
     variables: str = "{}"
     unbuilt: frozenset[str] = frozenset()
+    arguments: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,7 @@ def read_invocation(manifest: Path) -> Invocation:
                 for result in items(results, "results", dict)
                 if result.get("status") in ("skipped", "error")
             ),
+            arguments=args,
         )
     except (CourtError, ShapeError):
         return Invocation()

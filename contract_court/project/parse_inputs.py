@@ -1,12 +1,9 @@
 """Whether the `vars` and environment variables of a parse are still those at hand."""
 
-import json
 import pprint
 from collections.abc import Iterator
 from itertools import combinations
 
-from contract_court.files.text import read_text
-from contract_court.limits import MANIFEST_BYTES
 from contract_court.project.checkout import Checkout, digest
 from contract_court.project.layout import PROJECT_FILE, is_before_1_12
 from contract_court.project.manifest import Manifest
@@ -44,7 +41,7 @@ def vars_file_change(record: ParseRecord, manifest: Manifest, checkout: Checkout
     modified = checkout.modified(VARS_FILE)
     if modified is not None and _is_older_than_the_parse(modified, record, manifest, checkout):
         return ""
-    arguments = _arguments(manifest)
+    arguments = manifest.invocation.arguments if manifest.invocation.id else {}
     given = arguments.get("vars") or {}
     targets = profile_targets(checkout.layout, arguments)
     from_file = _vars_in_file(checkout) if modified is not None else None
@@ -66,13 +63,6 @@ def _is_older_than_the_parse(
     own = ((path, file) for (package, path), file in record.files.items() if package == manifest.project)
     is_same_folder = any(checkout.modified(path) == file.modified for path, file in own)
     return is_same_folder and manifest.started is not None and modified < manifest.started.timestamp()
-
-
-def _arguments(manifest: Manifest) -> dict[str, object]:
-    """Those of the dbt command that wrote the manifest; none if they aren't known."""
-    if not manifest.invocation.id:
-        return {}
-    return dict(json.loads(read_text(manifest.path.with_name("run_results.json"), MANIFEST_BYTES))["args"])
 
 
 def _vars_in_file(checkout: Checkout) -> object:
