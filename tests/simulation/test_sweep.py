@@ -3,7 +3,7 @@ import pytest
 from contract_court.errors import CourtError
 from contract_court.simulation.results import Status
 from contract_court.simulation.sweep.trials import sweep, trial_change
-from tests.support.projects import run_sql, simulator_for
+from tests.support.projects import compile_models, run_sql, simulator_for
 
 
 def by_key(found):
@@ -68,4 +68,13 @@ def test_a_sweep_starts_over_when_the_data_has_changed(shop):
     root = shop()
     interrupt_at(root, 6)
     run_sql(root, "UPDATE raw.pays SET cents = 0")
+    assert sweep(simulator_for(root)).resumed == 0
+
+
+def test_a_sweep_starts_over_when_a_test_was_added(shop):
+    root = shop()
+    interrupt_at(root, 6)
+    compile_models(
+        root, shop.models, tests={"noted": "select id from {{ source('raw', 'subs') }} where note = ''"}
+    )
     assert sweep(simulator_for(root)).resumed == 0

@@ -153,6 +153,10 @@ def _journal(
         sorted(
             (m.id, m.sql, m.is_report, m.obstacle, m.introspects, repr(m.step)) for m in selection.baseline
         ),
+        sorted(
+            (m.id, m.stored_bodies, [each.violations for each in m.requirements]) for m in selection.baseline
+        ),
+        sorted((test.id, test.sql) for test in selection.tests),
         [(relation.key, table.columns, table.rows, fingerprint(table)) for relation, table in loaded.items()],
     )
     return Journal(
