@@ -1,6 +1,5 @@
 """Finds a position of the compiled SQL in the model's own file, to show a line or to make an edit."""
 
-import re
 from collections.abc import Collection, Iterator
 
 from sqlglot import exp
@@ -9,7 +8,7 @@ from contract_court.lineage.alignment import Alignment, Stretch, align
 from contract_court.lineage.queries import resolve
 from contract_court.lineage.resolved import ResolvedQuery, Schemas
 from contract_court.lineage.template import TemplatePart
-from contract_court.lineage.text import Splice, spliced
+from contract_court.lineage.text import Splice, spliced, whole_word
 from contract_court.project.graph import Model
 from contract_court.sql.relations import Relation
 
@@ -23,7 +22,7 @@ def lines_reading(model: Model, dialect: str, schemas: Schemas, relation: Relati
     raw = model.raw_sql
     resolved, alignment = resolve(model.sql, dialect, schemas), align(raw, model.sql)
     if resolved is None or alignment is None:
-        places = [found.start() for found in _word(column).finditer(raw)]
+        places = [found.start() for found in whole_word(column).finditer(raw)]
     else:
         places = [
             place
@@ -61,7 +60,7 @@ def named_in_idle_branch(model: Model, column: str) -> bool:
     """Whether SQL that this compilation left out, such as an incremental filter, holds the name."""
     alignment = align(model.raw_sql, model.sql)
     idle = alignment.idle if alignment else ()
-    return any(_word(column).search(model.raw_sql, part.start, part.end) for part in idle)
+    return any(whole_word(column).search(model.raw_sql, part.start, part.end) for part in idle)
 
 
 def _is_known_to_have_printed(part: TemplatePart, alignment: Alignment, raw: str) -> bool:
@@ -71,10 +70,6 @@ def _is_known_to_have_printed(part: TemplatePart, alignment: Alignment, raw: str
     taken = {stretch.parts[0].under for stretch in alignment.stretches if stretch.recognised}
     idle = {raw[other.start : other.end] for other in alignment.idle}
     return part.under in {None, *taken} and raw[part.start : part.end] not in idle
-
-
-def _word(name: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE)
 
 
 def _mentions(resolved: ResolvedQuery, relation: Relation, column: str) -> list[exp.Expr]:
@@ -100,7 +95,7 @@ def _in_file(offset: int, alignment: Alignment, raw: str, column: str) -> Iterat
             continue
         # A part of no length stands for an ephemeral parent's SQL, which is in another file.
         tags = [part for part in stretch.parts if part.start < part.end]
-        naming_it = [found for tag in tags if (found := _word(column).search(raw, tag.start, tag.end))]
+        naming_it = [found for tag in tags if (found := whole_word(column).search(raw, tag.start, tag.end))]
         yield from [found.start() for found in naming_it] or [tag.start for tag in tags[:1]]
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from contract_court.lineage.text import Splice, spliced
+from contract_court.lineage.text import Splice, spliced, whole_word
 
 _HOLD_SQL = ("tests", "data_tests", "loaded_at_field", "loaded_at_query", "freshness", "config")
 _PROSE = ("description", "meta", "tags", "name")
@@ -63,7 +63,7 @@ class _Rewrite:
     new: str
 
     def __call__(self, text: str) -> str:
-        return _word(self.old).sub(lambda _: self.new, text)
+        return whole_word(self.old).sub(lambda _: self.new, text)
 
 
 def _mentions(root: yaml.Node | None, edit: SourceEdit) -> Iterator[_Mention]:
@@ -108,7 +108,7 @@ def _of_column(table: yaml.Node, edit: SourceEdit) -> Iterator[_Mention]:
     can_follow = edit.new_name and edit.keeps_values and edit.new_name.isidentifier()
     for holder in (table, *columns):
         for node in (node for key in _HOLD_SQL for node in _walk(_get(holder, key), _PROSE)):
-            if edit.new_name != old and _word(old).search(_text(node)) and not _is_field(node, holder):
+            if edit.new_name != old and whole_word(old).search(_text(node)) and not _is_field(node, holder):
                 is_key = _text(node).lower() == old.lower() and edit.new_name
                 yield node, _Rewrite(old, edit.new_name or "") if can_follow or is_key else None
 
@@ -171,7 +171,3 @@ def _scalar(text: str) -> str:
     return (
         text if text.isidentifier() and yaml.safe_load(text) == text else json.dumps(text, ensure_ascii=False)
     )
-
-
-def _word(name: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE)

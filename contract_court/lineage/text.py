@@ -121,6 +121,10 @@ def parse(sql: str, dialect: str) -> ParsedSql | None:
     return ParsedSql(sql, dialect, tuple(tokens), statements[0]) if len(statements) == 1 else None
 
 
+def whole_word(name: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE)
+
+
 def spell(name: str, dialect: str) -> str:
     """A column's name as a person would write it in this dialect: quoted only where it must be."""
     folds_up = traits(dialect).folds_names_to == "upper"

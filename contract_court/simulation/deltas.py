@@ -95,5 +95,10 @@ class TableState:
     fault: Outcome | None = None
     blind: tuple[BlindReach, ...] = ()
 
+    @property
+    def old_names(self) -> dict[str, str]:
+        """The renames, from new to old."""
+        return {new: old for old, new in self.renames.items()}
+
     def behind(self, *blind: BlindReach) -> "TableState":
         return replace(self, blind=(*self.blind, *(each for each in blind if each.reach)))

@@ -1,6 +1,6 @@
 """The migrations' history, read from the tables of the source."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -41,19 +41,10 @@ def history_relations(
 
 
 def read_source_history(
-    runner: QueryRunner,
-    source: SourceCatalog,
-    paths: Sequence[Path],
-    settings: Settings,
-    tables: Mapping[Relation, Table] | None = None,
+    runner: QueryRunner, source: SourceCatalog, paths: Sequence[Path], settings: Settings
 ) -> History:
-    """Which of `paths` have been applied.
-
-    `tables` must hold every row of `history_relations`, and may hold other tables too. Without it they
-    are loaded here, so the sandbox must not be sealed yet.
-    """
-    if tables is None:
-        tables = source.load(history_relations(source, paths, settings))
+    """Which of `paths` have been applied. It loads the history's tables, so call it before the seal."""
+    tables = source.load(history_relations(source, paths, settings))
     candidates = _candidates(source, paths, settings)
     short_names = [str(relation) for relation in candidates]
     found: dict[str, Sequence[Row]] = {}

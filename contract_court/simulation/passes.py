@@ -27,11 +27,9 @@ from contract_court.simulation.results import Outcome, Status
 from contract_court.simulation.selection import Selection
 from contract_court.simulation.source_views import SOURCE_VIEW
 from contract_court.simulation.ties import only_ties_moved
-from contract_court.simulation.visible_inputs import seen_by_macros, visible_inputs
+from contract_court.simulation.visible_inputs import Inputs, seen_by_macros, visible_inputs
 from contract_court.sql.dialects import traits
 from contract_court.sql.relations import Column, Relation, Table, split_collation
-
-Inputs = Mapping[Relation, TableState]
 
 
 def run_pass(
@@ -76,7 +74,7 @@ class Pass:
     def under_old_names(self, state: TableState) -> Table | Failure | None:
         if state.table is None or not self.patched:
             return state.table
-        return self.runner.renamed(state.table, {new: old for old, new in state.renames.items()})
+        return self.runner.renamed(state.table, state.old_names)
 
     def behind_functions(self, model: Model) -> list[BlindReach]:
         """The blind spots of the functions that the model calls, and that the migration may have changed."""

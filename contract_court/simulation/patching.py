@@ -4,12 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from contract_court.engines.protocol import Failure
-from contract_court.lineage.patch import follow_renames
+from contract_court.lineage.patch import Renames, follow_renames
 from contract_court.project.graph import Build, Model
 from contract_court.simulation.query_runner import QueryRunner
 from contract_court.sql.relations import Column, Relation, Table
-
-Renames = Mapping[Relation, Mapping[str, str]]
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class QueryRunner:
     ) -> Table | Failure:
         key = (sql, dialect, frozenset((relation, table.handle) for relation, table in inputs.items()))
         if key not in self._built:
-            self._built[key] = self.run(sql, inputs, dialect)
+            self._built[key] = self.sandbox.build(sql, inputs, dialect)
         return self._built[key]
 
     def build_model(self, model: Model, inputs: Mapping[Relation, Table]) -> Table | Failure:
@@ -48,9 +48,6 @@ class QueryRunner:
     def recipe(self, model: Model) -> str | None:
         """All that the model's table depends on besides its inputs; None if that can't be told."""
         return None if model.build is Build.DBT else "\n".join((model.sql, *model.stored_bodies))
-
-    def run(self, sql: str, inputs: Mapping[Relation, Table], dialect: str | None) -> Table | Failure:
-        return self.sandbox.build(sql, inputs, dialect)
 
     def derive(self, select: Callable[..., str], *tables: Table) -> Table | Failure:
         """Run a query of our own, in DuckDB's spelling. `select` gets a name for each table."""

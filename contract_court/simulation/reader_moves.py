@@ -1,11 +1,11 @@
 """The patch that a plan gives the readers, and what the reports show with it at each step of the plan."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from contract_court.lineage.places import lines_reading
 from contract_court.lineage.remedy import Restoration
+from contract_court.lineage.text import whole_word
 from contract_court.project.graph import Model
 from contract_court.simulation.findings import file_of, lines_before
 from contract_court.simulation.model_edits import EditSearch
@@ -144,7 +144,7 @@ def _tests_naming(search: EditSearch, going: Sequence[Effect]) -> Iterator[str]:
     """dbt's singular tests on the source. A generic test's id has a fourth part; its YAML is mended."""
     for test in (test for test in search.applied.selection.tests if test.id.count(".") == 2):
         for effect in (effect for effect in going if any(_is_table(r, effect) for r in test.inputs)):
-            if effect.column and _word(effect.column).search(test.sql):
+            if effect.column and whole_word(effect.column).search(test.sql):
                 yield f"the dbt test {test.name}"
 
 
@@ -154,8 +154,4 @@ def _is_table(relation: Relation, effect: Effect) -> bool:
 
 def _lines_naming(model: Model, name: str) -> list[int]:
     lines = (model.raw_sql or model.sql).split("\n")
-    return [number for number, line in enumerate(lines, 1) if _word(name).search(line)] or [1]
-
-
-def _word(name: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<!\w){re.escape(name)}(?!\w)", re.IGNORECASE)
+    return [number for number, line in enumerate(lines, 1) if whole_word(name).search(line)] or [1]

@@ -69,7 +69,7 @@ def recompiled(
 
     tables: dict[Relation, Table | None] = {}
     for relation, state in inputs.items():
-        undone = {new: old for old, new in state.renames.items() if patched}
+        undone = state.old_names if patched else {}
         table = runner.renamed(state.table, undone) if state.table else None
         if isinstance(table, Failure):
             return model, Causes()

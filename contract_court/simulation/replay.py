@@ -94,7 +94,7 @@ def _unrecoverable(runner: QueryRunner, applied: AppliedChange, relation: Relati
             whole or not isinstance(round_trip, TableDiff) or round_trip.rows_before != round_trip.rows_after
         )
         if isinstance(round_trip, TableDiff):
-            old_names = {new: old for old, new in applied.migrated.states[relation].renames.items()}
+            old_names = applied.migrated.states[relation].old_names
             moved = (old_names.get(column.name, column.name) for column in round_trip.columns)
             lossy.update(name for name in moved if applied.before[relation].column(name))
     values = {name.lower(): frozenset({f"{relation}.{name}"}) for name in lossy}

@@ -28,7 +28,7 @@ def unmet_requirements(
     old = {relation: before[relation] for relation in after if relation in before}
     new = {}
     for relation, state in after.items():
-        undone = {new: old for old, new in state.renames.items() if patched}
+        undone = state.old_names if patched else {}
         if state.table and isinstance(table := runner.renamed(state.table, undone), Table):
             new[relation] = table
     for each in requirements:

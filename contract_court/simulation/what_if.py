@@ -82,7 +82,7 @@ def _pass_over(
     table: Table,
 ) -> Pass:
     state = applied.migrated.states.get(relation, TableState(table))
-    old_name = next((old for old, new in state.renames.items() if new == column.name), column.name)
+    old_name = state.old_names.get(column.name, column.name)
     values = {**state.delta.values, old_name.lower(): frozenset({f"{relation}.{old_name}"})}
     state = replace(state, table=table, delta=replace(state.delta, values=values))
     migrated = replace(applied.migrated, states={**applied.migrated.states, relation: state})

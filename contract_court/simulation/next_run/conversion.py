@@ -67,13 +67,7 @@ def _statements(
         column = quote(name, mark)
         value = _scaled(column, factors[name]) if name in factors else column
         if name in types:
-            type_ = (
-                "DOUBLE PRECISION"
-                if types[name] == "DOUBLE"
-                else "REAL"
-                if types[name] == "FLOAT"
-                else types[name]
-            )
+            type_ = {"DOUBLE": "DOUBLE PRECISION", "FLOAT": "REAL"}.get(types[name], types[name])
             statements.append(
                 f"ALTER TABLE {table} ALTER COLUMN {column} TYPE {type_} USING CAST({value} AS {type_})"
             )
