@@ -6,6 +6,8 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import make_conninfo
 
+from contract_court.engines.postgres.errors import with_kind
+
 Connection = psycopg.Connection[tuple[Any, ...]]
 Rows = list[tuple[Any, ...]]
 
@@ -47,4 +49,6 @@ def configure(connection: Connection, settings: Mapping[str, str], local: bool =
 
 def describe(error: psycopg.Error) -> str:
     """Postgres's own message on one line, without the excerpt of SQL."""
-    return " ".join((error.diag.message_primary or str(error)).split())
+    # RAISE can give its message any SQLSTATE.
+    state = "P0001" if error.diag.source_function == "exec_stmt_raise" else error.sqlstate
+    return with_kind(" ".join((error.diag.message_primary or str(error)).split()), state)

@@ -128,7 +128,8 @@ class _Text:
         for other in readings[1:]:
             if (value := self.first(field, f"{readings[0]} <> {other}")) is not None:
                 raise CourtError(
-                    f"{value!r} in column {name} can be read in two ways, and no other value settles it",
+                    f"Conversion Error: {value!r} in column {name} can be read in two ways, "
+                    "and no other value settles it",
                     file=self.path,
                     remedy="Write dates as 2026-01-31 and numbers as 1234.5.",
                 )
@@ -179,7 +180,7 @@ class _Text:
             ) from error
         if misfit is not None:
             raise CourtError(
-                f"{misfit!r} in column {name} is not a {declared}",
+                f"Conversion Error: {misfit!r} in column {name} is not a {declared}",
                 file=self.path,
                 remedy="Mend the value, or the column's entry in column_types.",
             )

@@ -97,7 +97,7 @@ def _check_names(names: tuple[str, ...], path: Path, line: int) -> None:
     given = [name for name in names if name]
     if all(map(_NOT_A_NAME.fullmatch, given)) or _NOT_A_NAME.fullmatch(given[0]):
         raise CourtError(
-            f"The first row starts with the value {given[0]!r}, not with a column's name",
+            "The first row starts with a value, not with a column's name",
             file=path,
             line=line,
             remedy="Add a row of column names.",

@@ -10,6 +10,7 @@ from adbc_driver_postgresql import dbapi
 from duckdb import DuckDBPyConnection
 from sqlglot import exp
 
+from contract_court.engines.postgres.errors import with_kind
 from contract_court.engines.protocol import Failure, SandboxConfig
 from contract_court.engines.sources import postgres_catalog
 from contract_court.engines.sources.postgres_objects import read_objects
@@ -204,6 +205,7 @@ class PostgresReader:
             yield
         except (DriverError, OSError) as error:
             cause = str(error).partition("\n")[0].rpartition("[libpq] ")[2].rpartition("ERROR:")[2].strip()
+            cause = with_kind(cause, getattr(error, "sqlstate", None))
             # The driver's own error is not chained, as it may quote the password.
             raise CourtError(
                 f"{what}: {self._url.scrub(cause)}", file=self._url.shown, remedy=remedy

@@ -3,6 +3,7 @@
 import pytest
 
 from contract_court.errors import MigrationError
+from contract_court.reporting.redaction import error_words
 
 pytestmark = pytest.mark.postgres
 
@@ -80,6 +81,20 @@ def test_an_error_has_postgres_words_and_the_line_within_the_statement(project):
     assert (error.line, error.cause) == (5, 'Postgres refuses it: column "nothing" does not exist')
     assert str(error.file).endswith("001_change.sql")
     assert refusal(shop, "\ndo $$\nbegin\n  perform 1;\n  raise 'no';\nend $$").line == 5
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "alter table raw.orders alter note type int using note::int",
+        "do $$ begin raise 'bad: %', (select max(note) from raw.orders); end $$",
+        "do $$ begin raise check_violation using message = (select max(note) from raw.orders); end $$",
+    ],
+)
+def test_a_value_that_postgres_quotes_can_be_withheld(project, sql):
+    error = refusal(project("update raw.orders set note = 'hush';"), sql)
+    assert "hush" in str(error)
+    assert "hush" not in error_words(error, values=False)
 
 
 def test_a_view_of_dbts_makes_postgres_refuse_a_retype(project):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from contract_court.engines.sources.csv_file import select_csv
 from contract_court.errors import CourtError
+from contract_court.reporting.redaction import error_words
 
 CLEAN = "id,city,amount,day\n1,Köln €,1234.5,2026-01-31\n2,,7,2026-02-01\n"
 ROWS = [(1, "Köln €", 1234.5, date(2026, 1, 31)), (2, None, 7.0, date(2026, 2, 1))]
@@ -106,6 +107,16 @@ def test_a_columns_type_fits_all_of_its_values(read, values, expected):
 def test_a_file_that_cannot_be_read_for_certain_is_refused_with_the_cause(read, content, message):
     with pytest.raises(CourtError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "types"), [('n\n"4,711"\n', {}), ("n\n4711x\n", {"n": "int"}), ("4711,a\n4712,b\n", {})]
+)
+def test_a_refusal_shows_no_value_where_values_are_withheld(tmp_path, content, types):
+    (tmp_path / "t.csv").write_text(content)
+    with duckdb.connect() as connection, pytest.raises(CourtError) as raised:
+        select_csv(tmp_path / "t.csv", connection, types)
+    assert "711" not in error_words(raised.value, values=False).replace(str(tmp_path), "")
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

@@ -10,6 +10,7 @@ import pytest
 from contract_court.engines.choice import choose_engine
 from contract_court.engines.protocol import SandboxConfig, Statement
 from contract_court.errors import CourtError
+from contract_court.reporting.redaction import error_words
 from contract_court.settings.schema import Settings
 from contract_court.sql.relations import Relation
 from tests.support.dialect_cases import CASES, FAILING, MISMATCHED, TABLE
@@ -92,6 +93,8 @@ def database():
             INSERT INTO raw.child VALUES (1), (2);
             CREATE SEQUENCE raw.counter;
             CREATE VIEW raw.writes AS SELECT nextval('raw.counter') AS n;
+            CREATE TABLE raw.notes AS SELECT 'hush' AS note;
+            CREATE VIEW raw.amounts AS SELECT note::numeric AS amount FROM raw.notes;
         """)
         database.grant_select("raw")
         database.run("CREATE TABLE raw.closed (n int)")
@@ -184,6 +187,12 @@ def test_a_generated_column_follows_the_column_beneath_it(migrate):
 def test_a_delete_that_removes_the_children_too_is_measured(migrate):
     script = "DELETE FROM db.raw.child WHERE parent = 1; DELETE FROM db.raw.parent WHERE id = 1"
     assert migrate(script, "child", "parent") == [(2,)]
+
+
+def test_a_value_that_the_server_quotes_can_be_withheld(reader):
+    with pytest.raises(CourtError, match="hush") as raised:
+        reader.columns(raw("amounts"))
+    assert "hush" not in error_words(raised.value, values=False)
 
 
 def test_a_table_that_the_role_may_not_read_is_named(reader):
