@@ -50,6 +50,7 @@ class SandboxConfig:
     `external` tables are always read from their files, and `seeds` only where the source lacks them.
     `databases` are all that the project reads from. `search_path` is where a bare table name is looked for.
     `schemas` are all that the project reads from or builds in, each with its database.
+    `guessed_schemas` may matter too, as when a migration names one. They may be absent, or closed to us.
     `built` are the relations that dbt builds, and `wildcards` the names ending in * that it reads.
     """
 
@@ -69,6 +70,7 @@ class SandboxConfig:
     schemas: tuple[tuple[str, str], ...] = ()
     built: frozenset[Relation] = frozenset()
     wildcards: frozenset[Relation] = frozenset()
+    guessed_schemas: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

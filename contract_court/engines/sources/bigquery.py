@@ -99,10 +99,7 @@ class BigQuery:
         return found
 
     def _view(self, relation: Relation) -> StoredRelation:
-        try:
-            view = self._table(relation)
-        except (api_errors.Forbidden, api_errors.NotFound):
-            return StoredRelation(relation, is_view=True)
+        view = self._table(relation)
         query = None if view.view_use_legacy_sql else view.view_query or view.mview_query
         return StoredRelation(relation, is_view=True, definition=query or "")
 

@@ -32,6 +32,7 @@ _FIXED = {
     "use_sea": False,
     **{f"_use_arrow_native_{kind}": True for kind in ("complex_types", "decimals", "timestamps")},
 }
+_CREDENTIAL = re.compile(r"authorization|token|key|secret|password", re.IGNORECASE)
 _ABSENT = re.compile(r"(SCHEMA|CATALOG|TABLE_OR_VIEW)_NOT_FOUND|NO_SUCH_CATALOG")
 _DENIED = re.compile(r"INSUFFICIENT_PERMISSIONS|PERMISSION_DENIED|UNAUTHORIZED_ACCESS|User does not have")
 
@@ -61,6 +62,11 @@ class Databricks:
         given = output.get("connection_parameters") or {}
         self._parameters = {**_DEFAULTS, **{name: _typed(value) for name, value in given.items()}, **_FIXED}
         self._headers = dict(self._parameters.pop("http_headers", None) or {})
+        self._sign_in.secrets.update(
+            value
+            for name, value in (*given.items(), *self._headers.items())
+            if _CREDENTIAL.search(name) and isinstance(value, str)
+        )
         self.address = f"databricks://{str(output['host']).rpartition('://')[2].rstrip('/')}/{self._catalog}"
         self._connection: Connection | None = None
         self._views: set[Relation] = set()
@@ -120,9 +126,7 @@ class Databricks:
             return set()
 
     def _view(self, relation: Relation) -> StoredRelation:
-        details: dict[str, str] = {}
-        with suppress(exc.ServerOperationError):
-            details = {row[0]: row[1] for row in self._rows(f"DESCRIBE TABLE EXTENDED {relation.sql('`')}")}
+        details = {row[0]: row[1] for row in self._rows(f"DESCRIBE TABLE EXTENDED {relation.sql('`')}")}
         catalog, _, schema = details.get("View Catalog and Namespace", "").replace("`", "").partition(".")
         home = (relation.database if catalog == "spark_catalog" else catalog, schema) if schema else None
         return StoredRelation(relation, is_view=True, definition=details.get("View Text", ""), home=home)

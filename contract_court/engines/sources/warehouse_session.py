@@ -35,7 +35,8 @@ class WarehouseSession:
             except CourtError:
                 raise
             except Exception as error:
-                fault = self.warehouse.fault(error)
+                # A profile's odd value can raise any error in the connector, which may then quote it.
+                fault = self.warehouse.fault(error) or (None if self._is_open else "sign-in")
                 if fault is None:
                     raise
                 cause = self._without_secrets(str(error) or type(error).__name__)
@@ -45,6 +46,19 @@ class WarehouseSession:
                 raise self._explained(what, fault, cause)
             self.close()
             time.sleep(pause)
+
+    def call_if_allowed(self, what: str, work: Callable[[], Result], otherwise: Result) -> Result:
+        """As `call`, for what a run can do without. A refusal gives `otherwise`."""
+
+        def tolerant() -> Result:
+            try:
+                return work()
+            except Exception as error:
+                if self.warehouse.fault(error) not in ("denied", "other"):
+                    raise
+                return otherwise
+
+        return self.call(what, tolerant)
 
     def close(self) -> None:
         self._is_open = False
@@ -65,7 +79,10 @@ class WarehouseSession:
             happened = (
                 f"{what[0].upper()}{what[1:]} can't be read" if " " in what else f"{what} can't be read"
             )
-            remedy = self.warehouse.grants if fault == "denied" else "Check that it can be queried there."
+            remedy = self.warehouse.grants
+            if fault == "other":
+                # It may quote a row, and --no-values withholds what follows an error's kind.
+                cause, remedy = f"Query Error: {cause}", "Check that it can be queried there."
         return CourtError(f"{happened}: {cause}", file=self.warehouse.address, remedy=remedy)
 
     def _without_secrets(self, message: str) -> str:
