@@ -7,8 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from contract_court.engines.duck.sandbox import OpenReader
 from contract_court.engines.protocol import SandboxConfig
-from contract_court.engines.sources.reader import Constraints
-from contract_court.engines.sources.schema_objects import SchemaObjects
+from contract_court.engines.sources.reader import RowsOnly
 from contract_court.engines.sources.with_files import WithFiles
 from contract_court.landing.loaders import Loader, letters
 from contract_court.sql.relations import Column, Relation, matching, quote
@@ -34,8 +33,8 @@ class LandedTables:
     retired: Collection[tuple[str, str]] = ()
 
 
-class LandedReader:
-    """A source that has the living rows, without the loader's own columns."""
+class LandedReader(RowsOnly):
+    """A source that has the living rows, without the loader's own columns, and without its constraints."""
 
     def __init__(self, connection: DuckDBPyConnection, _: SandboxConfig, landed: LandedTables) -> None:
         self.connection = connection
@@ -69,16 +68,6 @@ class LandedReader:
 
     def columns(self, relation: Relation) -> tuple[Column, ...]:
         return tuple(replace(column, name=self._spelt(column.name)) for column in self._own_columns(relation))
-
-    def constraints(self, relation: Relation) -> Constraints:
-        """Those of the warehouse's table are the loader's, and not the application's."""
-        return Constraints()
-
-    def schema_objects(self, called: Collection[str]) -> SchemaObjects:
-        return SchemaObjects()
-
-    def enums(self) -> Mapping[str, tuple[str, ...]]:
-        return {}
 
     def select(self, relation: Relation) -> str:
         place = self._places[relation]

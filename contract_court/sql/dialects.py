@@ -63,7 +63,6 @@ class Traits:
 
     enforces_keys: bool = False  # primary, unique and foreign
     views_follow_renames: bool = False  # a view keeps working when a column under it is renamed
-    drop_ignores_views: bool = False  # DROP TABLE needs no CASCADE
     rename_needs_schema: bool = False  # RENAME TO a bare name moves the table to the session's schema
     update_needs_where: bool = False
     drop_schema_cascades: bool = False  # DROP SCHEMA takes its tables without CASCADE
@@ -192,7 +191,6 @@ DECLARED = {
         dollar_quotes=False,
         line_comments=("--", "#"),
         enforces_keys=True,
-        drop_ignores_views=True,
         rename_needs_schema=True,
         drop_schema_cascades=True,
         renames_columns_at_once=True,
@@ -208,7 +206,6 @@ DECLARED = {
         case_sensitive_names=True,
         backslash_escapes=True,
         line_comments=("--", "//"),
-        drop_ignores_views=True,
         rename_needs_schema=True,
         drop_schema_cascades=True,
     ),

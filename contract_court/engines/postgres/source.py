@@ -109,7 +109,6 @@ class ReadingRole:
 
     name: str
     memberships: frozenset[str]
-    is_superuser: bool
     bypasses_row_security: bool
 
 
@@ -174,11 +173,11 @@ class PostgresSource:
 
     @cached_property
     def role(self) -> ReadingRole:
-        [(name, memberships, *flags)] = self.rows(
+        [(name, memberships, bypasses)] = self.rows(
             "SELECT rolname, ARRAY(SELECT rolname::text FROM pg_roles WHERE pg_has_role(oid, 'USAGE')), "
-            "rolsuper, rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user"
+            "rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user"
         )
-        return ReadingRole(name, frozenset(memberships), *flags)
+        return ReadingRole(name, frozenset(memberships), bypasses)
 
     def role_names(self) -> list[str]:
         return [name for (name,) in self.rows("SELECT rolname FROM pg_roles WHERE rolname !~ '^pg_'")]

@@ -1,7 +1,7 @@
 """A folder of Parquet, CSV and Delta tables as a source."""
 
 import glob
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import duckdb
@@ -11,15 +11,14 @@ from contract_court.engines.extras import needing
 from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.sources.csv_file import select_csv
 from contract_court.engines.sources.folder import StoredTable, stored_tables
-from contract_court.engines.sources.reader import Constraints
-from contract_court.engines.sources.schema_objects import SchemaObjects
+from contract_court.engines.sources.reader import RowsOnly
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Column, Relation, quote
 
 _STREAM = "court_delta_stream"
 
 
-class FolderReader:
+class FolderReader(RowsOnly):
     """`version` picks an earlier version of the Delta tables."""
 
     def __init__(
@@ -48,15 +47,6 @@ class FolderReader:
             cause = str(error).splitlines()[0]
             raise CourtError(f"{relation} can't be read: {cause}", file=self.tables[relation].path) from error
         return tuple(Column(name, type_) for name, type_, *_ in described)
-
-    def constraints(self, relation: Relation) -> Constraints:
-        return Constraints()
-
-    def schema_objects(self, called: Collection[str]) -> SchemaObjects:
-        return SchemaObjects()
-
-    def enums(self) -> Mapping[str, tuple[str, ...]]:
-        return {}
 
     def select(self, relation: Relation) -> str:
         table = self.tables[relation]

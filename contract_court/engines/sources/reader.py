@@ -50,3 +50,16 @@ class Reader(Protocol):
 
     def close(self) -> None:
         """Release the source and leave nothing attached or registered. Safe to call twice."""
+
+
+class RowsOnly:
+    """The answers of a reader whose source holds nothing but rows: no rules, stored objects or enums."""
+
+    def constraints(self, relation: Relation) -> Constraints:
+        return Constraints()
+
+    def schema_objects(self, called: Collection[str]) -> SchemaObjects:
+        return SchemaObjects()
+
+    def enums(self) -> Mapping[str, tuple[str, ...]]:
+        return {}

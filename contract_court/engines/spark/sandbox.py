@@ -7,6 +7,7 @@ from pyspark.sql import DataFrame
 
 from contract_court.engines.comparison import compare_tables
 from contract_court.engines.differences import TableDiff
+from contract_court.engines.duck.sandbox import OpenReader
 from contract_court.engines.pairing import pair_columns
 from contract_court.engines.protocol import Failure, Sample, SandboxConfig, Statement
 from contract_court.engines.sources.reader import Constraints
@@ -17,7 +18,7 @@ from contract_court.engines.spark.compare import SparkDiffQueries
 from contract_court.engines.spark.failures import QueryFailed
 from contract_court.engines.spark.migrate import ViewMigration
 from contract_court.engines.spark.queries import NATIVE_DIALECTS, plan
-from contract_court.engines.spark.staging import OpenReader, Staging
+from contract_court.engines.spark.staging import Staging
 from contract_court.engines.spark.types import columns_of
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Column, Relation, Table, quote

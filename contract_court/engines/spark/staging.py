@@ -1,7 +1,6 @@
 """Sources outside the cluster's catalog, brought within Spark's reach."""
 
 import re
-from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
@@ -11,18 +10,16 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 from sqlglot import exp
 
+from contract_court.engines.duck.sandbox import OpenReader
 from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.scratch import Scratch
 from contract_court.engines.sources.folder_reader import FolderReader
-from contract_court.engines.sources.reader import Reader
 from contract_court.engines.sources.with_files import WithFiles
 from contract_court.engines.spark.cluster import Cluster
 from contract_court.engines.spark.failures import if_allowed
 from contract_court.errors import CourtError
 from contract_court.limits import MIB
 from contract_court.sql.relations import Column, Relation, literal, quote
-
-OpenReader = Callable[[duckdb.DuckDBPyConnection, SandboxConfig], Reader]
 
 _UPLOAD_BYTES = 256 * MIB
 _Type = exp.DataType.Type
