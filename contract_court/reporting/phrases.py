@@ -29,13 +29,15 @@ def percent(share: float) -> str:
 
 
 def ratio_words(ratio: float) -> str:
-    """`100 times lower`, `0.4% higher`. Empty where a comparison of sizes would mislead."""
+    """`100 times lower`, `twice as high`, `0.4% higher`. Empty where a comparison of sizes would mislead."""
     if not math.isfinite(ratio) or ratio <= 0 or ratio == 1:
         return ""
     direction = "higher" if ratio > 1 else "lower"
-    times = max(ratio, 1 / ratio)
-    if times >= 2:
-        return f"{number(float(f'{times:.3g}'))} times {direction}"
+    times = float(f"{max(ratio, 1 / ratio):.3g}")
+    if times == 2:
+        return f"{'twice' if ratio > 1 else 'half'} as high"
+    if times > 2:
+        return f"{number(times)} times {direction}"
     return f"{percent(abs(ratio - 1))} {direction}"
 
 

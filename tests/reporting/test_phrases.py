@@ -28,6 +28,10 @@ def test_two_numbers_get_enough_places_to_differ():
     [
         (0.01, "100 times lower"),
         (1000, "1,000 times higher"),
+        (2, "twice as high"),
+        (1.9999, "twice as high"),
+        (0.5, "half as high"),
+        (2.5, "2.5 times higher"),
         (0.996, "0.4% lower"),
         (1.5, "50% higher"),
         (1, ""),
