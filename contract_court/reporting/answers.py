@@ -1,6 +1,5 @@
 """The sentences that every view of the talks and the gate shares."""
 
-import shlex
 from collections.abc import Iterator, Sized
 from dataclasses import replace
 from datetime import date, timedelta
@@ -16,7 +15,7 @@ from contract_court.contracts.results import (
     TalksOutcome,
     Violation,
 )
-from contract_court.negotiation.terms import Need, days
+from contract_court.negotiation.terms import Limits, Need, days
 from contract_court.negotiation.transcript import Talks, Turn
 from contract_court.reporting.blocks import Banner, Tone
 from contract_court.reporting.gaps import Gap, cautions_of, coverage, grouped
@@ -24,7 +23,7 @@ from contract_court.reporting.moves import moves
 from contract_court.reporting.next_run import failing_tests, history_facts
 from contract_court.reporting.phrases import count, listed, sentence
 from contract_court.reporting.steps import plan_advice
-from contract_court.reporting.wording import Advice, headline, measuring_advice
+from contract_court.reporting.wording import Advice, headline, measuring_advice, ruling_advice
 from contract_court.simulation.results import Measurement, Verdict
 
 
@@ -43,6 +42,7 @@ def settlement_banner(settlement: Settlement, talks: Talks | None = None) -> Ban
     match settlement.outcome:
         case TalksOutcome.SIGNED if contract:
             deal = f"{contract.terms}, until {contract.ends_on}"
+            deal += f", imposed by {contract.ruling.by}" if contract.ruling else ""
             consent = "; the new numbers still need a person's consent" if needs_consent(settlement) else ""
             return Banner("signed", Tone.GOOD, deal + consent)
         case TalksOutcome.AWAITING_SIGNATURES if contract:
@@ -76,14 +76,18 @@ def need_origin(need: Need) -> str:
     return "; ".join(filter(None, said))
 
 
-def limits_words(talks: Talks) -> str:
+def limits_words(talks: Talks, name_settings: bool = True) -> str:
     limits = talks.limits
+    origins = f" That is because {listed(limits.origins)}." if name_settings and limits.origins else ""
+    return f"The limits of {limits.owner}: {_at_most(limits)}.{origins}"
+
+
+def _at_most(limits: Limits) -> str:
     most = [f"{days(limits.max_notice_days)} of notice", f"{days(limits.max_overlap_days)} of overlap"]
     if limits.max_view_days:
         most.append(f"a compatibility view for {days(limits.max_view_days)}")
     deadline = f", ending by {limits.deadline}" if limits.deadline else ""
-    origins = f" That is because {listed(limits.origins)}." if limits.origins else ""
-    return f"The limits of {limits.owner}: at most {listed(most)}{deadline}.{origins}"
+    return f"at most {listed(most)}{deadline}"
 
 
 def rounds(talks: Talks) -> list[tuple[int, list[Turn]]]:
@@ -130,13 +134,17 @@ def _is_on_open_blind_spot(note: str, measurement: Measurement) -> bool:
     return "--waive" in note and any(spot.reason in note for spot in measurement.blind_spots)
 
 
-def escalation_words(talks: Talks) -> list[str]:
-    found = talks.escalation
+def escalation_words(talks: Talks, name_settings: bool = True) -> list[str]:
+    """An engineer is told which setting to raise. The app's visitors have never seen the settings."""
+    found, limits = talks.escalation, talks.limits
     if found is None:
         return []
+    concession = found.concession
+    if concession and not name_settings:
+        concession = f"{limits.owner} would have to give {found.terms}. It offers {_at_most(limits)}"
     parts = {
         "In the way": listed(found.blockers, 12),
-        "Smallest concession": found.concession,
+        "Smallest concession": concession,
         "Or else": found.alternative,
     }
     return [f"{label}: {sentence(text)}" for label, text in parts.items() if text]
@@ -172,12 +180,7 @@ def case_steps(case: Case) -> list[Advice]:
     if case.talks.escalation and case.talks.escalation.inconclusive:
         return measuring_advice(case.measurement)
     if case.talks.escalation and case.talks.escalation.rejected:
-        command = f"contract-court rule {shlex.quote(case.measurement.file)} --by NAME --reason TEXT"
-        return [
-            Advice(
-                "Take the migration out, or have a person rule again:", f"{command} --notice N --overlap N"
-            )
-        ]
+        return [ruling_advice(case.measurement.file, "Take the migration out, or have a person rule again:")]
     is_open = any(_is_on_open_blind_spot(note, case.measurement) for note in case.talks.notes)
     measuring = measuring_advice(case.measurement) if is_open else []
     return [*measuring, *settlement_steps(case.settlement, case.measurement.file)]
@@ -189,8 +192,7 @@ def settlement_steps(settlement: Settlement, migration: str = "") -> Iterator[Ad
             "Commit the waiver. It clears only the rule unchecked, and an edit to the file voids it."
         )
     if settlement.outcome is TalksOutcome.ESCALATED:
-        command = f"contract-court rule {shlex.quote(migration or 'MIGRATION')} --by NAME --reason TEXT"
-        yield Advice("A person decides, with these options or --reject:", f"{command} --notice N --overlap N")
+        yield ruling_advice(migration or "MIGRATION")
     if settlement.withdrawn:
         yield Advice(f"Commit the withdrawal of {listed(settlement.withdrawn)}, whose change was given up.")
     if settlement.outcome is TalksOutcome.WITHDRAWN:

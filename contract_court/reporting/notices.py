@@ -1,6 +1,5 @@
 """What a notice says, as plain text."""
 
-import shlex
 from urllib.parse import quote
 
 from contract_court.contracts.format.clauses import describe
@@ -9,7 +8,7 @@ from contract_court.reporting.answers import escalation_words
 from contract_court.reporting.phrases import listed, sentence
 from contract_court.reporting.printable import printable
 from contract_court.reporting.steps import plan_advice
-from contract_court.reporting.wording import headline
+from contract_court.reporting.wording import headline, ruling_advice
 from contract_court.simulation.results import Measurement
 
 
@@ -40,16 +39,13 @@ def notice_body(notice: Notice, measurement: Measurement | None = None, app_url:
     if measurement:
         lines.append(sentence(f"If it shipped as it is: {headline(measurement)}"))
     if (talks := notice.talks) and talks.escalation:
-        command = f"contract-court rule {shlex.quote(notice.change)} --by NAME --reason TEXT"
         lines += [f"The talks on {notice.change} ended with no deal. {sentence(talks.escalation.reason)}"]
         lines += escalation_words(talks)
         if talks.escalation.inconclusive:
             lines += [*talks.notes]
         else:
-            lines += [
-                "A person decides, with these options or --reject:",
-                f"    {command} --notice N --overlap N",
-            ]
+            ruling = ruling_advice(notice.change)
+            lines += [ruling.text, f"    {ruling.command}"]
     lines += ["", "The plan:"] if notice.steps else []
     for advice in plan_advice(notice.steps):
         lines += [advice.text, *([f"    {advice.command}"] if advice.command else [])]

@@ -54,6 +54,11 @@ def waiver_advice(file: str) -> Advice:
     return Advice("Or a person takes the risk, on the record:", command)
 
 
+def ruling_advice(migration: str, text: str = "A person decides, with these options or --reject:") -> Advice:
+    command = f"contract-court rule {shlex.quote(migration)} --by NAME --reason TEXT --notice N --overlap N"
+    return Advice(text, command)
+
+
 def measuring_advice(measurement: Measurement) -> list[Advice]:
     """What to do about unmeasured reports. Edits to the models have no file that could be waived."""
     if not any(report.has(Status.UNMEASURED) for report in measurement.reports):
@@ -146,8 +151,8 @@ def failure_words(finding: Finding) -> str:
 def _safe_facts(measurement: Measurement) -> list[str]:
     reached = sum(report.reached for report in measurement.reports)
     if reached:
-        downstream = "the one downstream keeps" if reached == 1 else f"all {reached:,} downstream keep"
-        return ["no report changes", f"{downstream} every value"]
+        which = {1: "the one", 2: "both"}.get(reached, f"all {reached:,}")
+        return ["no report changes", f"{which} downstream {agreeing(reached, 'keeps', 'keep')} every value"]
     return ["no report changes", "none is downstream of this change" if measurement.effects else ""]
 
 

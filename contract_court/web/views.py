@@ -66,7 +66,7 @@ def trial(request: Request) -> Response:
     site, query = site_of(request), request.query_params
     court = site.court()
     asked = query.get("table", ""), query.get("column", ""), query.get("kind", "")
-    found, job = site.board(court) if not court.board().outline.fingerprint else (court.board(), None)
+    found, job = (court.board(), None) if court.outline().fingerprint else site.board(court)
     tried = None
     if all(asked):
         key = (asked, found.fingerprint)

@@ -27,11 +27,26 @@ def test_changes_that_are_harmful_only_together_are_blocked_on_the_board(tmp_pat
     root = make_shop(tmp_path, "UPDATE raw.plans SET note = 'gone' WHERE id = 1")
     write_migration(root, "DELETE FROM raw.plans WHERE note = 'gone'", "002_purge")
     with app_on(root) as visitor:
+        assert "this change by itself" in words(visitor().open(CASE), ".next")
         page, case = visitor().open("/"), visitor().open(CASE)
+        assert "blocked together" in words(visitor().open("/teams/finance"), "header")
     assert not court_on(root).check().allowed
     assert "Ship it" not in words(page) + words(case)
     assert words(page, "h1") == "2 of 2 pending changes may ship today, each by itself"
     assert "silent-change" in words(page, ".gap")
+
+
+def test_a_team_is_told_of_a_change_that_could_not_be_measured_even_once_it_is_waived(tmp_path):
+    def told():
+        return words(visitor().open("/teams/finance"), "header")
+
+    root = make_shop(tmp_path, "FROBNICATE raw.plans")
+    with app_on(root) as visitor:
+        assert "001_change could not be measured, and may reach any report" in told()
+        visitor().act("waive", **BY)
+        assert "001_change could not be measured, and may reach any report" in told()
+        write_migration(root, "ALTER TABLE raw.plans ADD COLUMN seats INTEGER")
+        assert told().endswith("no pending change reaches your reports.")
 
 
 @pytest.mark.slow

@@ -122,3 +122,15 @@ def test_a_rejection_is_called_one(root, visitor):
     assert "escalated" not in words(page, "header")
     assert "the controller rejected it: Read and agreed" in words(visitor.open("/"), ".who")
     assert contract(root).rejected
+
+
+def test_imposed_terms_are_not_passed_off_as_agreed(visitor):
+    page = visitor.act("impose", notice_days="2", overlap_days="0", **BY)
+    assert "until 2026-03-04, imposed by the controller" in words(page, "header")
+
+
+def test_whoever_is_asked_to_record_a_deal_again_sees_why_it_was_withdrawn(visitor):
+    visitor.act("record")
+    visitor.act("withdraw", **BY)
+    assert "withdrawn by the controller on 2026-03-02: Read and agreed" in words(visitor.open(CASE), ".next")
+    assert "withdrawn" not in words(visitor.act("record"), ".next")

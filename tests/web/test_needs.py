@@ -44,6 +44,24 @@ def test_a_preview_says_when_there_is_no_deal_or_a_field_is_wrong(visitor):
         assert said in words(visitor.open(f"/preview?change=001_change&team=finance&{query}"), "#deal")
 
 
+def test_no_deal_is_explained_without_the_names_of_settings(root, visitor):
+    (root / "court.yml").write_text("owner: {name: platform, max_notice_days: 2}")
+    pages = [visitor.open(CASE), visitor.open("/preview?change=001_change&team=finance&notice_days=45")]
+    assert ["max_notice_days" in words(page) for page in pages] == [False, False]
+    assert "would have to give 45 days of notice and 21 days of overlap" in words(pages[1])
+    assert "It offers at most 2 days of notice" in words(pages[0], ".next")
+
+
+def test_refused_freezes_come_back_as_they_were_typed(visitor):
+    typed = {
+        "freeze_start": ["2026-04-10", "2026-04-10", ""],
+        "freeze_end": ["2026-04-11", "2026-04-15", "2026-05-01"],
+        "freeze_reason": ["Close", "Audit", "Launch"],
+    }
+    fields = form_of(visitor.act("needs", "finance", **typed), "needs", "finance")[1]
+    assert {name: fields[name][:-1] for name in typed} == typed
+
+
 def test_two_teams_edits_both_stay_and_a_stale_edit_of_one_team_is_refused(root, visitor):
     page = visitor.open(CASE)
     visitor.send(page, "needs", "finance", notice_days="20")

@@ -170,8 +170,11 @@ class BoardCourt(StoredCourt):
                 case = replace(case, gate=self.check([path]))
                 if measurement := case.measurement:
                     case = replace(case, measured_at=self.simulator.measured_at.get(change))
-                    case = replace(case, talks=ShownTalks(self).on_migration(measurement))
-                    case = replace(case, settlement=ShownTalks(self).on_file(measurement))
+                    shown = ShownTalks(self)
+                    case = replace(case, talks=shown.on_migration(measurement))
+                    case = replace(case, settlement=shown.on_file(measurement))
+                    if measurement.affected_reports and not case.settlement:
+                        case = replace(case, withdrawal=shown.withdrawal(measurement))
             except CourtError as error:
                 return replace(case, error=str(error))
         assert case.gate is not None

@@ -80,12 +80,12 @@ class Authority:
             self.require_member(offer.team)
         elif not self.may(offer):
             raise CourtError(
-                f"{self.user} is no arbiter", remedy="Ask one of those whom court.yml lists under `arbiters`."
+                f"{self.user} is no arbiter", remedy="Ask one of those whom court.yml lists under arbiters."
             )
 
     def require_member(self, team: str) -> None:
         if not self.acts_for(team):
             raise CourtError(
                 f"{self.user} is no member of {team}",
-                remedy=f"Ask one of those whom court.yml lists under `teams.{team}.members`.",
+                remedy=f"Ask one of those whom court.yml lists under teams.{team}.members.",
             )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+from contract_court.contracts.format.document import Withdrawal
 from contract_court.contracts.results import GateResult, Judgement, Settlement, Survey
 from contract_court.negotiation.transcript import Talks
 from contract_court.settings.talks import NeedSettings
@@ -65,6 +66,7 @@ class CaseRecord:
         measured_at: None for a file that could not be applied.
         talks: The saved talks of an up-to-date contract, or else those that today's needs lead to.
         settlement: The contract on file.
+        withdrawal: What ended an earlier contract for the change, if there is none now.
         offers: What a person can do.
         version: A digest of the file, the measurement, the deal, the contract and the waivers.
         error: Why there are no talks, or no answer at all.
@@ -78,6 +80,7 @@ class CaseRecord:
     measured_at: datetime | None = None
     talks: Talks | None = None
     settlement: Settlement | None = None
+    withdrawal: Withdrawal | None = None
     offers: tuple[Offer, ...] = ()
     version: str = ""
     error: str = ""
@@ -90,6 +93,12 @@ class CaseRecord:
     @property
     def allowed(self) -> bool:
         return self.gate is not None and self.gate.allowed
+
+    @property
+    def has_unknown_reach(self) -> bool:
+        """Whether it could not be measured at all, waived or not. It may then reach any report."""
+        judgements = self.gate.judgements if self.gate else ()
+        return self.measurement is None and (not self.allowed or any(each.waivers for each in judgements))
 
 
 @dataclass(frozen=True)
@@ -131,6 +140,13 @@ class Outline:
     shared: tuple[Judgement, ...] | None = None
     waiver: SharedWaiver | None = None
 
+    @property
+    def is_blocked_together(self) -> bool:
+        return not all(each.allowed for each in self.shared or ())
+
+    def is_judged_for(self, fingerprint: str) -> bool:
+        return self.fingerprint == fingerprint and self.shared is not None
+
 
 @dataclass(frozen=True)
 class Board:
@@ -146,8 +162,7 @@ class Board:
     @property
     def is_complete(self) -> bool:
         outline = self.outline
-        is_read = outline.fingerprint == self.fingerprint and outline.shared is not None
-        return is_read and all(map(self.is_current, outline.pending))
+        return outline.is_judged_for(self.fingerprint) and all(map(self.is_current, outline.pending))
 
 
 @dataclass(frozen=True)

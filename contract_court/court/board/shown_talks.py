@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from contract_court.contracts.format.document import Withdrawal
 from contract_court.court.negotiating import Negotiator
 from contract_court.court.workspace import Workspace
 from contract_court.migrations.change import Change
@@ -23,6 +24,11 @@ class ShownTalks(Negotiator):
         with self._simulator.reusing_sandbox():
             change = self._simulator.read(self._settings.project_dir / measurement.file)
             return self.hold_talks(measurement, change, OwnerSettings(), "", overrides)
+
+    def withdrawal(self, measurement: Measurement) -> Withdrawal | None:
+        """A withdrawn contract binds nothing, so `on_file` leaves it out."""
+        record = self._match(self._reader.with_blame_narrowed(measurement)).record
+        return record.contract.withdrawal if record else None
 
     def on_trial(self, measurement: Measurement, change: Change) -> Talks:
         given = self._talks_input(self._reader.with_blame_narrowed(measurement), change, OwnerSettings())

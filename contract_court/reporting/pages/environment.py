@@ -5,6 +5,7 @@ A page of the app, which is one with a `frame`, may also talk to the server that
 
 import base64
 import hashlib
+import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -16,7 +17,7 @@ from markupsafe import Markup
 from contract_court.reporting import answers, gaps, next_run, passes, phrases, wording
 from contract_court.reporting.effects import describe_change
 from contract_court.reporting.paths import from_project, shown_path
-from contract_court.reporting.printable import printable_lines
+from contract_court.reporting.printable import printable, printable_lines
 
 
 def fill(template: str, *scripts: str, frame: object = None, **context: object) -> str:
@@ -52,7 +53,12 @@ def _environment() -> Environment:
         describe_change=describe_change,
     )
     environment.filters.update(
-        counted=phrases.count, listed=phrases.listed, sentence=phrases.sentence, path=_path, local=_local
+        counted=phrases.count,
+        listed=phrases.listed,
+        sentence=phrases.sentence,
+        path=_path,
+        local=_local,
+        breakable=_breakable,
     )
     return environment
 
@@ -67,6 +73,11 @@ def _local(context: Context, text: str) -> str:
     """The app's pages give paths from the project's folder."""
     frame = context.get("frame")
     return from_project(text, frame.project_dir) if frame else text
+
+
+def _breakable(text: str) -> Markup:
+    """On a phone `model.column` then wraps at its dot, and not in the middle of a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=\w\.)(?=[^\W\d])", printable(text)))
 
 
 def _printable(value: object) -> object:

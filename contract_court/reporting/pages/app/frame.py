@@ -4,6 +4,7 @@ import re
 import secrets
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import zip_longest
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote, urlencode
@@ -48,6 +49,10 @@ class Outcome:
 
     def every(self, name: str) -> list[str]:
         return [value for key, value in self.typed if key == name]
+
+    def rows(self, *names: str) -> list[tuple[str, ...]]:
+        """The rows of repeated fields in which anything was typed."""
+        return [row for row in zip_longest(*map(self.every, names), fillvalue="") if any(row)]
 
 
 @dataclass(frozen=True)

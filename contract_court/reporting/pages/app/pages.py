@@ -69,6 +69,7 @@ def team_page(frame: Frame, board: Board, team: TeamRecord) -> str:
         team=team,
         awaited=awaited,
         cases=cases,
+        unknown=[case.change for case in board.cases.values() if case.has_unknown_reach],
         own_step=own_step,
         timeline=timeline,
     )
@@ -96,7 +97,8 @@ def case_page(
         standing=standing_of(record, frame.values),
         needs=[needs_of(team) for team in teams],
         run_url=run_url,
-        is_blocked_together=not all(each.allowed for each in outline.shared or ()),
+        is_blocked_together=outline.is_blocked_together,
+        is_judged_together=outline.is_judged_for(record.fingerprint),
     )
 
 
