@@ -47,7 +47,9 @@ def batches_of(change: Change, down: bool = False) -> list[Batch]:
     require_statements(change)
     path = (change.down_path if down else None) or change.path
     groups = {
-        (number, changeset): tuple(Statement(each.text, str(path), each.line) for each in group)
+        (number, changeset): tuple(
+            Statement(each.on_postgres or each.text, str(path), each.line) for each in group
+        )
         for number, (changeset, group) in enumerate(
             groupby(change.down if down else change.up, lambda s: s.changeset)
         )

@@ -6,7 +6,7 @@ away, and made again with them. The last run touched only loaded tables, so it d
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import psycopg
@@ -27,6 +27,8 @@ _COUNTS = """
     SELECT relid, seq_scan + coalesce(idx_scan, 0) > 0, n_tup_ins + n_tup_upd + n_tup_del > 0
     FROM pg_stat_user_tables
 """
+# Any REFRESH writes the view's row in pg_class. One that isn't concurrent also gives it a new file.
+_MATERIALIZED = "SELECT oid, xmin::text, relfilenode, relispopulated FROM pg_class WHERE relkind = 'm'"
 _DATABASE_SETTINGS = """
     SELECT split_part(setting, '=', 1), substr(setting, strpos(setting, '=') + 1)
     FROM pg_db_role_setting, unnest(setconfig) AS setting
@@ -40,6 +42,7 @@ class Migrated:
 
     `changed` tables came, went, or may show other rows or columns. `touched` ones were also merely read.
     `has_own_name` is False if the migration names its database, and the scratch one could not be called so.
+    `refilled` has each materialized view that it made or refreshed, and whether that is left populated.
     """
 
     before: ScratchDatabase
@@ -47,6 +50,7 @@ class Migrated:
     changed: frozenset[int]
     touched: frozenset[int]
     has_own_name: bool = True
+    refilled: Mapping[int, bool] = field(default_factory=dict)
 
 
 def rehearse(
@@ -84,6 +88,7 @@ def _attempt(
     after, error = before.clone(), None
     given = _give_settings(after)
     start = _now(after)
+    views = {oid: facts for oid, *facts in after.connection.execute(_MATERIALIZED)}
     with _under_the_sources_name(after, named) as has_own_name:
         try:
             migrate(after)
@@ -104,12 +109,17 @@ def _attempt(
     changed = {oid for oid, _, is_written in counts if is_written} | set(_altered(old, new))
     changed = {oid for oid in changed if not (old.relations.get(oid) or new.relations[oid]).is_view}
     touched = changed | {oid for oid, is_read, _ in counts if is_read} | set(_reindexed(old, new))
+    refilled = {
+        oid: is_populated
+        for oid, version, file, is_populated in after.connection.execute(_MATERIALIZED)
+        if oid not in views or views[oid][1] != file or (views[oid][0] != version and oid in touched)
+    }
     # A materialized view is refreshed again when it is next read.
     after.loaded |= new.relations.keys() - old.relations.keys()
     after.loaded = {oid for oid in after.loaded if oid in new.relations and not new.relations[oid].is_view}
     if not error:
         _restamp(before, after, changed, start)
-    return Migrated(before, after, frozenset(changed), frozenset(touched), has_own_name), error
+    return Migrated(before, after, frozenset(changed), frozenset(touched), has_own_name, refilled), error
 
 
 def _altered(old: Catalog, new: Catalog) -> Iterator[int]:

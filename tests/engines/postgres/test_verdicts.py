@@ -29,6 +29,10 @@ YEARS = """
 """
 SALES = "select sum(total) as total from @sales"
 VIEW = "create view raw.big as select id, total from raw.orders, generate_series(1, 1) where total > 100;"
+STORED = f"{VIEW.replace('create view', 'create materialized view')} create unique index on raw.big (id);"
+LAGGING = f"{STORED} insert into raw.orders values (3, 500, 'late');"
+REFRESH = "refresh materialized view raw.big"
+REMAKE = f"drop materialized view raw.big; {STORED}"
 BIG = "select sum(total) as total from @big"
 TOTAL = "select sum(total) as total from @orders"
 DAY = "alter table raw.orders add at timestamptz default '2025-02-01 03:00+00';"
@@ -99,12 +103,31 @@ CASES = {
         "silent",
     ),
     "a view dropped by a cascade": (VIEW, BIG, "alter table raw.orders drop total cascade", "breaks"),
-    "a table beneath a materialized view": (
-        VIEW.replace("create view", "create materialized view"),
+    "a table beneath a materialized view": (STORED, BIG, "update raw.orders set total = 200", "silent"),
+    "a refresh of a current view": (STORED, BIG, REFRESH, "safe"),
+    "a current view made again": (STORED, BIG, REMAKE, "safe"),
+    "a refresh of a lagging view": (LAGGING, BIG, REFRESH, "inconclusive"),
+    "a concurrent refresh of it": (
+        LAGGING,
         BIG,
-        "update raw.orders set total = 200",
-        "silent",
+        REFRESH.replace("view", "view concurrently"),
+        "inconclusive",
     ),
+    "a lagging view made again": (LAGGING, BIG, REMAKE, "inconclusive"),
+    "a lagging view beneath a view": (
+        f"{LAGGING} create view raw.over as table raw.big;",
+        BIG.replace("big", "over"),
+        f"do $$ begin {REFRESH}; end $$",
+        "inconclusive",
+    ),
+    "a refresh that no report reads": (LAGGING, TOTAL, REFRESH, "safe"),
+    "a lagging view that is left alone": (
+        LAGGING,
+        BIG,
+        "alter table raw.orders add n int; grant select on raw.big to public; create index on raw.big (id)",
+        "safe",
+    ),
+    "a view left without data": (STORED, BIG, f"{REFRESH} with no data", "inconclusive"),
     "a view in a table's place": (
         "",
         TOTAL,
@@ -194,6 +217,18 @@ def test_the_verdict_is_what_postgres_does(project, source, report, migration, v
     measurement = project(source, report=report).simulate(migration)
     assert (measurement.verdict.value, measurement.transpiled_from) == (verdict, None)
     assert measurement.rehearsed_on.startswith("postgres ")
+
+
+def test_an_alembic_revision_runs_in_postgres_own_spelling(project):
+    body = """def upgrade():
+    op.add_column("orders", sa.Column("made", sa.DateTime()), schema="raw")
+    op.create_index("by_total", "orders", ["total"], schema="raw")
+"""
+    revision = (
+        f'import sqlalchemy as sa\nfrom alembic import op\nrevision = "a"\ndown_revision = None\n{body}'
+    )
+    measurement = project().simulate(revision, name="a_index.py")
+    assert (measurement.verdict.value, measurement.rehearsed_on.split()[0]) == ("safe", "postgres")
 
 
 def effects(measurement):
