@@ -140,7 +140,8 @@ def with_stored_functions(project: Project, functions: Mapping[str, str]) -> Pro
 
 
 def _with_calls(model: Model, stored: Mapping[str, str], own: set[str], references: References) -> Model:
-    sql = f"{(model.frozen_sql or model.raw_sql) if model.by_dbt else model.sql};\n{model.hook_sql}"
+    full = (model.frozen_sql or model.raw_sql) if model.by_dbt else model.sql
+    sql = f"{full};\n{model.step.sql if model.step else ''};\n{model.hook_sql}"
     bodies = called_bodies(code_only(sql, references.dialect), stored) if stored else {}
     model = replace(model, stored_bodies=tuple(bodies.values())) if bodies else model
     unread = [name for name, body in bodies.items() if not body or _DYNAMIC.search(body.lower())]

@@ -44,6 +44,13 @@ def test_a_function_that_a_headers_macro_calls_counts(tmp_path):
     models = {"total": f"select sum(above(c)) as n from {T}"}
     root = make_project(tmp_path, TABLE + MACRO.format(5), models, nodes=nodes)
     assert simulate(root, MACRO.format(0)).verdict == "inconclusive"
+    assert simulate(root, "ALTER TABLE raw.t ALTER c TYPE SMALLINT").verdict == "safe"
+
+
+def test_a_table_that_only_the_next_runs_function_reads_counts(tmp_path):
+    floors = f"CREATE TABLE raw.floors AS SELECT 5 AS n; {MACRO.format('(SELECT max(n) FROM raw.floors)')}"
+    root = make_project(tmp_path, TABLE + floors, FILTERED, nodes=INCREMENTAL)
+    assert simulate(root, "UPDATE raw.floors SET n = 0").verdict == "inconclusive"
 
 
 @pytest.mark.postgres

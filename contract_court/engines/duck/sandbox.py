@@ -4,7 +4,7 @@ import hashlib
 import re
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import duckdb
@@ -14,6 +14,7 @@ from contract_court.engines.differences import TableDiff
 from contract_court.engines.duck.compare import DuckDiffQueries
 from contract_court.engines.duck.database import Database, cores
 from contract_court.engines.duck.input_views import InputViews
+from contract_court.engines.duck.macros import make_macros
 from contract_court.engines.duck.migrate import DuckMigration
 from contract_court.engines.duck.shortcuts import Shortcuts
 from contract_court.engines.pairing import pair_columns
@@ -144,23 +145,7 @@ class DuckSandbox:
         self._input_views.prepare(Relation(self._config.database, self._config.schema, ""))
         for schema in self._config.search_path:
             self._input_views.prepare(Relation(self._config.database, schema, ""))
-        for sql in self._config.preamble:
-            # A macro that can't be made shows up as the error of the model that needs it.
-            with suppress(duckdb.Error):
-                for statement in self._database.cursor.extract_statements(sql):
-                    if statement.type.name == "CREATE":
-                        self._database.run(statement)
-        self._make_stored_macros()
-
-    def _make_stored_macros(self) -> None:
-        """One may call another, so those that fail are tried again for as long as any can be made."""
-        waiting, count = dict(self._macros), 0
-        while count != (count := len(waiting)):
-            for macro, sql in list(waiting.items()):
-                with suppress(duckdb.Error):
-                    self._input_views.prepare(macro)
-                    self._database.run(self._database.parse(sql))
-                    del waiting[macro]
+        make_macros(self._database, self._input_views, self._config.preamble, self._macros)
 
     def migrate(
         self, statements: Sequence[Statement], tables: Mapping[Relation, Table], writes: Collection[Relation]
