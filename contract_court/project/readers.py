@@ -42,7 +42,7 @@ def exposure_readers(manifest: Manifest, reports: Reports, home: Relation) -> It
         tables = [node for node in read if node.kind in ("source", "seed")]
         for table in tables if exposure.kind == "exposure" else ():
             name = exposure.name if len(read) == 1 else f"{exposure.name}.{table.relation}"
-            columns, is_sure = _stated_columns(exposure, table, tables)
+            columns, is_sure = _stated_columns(exposure, table, read)
             selected = [_spelt(column, manifest.dialect) for column in columns] if is_sure else []
             reader = _table_reader(exposure.id, name, table, selected, manifest.dialect, home)
             yield replace(
@@ -95,20 +95,28 @@ def _table_reader(
     )
 
 
-def _stated_columns(exposure: Consumer, table: Node, tables: Sequence[Node]) -> tuple[list[str], bool]:
+def _stated_columns(exposure: Consumer, table: Node, read: Sequence[Node]) -> tuple[list[str], bool]:
     """The columns that `meta.columns` gives for a table, and whether they are surely all this table's.
 
     None means every column. So does a value in any other form, which some other tool may have put there.
+    A column of a table that the exposure doesn't read may be this one's, under a mistyped name.
     """
-    names = {table.name, table.relation.name, str(table.relation), f"{table.source_name}.{table.name}"}
-    names = {name.lower() for name in names}
     stated = exposure.meta.get("columns")
     if isinstance(stated, Mapping):
-        own = (_listed(columns) for name, columns in stated.items() if str(name).lower() in names)
-        return [column for columns in own for column in columns], True
-    split = [column.rpartition(".") for column in _listed(stated)]
-    columns = [column for owner, _, column in split if not owner or owner.lower() in names]
-    return columns, len(tables) == 1 or not columns or all(owner for owner, _, _ in split)
+        pairs = [(str(owner), column) for owner, columns in stated.items() for column in _listed(columns)]
+    else:
+        pairs = [name.rpartition(".")[::2] for name in _listed(stated)]
+    known = {name for node in read for name in _names_of(node)}
+    own = [(owner, column) for owner, column in pairs if not owner or owner.lower() in _names_of(table)]
+    strays = [column for owner, column in pairs if own and owner and owner.lower() not in known]
+    is_alone = sum(node.kind in ("source", "seed") for node in read) == 1
+    is_sure = not own or (not strays and (is_alone or all(owner for owner, _ in pairs)))
+    return [column for _, column in own] + strays, is_sure
+
+
+def _names_of(table: Node) -> set[str]:
+    names = (table.name, table.relation.name, str(table.relation), f"{table.source_name}.{table.name}")
+    return {name.lower() for name in names}
 
 
 def _listed(value: object) -> list[str]:

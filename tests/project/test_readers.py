@@ -54,6 +54,9 @@ def verdict(root, migration, **settings):
         ([SALES, SHOPS], {"sales": ["id"]}, "safe"),
         ([SALES, SHOPS], ["shops.rate"], "silent"),
         ([SALES, SHOPS], ["rate", "id"], "safe"),
+        ([SALES, SHOPS], ["sales.id", "sails.note"], "silent"),
+        ([SALES, SHOPS], {"sales": ["id"], "sails": ["note"]}, "silent"),
+        ([SALES, SHOPS], ["sales.id", "shops.note"], "safe"),
         ([SALES, SHOPS], ["rate", "note"], "silent"),
     ],
 )
