@@ -115,10 +115,12 @@ def require_one_statement(cursor: Cursor) -> None:
         cursor.until("TABLE")
     elif cursor.at("GRANT", "REVOKE"):
         cursor.until("ON", "TO", "FROM")
+    # T-SQL may leave out the FROM of a DELETE and the INTO of an INSERT.
+    writes = "|".join(_WRITE_VERBS) if cursor.at("PRINT") else _WRITES
     cursor.accept("EXEC", "EXECUTE")
     while not cursor.done:
         before = cursor.until(*_WRITE_VERBS, skip=1).ahead[-1]
-        if before.key not in ("ON", "DO", "ALSO", "INSTEAD", "KEY", ".") and cursor.matches(_WRITES):
+        if before.key not in ("ON", "DO", "ALSO", "INSTEAD", "KEY", ".") and cursor.matches(writes):
             raise MigrationError(
                 "A statement starts here before the last one has ended",
                 line=cursor.take().line,

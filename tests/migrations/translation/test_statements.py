@@ -117,6 +117,13 @@ def test_a_missing_semicolon_never_hides_a_change(harmless, hidden):
         migrate(f"{harmless}\n{hidden}", "postgres")
 
 
+@pytest.mark.parametrize("hidden", ["DELETE payments", "INSERT payments (id) VALUES (9)"])
+def test_a_print_hides_no_write_that_leaves_out_its_preposition(hidden):
+    assert migrate("PRINT 'delete payments'", "tsql").script.writes == set()
+    with pytest.raises(MigrationError, match="before the last one has ended"):
+        migrate(f"PRINT 'x' {hidden}", "tsql")
+
+
 def test_a_select_must_work_though_it_changes_nothing():
     assert migrate("SELECT 'up SQL query'").script.writes == set()
     with pytest.raises(MigrationError, match="purge_old_rows"):
