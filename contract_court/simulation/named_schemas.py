@@ -39,4 +39,4 @@ def with_named_schemas(
     schemas = {
         (each, schema) for database, schema in named for each in ([database] if database else databases)
     }
-    return replace(config, schemas=(*config.schemas, *sorted(schemas.difference(config.schemas))))
+    return replace(config, guessed_schemas=tuple(sorted(schemas.difference(config.schemas))))
