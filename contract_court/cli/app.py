@@ -52,7 +52,7 @@ def _dispatch() -> int:
     _import_bs4_without_selectors()
     app = build_app(named or COMMANDS)
     gc.freeze()
-    gc.set_threshold(50_000)
+    gc.set_threshold(300_000)
     gc.enable()
     prepare_process()
     return app(prog_name="contract-court") or 0
