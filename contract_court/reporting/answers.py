@@ -24,20 +24,30 @@ from contract_court.reporting.next_run import failing_tests, history_facts
 from contract_court.reporting.phrases import count, listed, sentence
 from contract_court.reporting.steps import plan_advice
 from contract_court.reporting.wording import Advice, headline, measuring_advice, ruling_advice
-from contract_court.simulation.results import Measurement, Verdict
+from contract_court.simulation.results import Measurement, Status, Verdict
 
 
-def talks_banner(talks: Talks) -> Banner:
+def talks_banner(talks: Talks, measurement: Measurement | None = None) -> Banner:
+    """Talks also have no party when blind spots are waived, which only the `measurement` shows."""
     if talks.escalation:
         return Banner(
             "rejected" if talks.escalation.rejected else "escalated", Tone.BAD, talks.escalation.reason
         )
     if talks.terms:
         return Banner("deal", Tone.GOOD, str(talks.terms))
-    return Banner("no impact", Tone.GOOD, "no report is affected, so there is nothing to agree on")
+    if measurement and measurement.affected_reports:
+        return Banner("waits", Tone.UNKNOWN, "it does no harm of its own, so there is nothing to agree on")
+    unseen = "no report was seen to be affected"
+    if measurement and any(report.has(Status.UNMEASURED) for report in measurement.reports):
+        return Banner(
+            "waived", Tone.UNKNOWN, f"{unseen}, and a person has taken the risk of what was not measured"
+        )
+    return Banner("no impact", Tone.GOOD, f"{unseen}, so there is nothing to agree on")
 
 
-def settlement_banner(settlement: Settlement, talks: Talks | None = None) -> Banner:
+def settlement_banner(
+    settlement: Settlement, talks: Talks | None = None, measurement: Measurement | None = None
+) -> Banner:
     contract = settlement.contract
     match settlement.outcome:
         case TalksOutcome.SIGNED if contract:
@@ -54,7 +64,9 @@ def settlement_banner(settlement: Settlement, talks: Talks | None = None) -> Ban
             return Banner("withdrawn", Tone.UNKNOWN, f"by {ended.by}: {ended.reason}")
         case TalksOutcome.REJECTED if contract and contract.ruling:
             return Banner("rejected", Tone.BAD, f"by {contract.ruling.by}: {contract.ruling.reason}")
-    return talks_banner(talks) if talks else Banner(settlement.outcome.replace("_", " "), Tone.UNKNOWN, "")
+    if talks:
+        return talks_banner(talks, measurement)
+    return Banner(settlement.outcome.replace("_", " "), Tone.UNKNOWN, "")
 
 
 def needs_consent(settlement: Settlement) -> bool:

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from contract_court.reporting.render import render
 from tests.support.cases import PURE_RENAME, court_on, rules
 from tests.support.projects import run_sql, write_migration
 from tests.web.support import BY, app_on, form_of, project_files, words
@@ -134,3 +135,18 @@ def test_whoever_is_asked_to_record_a_deal_again_sees_why_it_was_withdrawn(visit
     visitor.act("withdraw", **BY)
     assert "withdrawn by the controller on 2026-03-02: Read and agreed" in words(visitor.open(CASE), ".next")
     assert "withdrawn" not in words(visitor.act("record"), ".next")
+
+
+def test_a_waived_change_is_not_said_to_have_no_impact(root, visitor):
+    write_migration(root, "UPDATE raw.plans SET cents = 0 WHERE id < 0")
+    (root / "court.yml").write_text("data: fixture")
+    page = words(visitor.act("waive", **BY))
+    for shown in (page, render(court_on(root).negotiate("001_change"), width=200)):
+        assert "a person has taken the risk of what was not measured" in shown
+        assert "no impact" not in shown.lower()
+
+
+def test_a_change_that_waits_for_a_harmful_one_is_not_said_to_have_no_impact(root, visitor):
+    write_migration(root, "ALTER TABLE raw.plans RENAME TO tariffs")
+    write_migration(root, "ALTER TABLE raw.tariffs ADD COLUMN seats INTEGER", "002_seats")
+    assert "waits: it does no harm of its own" in words(visitor.open("/cases/002_seats"))

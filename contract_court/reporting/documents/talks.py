@@ -14,7 +14,7 @@ def case_document(case: Case) -> list[Block]:
     measurement = case.measurement
     return [
         measured.banner(measurement),
-        answers.settlement_banner(case.settlement, case.talks),
+        answers.settlement_banner(case.settlement, case.talks, measurement),
         *measured.change(measurement),
         *measured.impact(measurement),
         *_bargaining(case.talks),

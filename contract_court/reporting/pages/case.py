@@ -89,8 +89,8 @@ class CaseView:
     @property
     def deal(self) -> Banner | None:
         if self.settlement:
-            return answers.settlement_banner(self.settlement, self.talks)
-        return answers.talks_banner(self.talks) if self.talks else None
+            return answers.settlement_banner(self.settlement, self.talks, self.measurement)
+        return answers.talks_banner(self.talks, self.measurement) if self.talks else None
 
     @property
     def plan(self) -> tuple[PlanStep, ...]:
