@@ -1,7 +1,8 @@
 """What models and views depend on without naming it: what their functions read, and definitions.
 
-A function, a type or the database's settings, once redefined, stands in the result as a table with the one
-column `definition`. Whatever uses it reads that table, and so is built again in the migrated database.
+A function, a type, a primary key, the database's settings or the like, once redefined, stands in the result
+as a table with the one column `definition`. Whatever uses it reads that table, and so is built again in the
+migrated database.
 """
 
 import re
@@ -15,10 +16,12 @@ from contract_court.engines.postgres.types import FIRST_USER_OID
 from contract_court.project.graph import Model
 from contract_court.simulation.function_calls import all_sql, called_names
 from contract_court.simulation.postgres_mentions import words_of
-from contract_court.simulation.postgres_writes import Naming
+from contract_court.simulation.postgres_writes import Naming, kept_tables
 from contract_court.sql.relations import Relation
 
 _EVERYTHING = Name("database", "settings and operators")
+# These functions take a list of columns, in which a type's name stands without a cast.
+_LISTS_COLUMNS = re.compile(r"(?i)(_to_record(set)?|json_table|xmltable|crosstab)\s*\(")
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,13 @@ class IndirectReads:
 
 def indirect_reads(models: Sequence[Model], done: Migrated, relation: Naming) -> IndirectReads:
     old, new = done.before.catalog, done.after.catalog
-    definitions = dict(_redefined(done))
+    others = list(_others_redefined(done))
+    definitions = dict(_redefined(done)) | {name: texts for name, texts, _ in others}
     bodies: dict[str, list[str]] = {}
+    signatures: dict[str, list[str]] = {}
     for name, function in (*old.functions.items(), *new.functions.items()):
         bodies.setdefault(name.name.lower(), []).append(function.bodies)
+        signatures.setdefault(name.name.lower(), []).append(function.signatures)
     tables: dict[str, set[Relation]] = {}
     for each in (*old.relations.values(), *new.relations.values()):
         # A word may only happen to be a table's name. If a function does read one that we can't, it fails.
@@ -50,19 +56,20 @@ def indirect_reads(models: Sequence[Model], done: Migrated, relation: Naming) ->
 
     def uses(sql: str) -> set[Relation]:
         called, texts = _called(sql, bodies)
-        keys = (
-            {f"{name}()" for name in called} | {f"type {name}" for name in _cast_to(sql)} | {_EVERYTHING.name}
-        )
         words = {word for text in texts for word in words_of(text)}
-        keys.update(f"type {word}" for word in words)
+        types = _types_named(sql).union(*(words_of(each) for name in called for each in signatures[name]))
+        keys = {_EVERYTHING.name, *(f"{name}()" for name in called), *(f"type {t}" for t in types | words)}
         found = {relation(name) for name in definitions if name.name.lower() in keys}
+        found.update(relation(name) for name, _, use in others if any(map(use.search, (sql, *texts))))
+        # A table is also the type of its rows.
+        found.update(table for word in types & tables.keys() for table in tables[word] & changed)
         found.update(table for word in words & tables.keys() for table in tables[word])
         return found | changed if "execute" in words else found
 
     inputs: dict[Relation, frozenset[Relation]] = {}
     unbuilt = {model.relation for model in models}
     producers = frozenset(unbuilt)
-    for model in models if bodies or definitions else ():
+    for model in models:
         if found := uses(all_sql(model)) - unbuilt:
             inputs[model.relation] = inputs.get(model.relation, frozenset()) | found
         unbuilt.discard(model.relation)
@@ -94,10 +101,12 @@ def _called(sql: str, bodies: Mapping[str, Sequence[str]]) -> tuple[set[str], se
     return called, texts
 
 
-def _cast_to(sql: str) -> set[str]:
+def _types_named(sql: str) -> set[str]:
     name = r'\s*(?:(?:\w+|"[^"]+")\s*\.\s*){0,2}"?(\w+)"?'
     casts = re.findall(rf"::{name}", sql) + re.findall(rf"(?i)\bas\s{name}(?:\[\])?\s*\)", sql)
-    return {each.lower() for each in (*casts, *re.findall(r"(\w+)\"?\s+'", sql))}
+    if _LISTS_COLUMNS.search(sql):
+        casts += re.findall(rf'(?i)[(,]\s*"?\w+"?\s{name}', sql)
+    return {each.lower() for each in (*casts, *re.findall(r"\b(\w+)\"?\s+'", sql))}
 
 
 def _redefined(done: Migrated) -> Iterator[tuple[Name, tuple[str, str]]]:
@@ -118,12 +127,49 @@ def _redefined(done: Migrated) -> Iterator[tuple[Name, tuple[str, str]]]:
         yield _EVERYTHING, (before, after)
 
 
+def _others_redefined(done: Migrated) -> Iterator[tuple[Name, tuple[str, str], re.Pattern[str]]]:
+    """Further objects that were altered or removed, each with the pattern of SQL that may use it."""
+    old, new = done.before.catalog, done.after.catalog
+    for name, was in old.others.items():
+        kind, _, spelled = name.name.partition(" ")
+        now = new.others.get(name, "")
+        if kind == "operator":
+            # An extension that adds operators adds them for its own types.
+            if set(was.splitlines()) - set(now.splitlines()):
+                yield name, (was, now), re.compile(re.escape(spelled))
+        elif was != now:
+            use = _word(spelled)
+            if kind == "configuration" and done.before.settings.get("default_text_search_config") == (
+                f"{name.schema}.{spelled}"
+            ):
+                use += r"|to_ts|ts_headline|@@"
+            yield name, (was, now), re.compile(use, re.IGNORECASE)
+    # A query that groups by a primary key may select the table's other columns.
+    for table, later in kept_tables(done):
+        if table.primary_key and not (later.primary_key and set(later.primary_key) <= set(table.primary_key)):
+            before, after = (
+                ", ".join(a.name for a in each.attributes if a.number in each.primary_key)
+                for each in (table, later)
+            )
+            named = r'"?\s*\.\s*"?'.join(map(_word, table.name))
+            groups = re.compile(rf"(?is)\A(?=.*\bgroup\s+by\b).*{named}")
+            yield Name(table.name.schema, f"primary key of {table.name.name}"), (before, after), groups
+
+
+def _word(name: str) -> str:
+    return rf"(?<![\w$]){re.escape(name)}(?![\w$])"
+
+
 def _types(catalog: Catalog) -> dict[Name, str]:
-    """Those that are not a table's or an array."""
+    """Those that are not a table's or an array. A definition includes those of the type's parts."""
+
+    def definition(oid: int) -> str:
+        each = catalog.types[oid]
+        parts = [definition(p) for p in (each.base, each.element, *each.fields) if p >= FIRST_USER_OID]
+        return "; ".join([f"{each.kind} {each.base} {each.modifier} {each.labels} {each.definition}", *parts])
+
     return {
-        Name(
-            each.schema, each.name
-        ): f"{each.kind} {each.base} {each.modifier} {each.labels} {each.definition}"
+        Name(each.schema, each.name): definition(oid)
         for oid, each in catalog.types.items()
         if oid >= FIRST_USER_OID and not each.element and Name(each.schema, each.name) not in catalog.by_name
     }

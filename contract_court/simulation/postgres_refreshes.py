@@ -1,7 +1,8 @@
-"""Materialized views that a migration fills anew.
+"""Materialized views that a migration fills anew, or reads.
 
 A rehearsal computes such a view from its query, before and after, so that only the migration's own effect
-shows. If the source's stored rows lag behind the query, filling it moves the reports by that lag as well.
+shows. If the source's stored rows lag behind the query, filling it moves the reports by that lag as well,
+and what a migration writes from it is not what the rehearsal wrote.
 """
 
 from collections.abc import Collection, Iterator
@@ -14,7 +15,8 @@ from contract_court.engines.postgres.sandbox import PostgresSandbox
 from contract_court.engines.protocol import Failure
 from contract_court.errors import CourtError
 from contract_court.migrations.change import Untranslated
-from contract_court.simulation.postgres_writes import Naming
+from contract_court.simulation.postgres_mentions import Mentions
+from contract_court.simulation.postgres_writes import Naming, kept_tables
 from contract_court.sql.relations import Relation
 
 
@@ -37,6 +39,28 @@ def of_refreshes(
             continue
         blind_spot = BlindSpot(BlindSpotKind.MATERIALIZED_VIEW, str(view), reason, remedy)
         yield Untranslated(blind_spot, frozenset({view}))
+
+
+def of_lagging_reads(
+    sandbox: PostgresSandbox, done: Migrated, found: Mentions, relation: Naming
+) -> Iterator[Untranslated]:
+    """The blind spots on what a migration writes, if it reads a view that lags and doesn't refresh it."""
+    old, new = done.before.catalog.relations, done.after.catalog.relations
+    tables = {relation(old[oid].name) for oid in found.row_writes}
+    tables.update(relation(new[oid].name) for oid in done.changed - old.keys())
+    columns = {(relation(old[oid].name), name) for oid, name in found.value_writes}
+    for was, now in kept_tables(done):
+        numbers = {each.name: each.number for each in was.attributes}
+        replaced = (a.name for a in now.attributes if numbers.get(a.name, a.number) != a.number)
+        columns.update((relation(was.name), name) for name in replaced)
+    for oid in sorted(done.touched - done.refilled.keys()) if tables or columns else ():
+        original = sandbox.original.catalog.relations.get(oid)
+        if original and original.kind == "m" and not _is_current(sandbox, original):
+            view = relation(original.name)
+            reason = f"It reads the materialized view {view}, whose stored rows lag behind its query."
+            remedy = "Refresh the view in the source first, or at the start of the migration."
+            blind_spot = BlindSpot(BlindSpotKind.MATERIALIZED_VIEW, str(view), reason, remedy)
+            yield Untranslated(blind_spot, frozenset(tables), frozenset(columns))
 
 
 def _is_current(sandbox: PostgresSandbox, view: CatalogRelation) -> bool:

@@ -19,7 +19,7 @@ from contract_court.simulation.postgres_blind_spots import blind_spots
 from contract_court.simulation.postgres_cautions import future_risks, widenings
 from contract_court.simulation.postgres_indirect import indirect_reads
 from contract_court.simulation.postgres_mentions import mentions
-from contract_court.simulation.postgres_refreshes import of_refreshes
+from contract_court.simulation.postgres_refreshes import of_lagging_reads, of_refreshes
 from contract_court.simulation.postgres_transactions import batches_of
 from contract_court.simulation.postgres_writes import renamed_tables, successors, written
 from contract_court.simulation.rehearsal import Rehearsal, RehearsalRequest
@@ -125,6 +125,7 @@ def observed(
         untranslated=(
             *blind_spots(done, found, statements, passed_over, relation, project),
             *of_refreshes(sandbox, done, relation, read - project.producers.keys()),
+            *of_lagging_reads(sandbox, done, found, relation),
         ),
         future_risks=tuple(future_risks(done, relation)),
         value_writes=frozenset((relation(old.relations[oid].name), name) for oid, name in found.value_writes),

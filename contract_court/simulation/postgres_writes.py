@@ -1,5 +1,6 @@
 """Which relations a migration wrote and renamed, from the catalog before and after it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
@@ -53,7 +54,15 @@ def _is_redefined(name: Name, old: Catalog, new: Catalog, is_prelude: bool) -> b
         for c, view in ((old, was), (new, now))
     ]
     follows_a_column = was.version == now.version and set(reads[0]) == set(reads[1]) and not is_prelude
-    return was.query != now.query and not follows_a_column
+    return was.query != now.query and not (follows_a_column and _differs_only_in_columns(was, now, old, new))
+
+
+def _differs_only_in_columns(was: CatalogRelation, now: CatalogRelation, old: Catalog, new: Catalog) -> bool:
+    """A view also follows the rename of a function, a type or an enum's label, which its old query can't."""
+    before, after = (Counter(re.findall(r"'[^']*'|\w+\(?", view.query)) for view in (was, now))
+    tables = (c.relations[oid] for c in (old, new) for oid in was.reads if oid in c.relations)
+    columns = {word for table in tables for a in table.attributes for word in re.findall(r"\w+", a.name)}
+    return {"AS", *columns}.issuperset((before - after) + (after - before))
 
 
 def renamed_tables(done: Migrated) -> dict[Name, Name]:

@@ -34,7 +34,7 @@ class Name(NamedTuple):
 
 @dataclass(frozen=True)
 class Attribute:
-    """A column. `collation` is SQL, and empty for the type's own. `default` is also a generated value."""
+    """A column. `collation` is SQL, and empty for the base type's. `default` is also a generated value."""
 
     number: int
     name: str
@@ -80,6 +80,7 @@ class CatalogRelation:
     A view has a `query`, a `version` that changes when it is defined anew, and the relations that it `reads`.
     `readers` are the roles that were granted its rows, and `schema_readers` its schema; `""` is PUBLIC.
     `row_security` is empty where that is off, and otherwise holds the policies for reading.
+    `primary_key` has the numbers of its columns, unless it is deferrable.
     """
 
     oid: int
@@ -95,6 +96,7 @@ class CatalogRelation:
     row_security: str
     attributes: tuple[Attribute, ...] = ()
     rules: tuple[Rule, ...] = ()
+    primary_key: tuple[int, ...] = ()
 
     @property
     def is_view(self) -> bool:
@@ -108,21 +110,26 @@ class CatalogRelation:
 
 @dataclass(frozen=True)
 class Function:
-    """All functions of one name. `text` has their signatures and bodies, and `bodies` the bodies alone."""
+    """All functions of one name. `text` has their `signatures`, their settings and their `bodies`."""
 
     text: str
     bodies: str
     is_an_extensions: bool
+    signatures: str = ""
 
 
 @dataclass(frozen=True)
 class Catalog:
-    """`operators` holds the definitions of the casts and operators that no extension brought."""
+    """`operators` holds the definitions of the casts and operators that no extension brought.
+
+    `others` defines the further objects that a query can name, each as its kind and name: `collation ci`.
+    """
 
     relations: Mapping[int, CatalogRelation] = field(default_factory=dict)
     types: Mapping[int, PostgresType] = field(default_factory=dict)
     functions: Mapping[Name, Function] = field(default_factory=dict)
     operators: frozenset[str] = frozenset()
+    others: Mapping[Name, str] = field(default_factory=dict)
 
     @cached_property
     def by_name(self) -> Mapping[Name, CatalogRelation]:
@@ -173,7 +180,9 @@ _RELATIONS = f"""
 """
 _ATTRIBUTES = """
     SELECT attrelid, attnum, attname, atttypid, atttypmod,
-        CASE WHEN attcollation NOT IN (0, typcollation) THEN attcollation::regcollation::text ELSE '' END,
+        CASE WHEN attcollation NOT IN (0, typcollation)
+                  OR typtype = 'd' AND attcollation NOT IN (0, '"default"'::regcollation::oid)
+             THEN attcollation::regcollation::text ELSE '' END,
         attnotnull, coalesce(pg_get_expr(adbin, adrelid), ''), attgenerated <> ''
     FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
     LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
@@ -205,19 +214,21 @@ _TYPES = f"""
              WHEN typtype = 'c' AND t.oid >= {FIRST_USER_OID} THEN array_to_string(ARRAY(
                  SELECT attname || ' ' || format_type(atttypid, atttypmod) FROM pg_attribute
                  WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped ORDER BY attnum), ', ')
-             ELSE '' END
+             ELSE '' END,
+        ARRAY(SELECT atttypid FROM pg_attribute WHERE t.oid >= {FIRST_USER_OID} AND attrelid = typrelid
+              AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
     FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE nspname <> '{STORE}'
 """
 _FUNCTIONS = f"""
     SELECT nspname, proname, string_agg(text, E'\\n' ORDER BY text), string_agg(body, E';\\n' ORDER BY text),
-        NOT bool_or(is_users)
+        NOT bool_or(is_users), string_agg(signature, E'\\n' ORDER BY text)
     FROM (
-        SELECT nspname, proname, body, {_not_an_extensions("pg_proc", "p")} AS is_users,
-            concat_ws(' ', pg_get_function_arguments(p.oid), pg_get_function_result(p.oid), proconfig,
-                      proisstrict, body) AS text
+        SELECT nspname, proname, body, signature, {_not_an_extensions("pg_proc", "p")} AS is_users,
+            concat_ws(' ', signature, proconfig, proisstrict, body) AS text
         FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace LEFT JOIN pg_aggregate ON aggfnoid = p.oid,
         coalesce(aggtransfn || '() ' || aggfinalfn || '() ' || coalesce(agginitval, ''),
-                 pg_get_function_sqlbody(p.oid), prosrc) AS body
+                 pg_get_function_sqlbody(p.oid), prosrc) AS body,
+        concat_ws(' ', pg_get_function_arguments(p.oid), pg_get_function_result(p.oid)) AS signature
         WHERE p.oid >= {FIRST_USER_OID} AND {USER_SCHEMA}
     ) AS each GROUP BY 1, 2
 """
@@ -228,30 +239,56 @@ _OPERATORS = f"""
     SELECT concat_ws(' ', castsource::regtype, casttarget::regtype, castcontext, castfunc::regproc) || '()'
     FROM pg_cast c WHERE {_not_an_extensions("pg_cast", "c")}
 """
+_OTHERS = f"""
+    SELECT nspname, name, string_agg(definition, E'\\n' ORDER BY definition) FROM (
+        SELECT oid, collnamespace, 'collation ' || collname, (to_jsonb(c) - 'oid' - 'collowner')::text
+        FROM pg_collation c WHERE oid >= {FIRST_USER_OID}
+        UNION ALL
+        SELECT c.oid, cfgnamespace, 'configuration ' || cfgname,
+            concat_ws(' ', maptokentype, mapseqno, dictname, dictinitoption)
+        FROM pg_ts_config c LEFT JOIN pg_ts_config_map ON mapcfg = c.oid
+        LEFT JOIN pg_ts_dict d ON d.oid = mapdict
+        UNION ALL
+        SELECT oid, dictnamespace, 'dictionary ' || dictname, concat_ws(' ', dicttemplate, dictinitoption)
+        FROM pg_ts_dict
+        UNION ALL
+        SELECT oid, relnamespace, 'sequence ' || relname, 'exists' FROM pg_class WHERE relkind = 'S'
+        UNION ALL
+        SELECT oid, oprnamespace, 'operator ' || oprname, oid::regoperator::text FROM pg_operator
+    ) AS each (oid, namespace, name, definition) JOIN pg_namespace n ON n.oid = namespace
+    WHERE each.oid >= {FIRST_USER_OID} GROUP BY 1, 2
+"""
+_PRIMARY_KEYS = "SELECT conrelid, conkey FROM pg_constraint WHERE contype = 'p' AND NOT condeferrable"
 
 
 def read_catalog(connection: Connection) -> Catalog:
     """The search path must be empty, so that definitions have full names."""
     types = {
-        oid: PostgresType(schema, name, kind, element, base, modifier, tuple(labels), definition)
-        for oid, schema, name, kind, element, base, modifier, labels, definition in connection.execute(_TYPES)
+        oid: PostgresType(schema, name, kind, element, base, modifier, tuple(labels), text, tuple(fields))
+        for oid, schema, name, kind, element, base, modifier, labels, text, fields in connection.execute(
+            _TYPES
+        )
     }
     listed = connection.execute(_RELATIONS).fetchall()
     attributes = read_attributes(connection, [oid for oid, *_ in listed], types)
     rules = defaultdict(list)
     for table, oid, kind, name, columns, *rest in connection.execute(_RULES):
         rules[table].append(Rule(oid, kind, name, tuple(columns), *rest))
+    keys = dict(connection.execute(_PRIMARY_KEYS).fetchall())
     relations = {
         oid: CatalogRelation(
             *(oid, Name(schema, name), kind, file, tuple(parents), query.strip(), version, tuple(reads)),
             *(tuple(readers), tuple(users), security, attributes.get(oid, ()), tuple(rules[oid])),
+            tuple(keys.get(oid, ())),
         )
         for oid, schema, name, kind, file, parents, query, version, reads, readers, users, security in listed
     }
     functions = {
         Name(schema, name): Function(*rest) for schema, name, *rest in connection.execute(_FUNCTIONS)
     }
-    return Catalog(relations, types, functions, frozenset(text for (text,) in connection.execute(_OPERATORS)))
+    operators = frozenset(text for (text,) in connection.execute(_OPERATORS))
+    others = {Name(schema, name): text for schema, name, text in connection.execute(_OTHERS)}
+    return Catalog(relations, types, functions, operators, others)
 
 
 def read_attributes(

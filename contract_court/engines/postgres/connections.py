@@ -51,4 +51,5 @@ def describe(error: psycopg.Error) -> str:
     """Postgres's own message on one line, without the excerpt of SQL."""
     # RAISE can give its message any SQLSTATE.
     state = "P0001" if error.diag.source_function == "exec_stmt_raise" else error.sqlstate
-    return with_kind(" ".join((error.diag.message_primary or str(error)).split()), state)
+    is_in_the_sql = error.diag.statement_position is not None
+    return with_kind(" ".join((error.diag.message_primary or str(error)).split()), state, is_in_the_sql)

@@ -12,7 +12,7 @@ from psycopg.pq import TransactionStatus
 from contract_court.engines.postgres import all_triggers
 from contract_court.engines.postgres.connections import Connection, connect, describe
 from contract_court.engines.postgres.database import QueryTimeoutError, ScratchDatabase
-from contract_court.engines.postgres.errors import PostgresUnavailableError
+from contract_court.engines.postgres.errors import INPUT_ERROR, PostgresUnavailableError
 from contract_court.engines.postgres.schema import extension_problem
 from contract_court.engines.protocol import Statement
 from contract_court.errors import MigrationError
@@ -197,6 +197,16 @@ def _name(identifier: str) -> str:
     return identifier[1:-1].replace('""', '"') if identifier.startswith('"') else identifier.lower()
 
 
+def _may_name_a_value(error: psycopg.Error, sql: str) -> bool:
+    """A cast to regclass and its like looks up a row's text as a name, which the statement doesn't hold."""
+    diag = error.diag
+    if error.sqlstate not in (*_UNDEFINED, "42P01") or diag.statement_position:
+        return False
+    quoted = " ".join(re.findall(r'"(.*?)"', diag.message_primary or "", re.DOTALL))
+    written = f"{sql} {diag.internal_query or ''}".lower()
+    return any(word not in written for word in re.findall(r"\w+", quoted.lower()))
+
+
 def _explained(
     statement: Statement, error: psycopg.Error, batch: Batch, database: ScratchDatabase
 ) -> MigrationError:
@@ -206,6 +216,8 @@ def _explained(
     if inner and (body := re.search(r"\$\w*\$|'", statement.sql)):
         line = statement.line + statement.sql.count("\n", 0, body.end()) + int(inner[1]) - 1
     message = describe(error)
+    if _may_name_a_value(error, statement.sql):
+        message = f"{INPUT_ERROR}: {message}"
     # The details of other errors quote rows.
     if error.sqlstate in ("0A000", "2BP01") and error.diag.message_detail:
         message += f" ({'; '.join(error.diag.message_detail.splitlines()[:3])})"

@@ -14,7 +14,7 @@ _HEADER_BYTES = 4
 class PostgresType:
     """`element` is an array's, and `base` a domain's with its `modifier`. Either is 0 for other types.
 
-    `definition` holds a domain's checks or a composite type's fields.
+    `definition` holds a domain's checks or a composite type's fields, whose types are `fields`.
     """
 
     schema: str
@@ -25,6 +25,7 @@ class PostgresType:
     modifier: int
     labels: tuple[str, ...]
     definition: str
+    fields: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,11 @@ def spell(oid: int, modifier: int, types: Mapping[int, PostgresType]) -> Spelled
     name = type_.name
     if type_.kind in "ec":
         portable = plain_type("composite", list(type_.labels), 0)
-        exact = f"{type_.schema}.{name}" + (f"({type_.definition})" if type_.definition else "")
-        return SpelledType(exact, portable, exact, repr((type_.labels, type_.definition)), type_.labels)
+        nested = [each for field in type_.fields if (each := spell(field, -1, types)).definition]
+        fields = "; ".join([type_.definition, *(each.exact for each in nested)])
+        exact = f"{type_.schema}.{name}" + (f"({fields})" if fields else "")
+        definition = repr((type_.labels, fields, *(each.definition for each in nested)))
+        return SpelledType(exact, portable, exact, definition, type_.labels)
     if name == "numeric":
         portable = declared_decimal(modifier) or fitted_decimal(0, 0)
         sized = f"({(modifier - _HEADER_BYTES) >> 16},{(modifier - _HEADER_BYTES) & 0xFFFF})"

@@ -87,6 +87,10 @@ def test_an_error_has_postgres_words_and_the_line_within_the_statement(project):
     "sql",
     [
         "alter table raw.orders alter note type int using note::int",
+        "select (note || ' up')::tsquery from raw.orders",
+        "update raw.orders set total = note::regclass::int",
+        "select to_tsvector(note::regconfig, 'a') from raw.orders",
+        "do $$ begin execute (select max(note) from raw.orders); end $$",
         "do $$ begin raise 'bad: %', (select max(note) from raw.orders); end $$",
         "do $$ begin raise check_violation using message = (select max(note) from raw.orders); end $$",
     ],

@@ -40,6 +40,14 @@ BY_DAY = "select at::date as day from @orders"
 ZONE = """do $$ begin
     execute format('alter database %I set timezone = %L', current_database(), 'America/Chicago');
 end $$;"""
+ADDRESS = "create type raw.address as (city text, zip int);"
+TOWN = "alter type raw.address rename attribute city to town"
+SIGNED = "alter type raw.stage rename value 'won' to 'signed'"
+SUMMARY = f"{LAGGING} create table raw.summary as select 4500 as total;"
+SUMMED = "select total from @summary"
+SUM_UP = "update raw.summary set total = (select sum(total) from raw.big)"
+BY_KEY = "select id, note, sum(total) as total from @orders group by id"
+NEW_KEY = "alter table raw.orders drop constraint orders_pkey, add primary key (id, total)"
 
 # The source's further SQL, the report, the migration, and the verdict.
 CASES = {
@@ -201,6 +209,91 @@ CASES = {
         "select edited from @orders",
         "do $$ begin update raw.orders set note = 'b'; end $$",
         "inconclusive",
+    ),
+    "a write from a lagging view": (SUMMARY, SUMMED, SUM_UP, "inconclusive"),
+    "a write from it after a refresh": (SUMMARY, SUMMED, f"{REFRESH}; {SUM_UP}", "safe"),
+    "a domain beneath a domain": (
+        "create domain raw.amount as int; create domain raw.price as raw.amount;",
+        "select (total - 2000)::raw.price as p from @orders",
+        "alter domain raw.amount add check (value > 0)",
+        "breaks",
+    ),
+    "a domain with another collation": (
+        """create domain raw.bytes as text collate "C"; create domain raw.words as text collate "en-x-icu";
+        update raw.orders set note = 'B' where id = 2; alter table raw.orders alter note type raw.bytes;""",
+        "select min(note) as first from @orders",
+        "alter table raw.orders alter note type raw.words",
+        "silent",
+    ),
+    "a composite within a composite": (
+        f"{ADDRESS} create type raw.site as (at raw.address);"
+        "alter table raw.orders add site raw.site default row(row('x', 1));",
+        "select ((site).at).city from @orders",
+        TOWN,
+        "breaks",
+    ),
+    "a label within a composite": (
+        f"{STAGES} create type raw.deal as (stage raw.stage);"
+        "create table raw.deals as select row('won')::raw.deal as deal;",
+        "select (deal).stage::text from @deals",
+        SIGNED,
+        "silent",
+    ),
+    "the type of a function's result": (
+        f"{ADDRESS} create function raw.home() returns raw.address language sql as $$select 'x', 1$$;",
+        "select (raw.home()).city from @orders",
+        TOWN,
+        "breaks",
+    ),
+    "a table that serves as a type": (
+        RATES,
+        "select (jsonb_populate_record(null::raw.rates, '{}')).rate from @orders",
+        "alter table raw.rates rename rate to r",
+        "breaks",
+    ),
+    "a type in a list of columns": (
+        STAGES,
+        """select s::text from jsonb_to_record('{"s": "won"}') as r (s raw.stage)""",
+        SIGNED,
+        "breaks",
+    ),
+    "a dropped collation": (
+        "create collation raw.english (provider = icu, locale = 'en');",
+        "select min(note collate raw.english) as first from @orders",
+        "drop collation raw.english",
+        "breaks",
+    ),
+    "a text search that stops stemming": (
+        "create text search configuration raw.search (copy = english);",
+        "select to_tsvector('raw.search', 'running') as words from @orders",
+        "alter text search configuration raw.search alter mapping for asciiword with simple",
+        "silent",
+    ),
+    "an operator of a dropped extension": (
+        "create extension pg_trgm;",
+        "select id from @orders where note % 'a'",
+        "drop extension pg_trgm",
+        "breaks",
+    ),
+    "a dropped sequence": (
+        "create sequence raw.numbers;",
+        "select nextval('raw.numbers') > 0 as is_numbered from @orders",
+        "drop sequence raw.numbers",
+        "breaks",
+    ),
+    "a primary key that a report groups by": ("", BY_KEY, NEW_KEY, "breaks"),
+    "a primary key that its grouping doesn't need": ("", f"{BY_KEY}, note", NEW_KEY, "safe"),
+    "a function renamed beneath a view": (
+        f"{RATES} create view raw.big as select raw.converted(total) as total from raw.orders;",
+        BIG,
+        "alter function raw.converted rename to in_euros",
+        "safe",
+    ),
+    "a label renamed beneath a view": (
+        f"{STAGES} create view raw.big as select total from raw.orders where stage = 'won';",
+        BIG,
+        SIGNED,
+        "safe",
     ),
     "roles and owners": (
         "",
