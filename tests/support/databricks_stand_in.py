@@ -110,6 +110,7 @@ class DatabricksStandIn(StandIn):
         super().reset()
         self.sessions, self.open_sessions = [], 0
         self.cloud_fetch = False
+        self.functions, self.lists_functions, self.has_unity_catalog = {}, True, True
         self._operations, self._files = {}, {}
 
     @property
@@ -240,6 +241,29 @@ class DatabricksStandIn(StandIn):
     def CloseOperation(self, request):
         return t.TCloseOperationResp(_OK)
 
+    def add_function(self, name, body, language="SQL"):
+        """`name` has three parts. With no `body`, the principal may not describe it."""
+        self.functions[tuple(name.split("."))] = (body, language)
+
+    def _function_names(self, place):
+        if not self.lists_functions:
+            raise Refusal("[INSUFFICIENT_PERMISSIONS] User does not have USE SCHEMA.")
+        if place:
+            names = [".".join(name) for name in self.functions if name[:2] == place]
+            return pa.table({"function": pa.array(names, pa.string())})
+        if not self.has_unity_catalog:
+            raise Refusal("[UC_NOT_ENABLED] Unity Catalog is not enabled on this cluster.")
+        parts = enumerate(("routine_catalog", "routine_schema", "routine_name"))
+        return pa.table({key: pa.array([n[at] for n in self.functions], pa.string()) for at, key in parts})
+
+    def _function_description(self, name):
+        body, language = self.functions[name]
+        if not body:
+            raise Refusal(f"[INSUFFICIENT_PERMISSIONS] User does not have EXECUTE on Routine '{name[2]}'.")
+        lines = [f"Function:      {'.'.join(name)}", "Type:          SCALAR"]
+        lines += [f"Language:      {language.title()}"] * (language != "SQL")
+        return pa.table({"function_desc": [*lines, f"Body:          {body}"]})
+
     def find(self, name):
         name = tuple(part.lower() for part in name)
         if name not in self.tables:
@@ -270,6 +294,12 @@ class DatabricksStandIn(StandIn):
                 return self._listing(name, only_views="VIEWS" in command)
             case "DESCRIBE TABLE" | "DESCRIBE TABLE EXTENDED":
                 return self._description(name, is_extended="EXTENDED" in command)
+            case "SHOW USER FUNCTIONS IN":
+                return self._function_names(name)
+            case _ if "system.information_schema.routines" in command:
+                return self._function_names(None)
+            case "DESCRIBE FUNCTION EXTENDED":
+                return self._function_description(name)
             case "DESCRIBE DETAIL":
                 stored = self.find(name)
                 size = self.duck.sql(f"FROM {stored.handle}").to_arrow_table().nbytes

@@ -8,6 +8,7 @@ import base64
 import gzip
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from urllib.parse import parse_qs
 import pytest
 from filelock import FileLock
 
+from contract_court.sql.relations import literal
 from tests.support.warehouses import SqlTables
 
 ENVIRONMENT = Path(__file__).parents[2] / ".court" / "fakesnow"
@@ -141,6 +143,19 @@ class StandIn(SqlTables, ThreadingHTTPServer):
         self.refuses_sign_in = self.is_cut_off = False
         # A query that answers in place of one that fakesnow can't, by how that one starts.
         self.rewrites = {}
+        self.functions, self.lists_functions = {}, True
+
+    def add_function(self, name, body, language="SQL"):
+        """`name` has three parts. With no `body`, it is secure. fakesnow keeps no catalog of functions."""
+        self.functions.setdefault(tuple(name.upper().split(".")), []).append((language, body))
+
+    def about_functions(self, sql):
+        """A query for what Snowflake's catalog would answer, if this asks about functions."""
+        if sql == "SHOW USER FUNCTIONS IN ACCOUNT":
+            return _rows_query(("catalog_name", "schema_name", "name"), self.functions)
+        if asked := re.search(r'"(\w+)".information_schema.functions .*?\'(\w+)\'.*?\'(\w+)\'', sql):
+            return _rows_query(("function_language", "function_definition"), self.functions[asked.groups()])
+        return None
 
     def run(self, sql):
         return execute(self.output, sql)
@@ -212,6 +227,9 @@ class _Front(BaseHTTPRequestHandler):
         if server.denied and f'."{server.denied}"' in sql:
             message = f"SQL compilation error:\nObject '{server.denied}' does not exist or not authorized."
             return _failure("002003", message, "42S02")
+        if sql.startswith("SHOW USER FUNCTIONS") and not server.lists_functions:
+            return _failure("003001", "SQL access control error: Insufficient privileges", "42501")
+        sql = server.about_functions(sql) or sql
         sql = next((new for start, new in server.rewrites.items() if sql.startswith(start)), sql)
         answer = self._forward({**request, "sqlText": sql})
         if not answer["success"] and answer["data"] is None:
@@ -262,6 +280,14 @@ class _Front(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body[: len(body) // 2] if cut else body)
+
+
+def _rows_query(names, rows):
+    def select(row):
+        values = ("NULL::VARCHAR" if value is None else literal(value) for value in row)
+        return "SELECT " + ", ".join(f"{value} AS {name}" for value, name in zip(values, names, strict=True))
+
+    return " UNION ALL ".join(map(select, rows)) or f"{select([None] * len(names))} WHERE FALSE"
 
 
 def _failure(code, message, state):

@@ -16,7 +16,15 @@ from urllib3.exceptions import HTTPError
 
 from contract_court.engines.sources.databricks_sign_in import SignIn, SignInError
 from contract_court.engines.sources.databricks_types import sent, stored_columns
-from contract_court.engines.sources.warehouse import Fault, Output, Read, StoredColumn, StoredRelation
+from contract_court.engines.sources.warehouse import (
+    READS_NOTHING,
+    Fault,
+    Output,
+    Read,
+    StoredColumn,
+    StoredFunction,
+    StoredRelation,
+)
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Relation, quote
 
@@ -130,6 +138,43 @@ class Databricks:
         catalog, _, schema = details.get("View Catalog and Namespace", "").replace("`", "").partition(".")
         home = (relation.database if catalog == "spark_catalog" else catalog, schema) if schema else None
         return StoredRelation(relation, is_view=True, definition=details.get("View Text", ""), home=home)
+
+    def functions(self, database: str, schema: str) -> Sequence[StoredFunction]:
+        """information_schema lacks the Hive metastore, so the schemas of bare names are asked too."""
+        homes = (Relation(database or self._catalog, name, "") for name in (schema, "default"))
+        names: set[Relation] = set()
+        refusals = []
+        listings = [self._routines, *(partial(self._functions_in, home) for home in homes)]
+        for listing in listings:
+            try:
+                names.update(listing())
+            except exc.ServerOperationError as error:
+                if self.fault(error) == "lost":
+                    raise
+                refusals.append(error)
+        if len(refusals) == len(listings):
+            raise refusals[0]
+        return [
+            StoredFunction(name, partial(self._body, name)) for name in sorted(names, key=lambda n: n.key)
+        ]
+
+    def _routines(self) -> list[Relation]:
+        rows = self._rows(
+            "SELECT routine_catalog, routine_schema, routine_name FROM system.information_schema.routines "
+            "WHERE routine_catalog <> 'system'"
+        )
+        return [Relation(*row) for row in rows]
+
+    def _functions_in(self, place: Relation) -> list[Relation]:
+        self._rows(f"USE CATALOG {quote(place.database, '`')}")
+        rows = self._rows(f"SHOW USER FUNCTIONS IN {place.sql('`')}")
+        return [Relation(place.database, place.schema, row[0].rpartition(".")[2].strip("`")) for row in rows]
+
+    def _body(self, function: Relation) -> str:
+        """Each row is a line such as `Type: SCALAR`, and the body comes last."""
+        text = "\n".join(row[0] for row in self._rows(f"DESCRIBE FUNCTION EXTENDED {function.sql('`')}"))
+        heading, _, body = text.partition("\nBody:")
+        return READS_NOTHING if re.search(r"(?im)^Language:\s*python\b", heading) else body.strip()
 
     def columns(self, relation: Relation) -> Sequence[StoredColumn]:
         name = relation.sql("`")

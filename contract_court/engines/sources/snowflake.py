@@ -14,7 +14,15 @@ from snowflake.connector import errors
 
 from contract_court.engines.sources import snowflake_types
 from contract_court.engines.sources.snowflake_sign_in import SECRET_KEYS, account_of, connection_arguments
-from contract_court.engines.sources.warehouse import Fault, Output, Read, StoredColumn, StoredRelation
+from contract_court.engines.sources.warehouse import (
+    READS_NOTHING,
+    Fault,
+    Output,
+    Read,
+    StoredColumn,
+    StoredFunction,
+    StoredRelation,
+)
 from contract_court.sql.relations import Relation, literal, quote
 
 Row = dict[str, Any]
@@ -28,6 +36,8 @@ _BIGINT = range(-(2**63), 2**63)
 _DENIED = (2003, 2043, 3001)
 _SESSION_ENDED = (390111, 390112, 390114)
 _SIGN_IN = range(390000, 400000)
+# A function in one of these has no session to query with.
+_SANDBOXED = ("JAVASCRIPT", "PYTHON", "JAVA", "SCALA")
 # The connector files these under a failed sign-in, or a row that it can't convert.
 _NETWORK = re.compile("HTTP request failed|Failed to communicate with Snowflake")
 
@@ -105,6 +115,30 @@ class Snowflake:
             f"WHERE table_schema = {_text(view.schema)} GROUP BY table_name"
         )
         return next((int(row["width"]) for row in rows if row["table_name"] == view.name), 0)
+
+    def functions(self, database: str, schema: str) -> Sequence[StoredFunction]:
+        """Snowflake's own, and those that another account shares, read no table that a migration changes."""
+        shared = {
+            "SNOWFLAKE",
+            *(row["name"] for row in self._remembered("SHOW DATABASES") if row.get("origin")),
+        }
+        rows = self._remembered("SHOW USER FUNCTIONS IN ACCOUNT")
+        names = {(row["catalog_name"], row["schema_name"], row["name"]) for row in rows}
+        own = (
+            Relation(*name) for name in sorted(name for name in names if name[0] and name[0] not in shared)
+        )
+        return [StoredFunction(name, partial(self._body, name)) for name in own]
+
+    def _body(self, function: Relation) -> str:
+        """Overloads are joined into one expression. A secure function shows its text only to its owner."""
+        rows = self._remembered(
+            "SELECT function_language, function_definition "
+            f"FROM {quote(function.database)}.information_schema.functions "
+            f"WHERE function_schema = {_text(function.schema)} AND function_name = {_text(function.name)} "
+            "ORDER BY argument_signature"
+        )
+        bodies = list(map(_function_text, rows))
+        return ", ".join(f"({body}\n)" for body in bodies) if all(bodies) else ""
 
     def columns(self, relation: Relation) -> Sequence[StoredColumn]:
         rows = self._rows(
@@ -197,6 +231,12 @@ def _column(row: Row) -> StoredColumn:
         is_computed=bool(formula) or row["is_identity"] == "YES",
         received=snowflake_types.received(type_),
     )
+
+
+def _function_text(row: Row) -> str:
+    if row["function_language"] == "SQL":
+        return str(row["function_definition"] or "").rstrip().rstrip(";")
+    return READS_NOTHING if row["function_language"] in _SANDBOXED else ""
 
 
 def _text(value: str) -> str:

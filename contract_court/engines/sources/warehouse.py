@@ -58,6 +58,18 @@ class StoredColumn:
     received: str = "value"
 
 
+# The body of a function that has no way to query a table here, such as one in JavaScript.
+READS_NOTHING = "null"
+
+
+@dataclass(frozen=True)
+class StoredFunction:
+    """`body` fetches its SQL expression or query, which is empty if the role may not see it."""
+
+    name: Relation
+    body: Callable[[], str]
+
+
 @dataclass(frozen=True)
 class Draw:
     """Keeps a row if the MD5 of its key's text, in lower-case hexadecimal, sorts before `below`.
@@ -126,6 +138,14 @@ class ZonedWarehouse(Protocol):
     """A warehouse whose sessions may be in another time zone than UTC."""
 
     def time_zone(self) -> str: ...
+
+
+@runtime_checkable
+class FunctionWarehouse(Protocol):
+    """A warehouse in which a stored function can be called without its schema."""
+
+    def functions(self, database: str, schema: str) -> Sequence[StoredFunction]:
+        """The users' functions that the role can see, in any database. The arguments are the profile's."""
 
 
 @runtime_checkable

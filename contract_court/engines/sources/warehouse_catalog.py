@@ -35,6 +35,7 @@ class WarehouseCatalog:
         self._stored: dict[Relation, list[Relation]] = {}
         self._listed: set[Schema] = set()
         self._reads: dict[Relation, set[Relation]] = {}
+        self.calls: dict[Relation, set[str]] = {}
         self.queries: dict[Relation, str | None] = {}
         self._list({*config.schemas, (config.database, config.schema)}, is_required=True)
         while schemas := self._unlisted({*config.guessed_schemas, *self._schemas_of_views()}):
@@ -53,6 +54,23 @@ class WarehouseCatalog:
             address = self._session.warehouse.address
             raise CourtError(f"{names} differ only in letter case", file=address, remedy="Rename one.")
         return found[0]
+
+    def sees_through(self, relation: Relation) -> bool:
+        """Whether all that it reads is known. Outside the listed schemas, that holds only for a table."""
+        if (
+            relation in self._config.built
+            or relation in self._config.seeds
+            or _BUILT_IN.search(str(relation))
+        ):
+            return True
+        if relation not in self.queries:
+            listing = partial(self._session.warehouse.relations, relation.database, [relation.schema])
+            found = self._session.call_if_allowed(str(relation), listing, otherwise=())
+            return any(each.relation == relation and not each.is_view for each in found)
+        beneath = {relation}
+        while more := beneath.union(*(self._reads.get(view, ()) for view in beneath)) - beneath:
+            beneath |= more
+        return all(self.queries.get(each) != UNKNOWN_QUERY for each in beneath.difference(self._config.built))
 
     def _schemas_of_views(self) -> set[Schema]:
         return {(table.database, table.schema) for read in self._reads.values() for table in read}
@@ -104,11 +122,12 @@ class WarehouseCatalog:
         query = _query_of(view.definition, dialect, keeps_surplus=bool(view.fixed_width))
         if query is None:
             return
-        tables = _qualify(query, view.home or (view.relation.database, view.relation.schema), dialect)
+        tables = qualify(query, view.home or (view.relation.database, view.relation.schema), dialect)
         if view.fixed_width and any(select.is_star for select in query.find_all(exp.Select)):
             nothing = exp.select(*[exp.null() for _ in range(view.fixed_width)]).where(exp.false())
             query = exp.select("*").from_(query.subquery("declared")).union(nothing, distinct=False)
         self.queries[view.relation] = query.sql(dialect)
+        self.calls[view.relation] = unknown_calls(query)
         self._reads[view.relation] = {table for table in tables if not _BUILT_IN.search(str(table))}
 
 
@@ -129,7 +148,7 @@ def _query_of(definition: str, dialect: str, keeps_surplus: bool) -> exp.Query |
     return exp.select(*shown).from_(exp.Subquery(this=query, alias=alias))
 
 
-def _qualify(query: exp.Query, home: Schema, dialect: str) -> set[Relation]:
+def qualify(query: exp.Query, home: Schema, dialect: str) -> set[Relation]:
     """Give each table its database and schema, and return them all."""
     arrays = _outer_arrays(query) if dialect == "bigquery" else set()
     tables = [table for table in named_tables(query) if id(table) not in arrays]
@@ -138,6 +157,11 @@ def _qualify(query: exp.Query, home: Schema, dialect: str) -> set[Relation]:
             if name and not table.text(part):
                 table.set(part, exp.to_identifier(name, quoted=True))
     return {Relation(table.catalog, table.db, table.name) for table in tables}
+
+
+def unknown_calls(query: exp.Query) -> set[str]:
+    """The bare names, in lower case, of the functions that are not known as the dialect's own."""
+    return {call.name.lower() for call in query.find_all(exp.Anonymous)}
 
 
 def _outer_arrays(query: exp.Query) -> set[int]:

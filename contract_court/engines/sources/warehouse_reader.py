@@ -15,6 +15,7 @@ from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.engines.sources.warehouse import Draw, Read, StoredColumn, Warehouse, ZonedWarehouse
 from contract_court.engines.sources.warehouse_catalog import WarehouseCatalog
 from contract_court.engines.sources.warehouse_columns import as_column, constraints_of
+from contract_court.engines.sources.warehouse_functions import WarehouseFunctions
 from contract_court.engines.sources.warehouse_session import WarehouseSession
 from contract_court.errors import CourtError
 from contract_court.sql.relations import Column, Relation, literal, quote
@@ -47,6 +48,8 @@ class WarehouseReader:
         self._holds_rows = False
         try:
             self._catalog = WarehouseCatalog(self._session, config)
+            self._functions = WarehouseFunctions(self._session, self._catalog, config)
+            self._functions.mark_blind_views()
         except BaseException:
             self._session.close()
             raise
@@ -63,9 +66,10 @@ class WarehouseReader:
         return constraints_of(self._describe(relation), self._dialect, self.connection)
 
     def schema_objects(self, called: Collection[str]) -> SchemaObjects:
+        objects = SchemaObjects(functions=self._functions.called(called))
         if not isinstance(self._warehouse, ZonedWarehouse):
-            return SchemaObjects()
-        return SchemaObjects(time_zone=self._session.call("the time zone", self._warehouse.time_zone))
+            return objects
+        return replace(objects, time_zone=self._session.call("the time zone", self._warehouse.time_zone))
 
     def enums(self) -> Mapping[str, tuple[str, ...]]:
         return {}
