@@ -1,13 +1,15 @@
 """The application's tables as their landed copies show them, for a run that can't reach the application."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from duckdb import DuckDBPyConnection
 
 from contract_court.engines.duck.sandbox import OpenReader
 from contract_court.engines.protocol import SandboxConfig
+from contract_court.engines.sources.read_tally import ReadTally
 from contract_court.engines.sources.reader import RowsOnly
+from contract_court.engines.sources.warehouse_reader import WarehouseReader
 from contract_court.engines.sources.with_files import WithFiles
 from contract_court.landing.loaders import Loader, letters
 from contract_court.sql.relations import Column, Relation, matching, quote
@@ -23,6 +25,7 @@ class LandedTables:
         words: The words of the migrations, which show how the application spells its names.
         retired: The columns that the application has dropped and the loader keeps, with their tables. Both
             go by their `letters`.
+        tally: What has been fetched from a cloud warehouse in the application's place, by any sandbox.
     """
 
     config: SandboxConfig
@@ -31,6 +34,7 @@ class LandedTables:
     tables: Mapping[Relation, Relation]
     words: Collection[str] = ()
     retired: Collection[tuple[str, str]] = ()
+    tally: ReadTally = field(default_factory=ReadTally)
 
 
 class LandedReader(RowsOnly):
@@ -40,6 +44,8 @@ class LandedReader(RowsOnly):
         self.connection = connection
         self._landed = landed
         source = landed.open_source(connection, landed.config) if landed.open_source else None
+        if isinstance(source, WarehouseReader):
+            source.tally = landed.tally
         self._warehouse = WithFiles(connection, landed.config, source)
         self._lower = {word.lower() for word in landed.words}
         self._spellings = {letters(word): word for word in sorted(landed.words)}

@@ -10,6 +10,7 @@ from functools import partial
 from duckdb import DuckDBPyConnection
 
 from contract_court.engines.protocol import SandboxConfig, TablePart
+from contract_court.engines.sources.read_tally import ReadTally
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.sources.schema_objects import SchemaObjects
 from contract_court.engines.sources.warehouse import Draw, Read, StoredColumn, Warehouse, ZonedWarehouse
@@ -44,7 +45,7 @@ class WarehouseReader:
         self._progress = progress
         self._session = WarehouseSession(warehouse)
         self._columns: dict[Relation, Sequence[StoredColumn]] = {}
-        self._sizes: dict[tuple[Relation, TablePart], float] = {}
+        self.tally = ReadTally()
         self._holds_rows = False
         try:
             self._catalog = WarehouseCatalog(self._session, config)
@@ -75,21 +76,20 @@ class WarehouseReader:
         return {}
 
     def expect(self, parts: Mapping[Relation, TablePart]) -> None:
-        """The limit is on all that this reader fetches."""
-        new = [(relation, part) for relation, part in parts.items() if (relation, part) not in self._sizes]
+        """The limit is on all that is in the tally."""
+        new = [each for each in parts.items() if each not in self.tally.sizes]
         if not new:
             return
-        sizes = {**self._sizes, **{each: self._size(*each) for each in new}}
+        sizes = {**self.tally.sizes, **{each: self._size(*each) for each in new}}
         if sum(sizes.values()) > self._limit_megabytes * _MEGABYTE:
             (largest, _), size = max(sizes.items(), key=lambda item: item[1])
             raise CourtError(
                 f"This would read about {_megabytes(sum(sizes.values()))}, of which {largest} is "
                 f"{_megabytes(size)}, and read_limit_megabytes is {self._limit_megabytes:,}",
                 file=self._warehouse.address,
-                remedy="Raise that in court.yml, read a share of the rows with --sample, "
-                "or use --engine spark on a cluster whose catalog has these tables.",
+                remedy=self.tally.remedy,
             )
-        self._sizes = sizes
+        self.tally.sizes = sizes
         size = sum(sizes[each] for each in new)
         notice = f"Reading about {_megabytes(size)} from {self._warehouse.address}"
         if size >= LARGE_BYTES:

@@ -17,6 +17,7 @@ from contract_court.engines.duck.sandbox import DuckSandbox
 from contract_court.engines.extras import needing
 from contract_court.engines.postgres.errors import PostgresUnavailableError
 from contract_court.engines.protocol import Sandbox, SandboxConfig
+from contract_court.engines.sources.read_tally import ReadTally
 from contract_court.errors import CourtError, MigrationError
 from contract_court.landing.landed_reader import LandedReader, LandedTables
 from contract_court.landing.loaders import LOADERS, letters
@@ -37,6 +38,12 @@ if TYPE_CHECKING:
     from contract_court.engines.postgres.sandbox import PostgresSandbox
 
 Result = TypeVar("Result")
+
+# A sample would orphan rows, hide duplicates, and alter what a backfill computes from other rows.
+_READ_LESS = (
+    "Raise that in court.yml, or set application.url. "
+    "Landed tables that stand for the application's are read whole, even with --sample."
+)
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,7 @@ class Application:
     _why_translated: str = ""
     _is_working: bool = False
     _opened: ExitStack = field(default_factory=ExitStack)
+    _tally: ReadTally = field(default_factory=lambda: ReadTally(_READ_LESS))
 
     @cached_property
     def dialect(self) -> str:
@@ -264,7 +272,7 @@ class Application:
         }
         limit = self.settings.read_limit_megabytes
         reader = source_reader(location, self.settings.source_version, limit) if location else None
-        landed = LandedTables(self.config, reader, table_map.loader, tables, words, retired)
+        landed = LandedTables(self.config, reader, table_map.loader, tables, words, retired, self._tally)
         sandbox = DuckSandbox(self._own_config("duckdb"), partial(LandedReader, landed=landed))
         with self._using(sandbox, "duckdb") as opened:
             yield replace(opened, has_own_rows=False, has_own_schema=False)
