@@ -9,17 +9,18 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from contract_court.engines.postgres.catalog import Catalog, Name
+from contract_court.engines.postgres.catalog import Catalog, CatalogRelation, Name
 from contract_court.engines.postgres.database import ScratchDatabase
 from contract_court.engines.postgres.rehearsal import Migrated
 from contract_court.engines.postgres.types import FIRST_USER_OID
 from contract_court.project.graph import Model
 from contract_court.simulation.function_calls import all_sql, called_names
 from contract_court.simulation.postgres_mentions import words_of
-from contract_court.simulation.postgres_writes import Naming, kept_tables
+from contract_court.simulation.postgres_writes import Naming
 from contract_court.sql.relations import Relation
 
 _EVERYTHING = Name("database", "settings and operators")
+_TYPE_NAME = r'\s*(?:(?:\w+|"[^"]+")\s*\.\s*){0,2}"?(\w+)"?'
 # These functions take a list of columns, in which a type's name stands without a cast.
 _LISTS_COLUMNS = re.compile(r"(?i)(_to_record(set)?|json_table|xmltable|crosstab)\s*\(")
 
@@ -54,15 +55,27 @@ def indirect_reads(models: Sequence[Model], done: Migrated, relation: Naming) ->
         relation(c.relations[oid].name) for c in (old, new) for oid in done.changed if oid in c.relations
     }
 
+    # A signature's defaults and a domain's checks call functions too.
+    code = {name: [*bodies[name], *signatures[name]] for name in bodies}
+    checks = [(name.name.lower(), text) for name, text in _types(old).items()]
+    of_rows = {name for name in bodies if any(tables.keys() & words_of(each) for each in signatures[name])}
+
     def uses(sql: str) -> set[Relation]:
-        called, texts = _called(sql, bodies)
+        named = _types_named(sql)
+        # A function of a row can be called like one of its columns.
+        attributes = of_rows.intersection(re.findall(r'\.\s*"?(\w+)', sql.lower()))
+        implied = [*(text for name, text in checks if name in named), *(f"{name}()" for name in attributes)]
+        called = _called(" ".join([sql, *implied]), code)
+        texts = {text for name in called for text in bodies[name]}
         words = {word for text in texts for word in words_of(text)}
-        types = _types_named(sql).union(*(words_of(each) for name in called for each in signatures[name]))
-        keys = {_EVERYTHING.name, *(f"{name}()" for name in called), *(f"type {t}" for t in types | words)}
+        declared = {word for name in called for each in signatures[name] for word in words_of(each)}
+        types = named | declared | words
+        keys = {_EVERYTHING.name, *(f"{name}()" for name in called), *(f"type {t}" for t in types)}
         found = {relation(name) for name in definitions if name.name.lower() in keys}
         found.update(relation(name) for name, _, use in others if any(map(use.search, (sql, *texts))))
         # A table is also the type of its rows.
-        found.update(table for word in types & tables.keys() for table in tables[word] & changed)
+        rows = declared.union(re.findall(rf"(?:::|\bnull\s+as\s){_TYPE_NAME}", sql.lower()))
+        found.update(table for word in rows & tables.keys() for table in tables[word] & changed)
         found.update(table for word in words & tables.keys() for table in tables[word])
         return found | changed if "execute" in words else found
 
@@ -90,22 +103,20 @@ def indirect_reads(models: Sequence[Model], done: Migrated, relation: Naming) ->
     return IndirectReads(inputs, used, frozenset(reached))
 
 
-def _called(sql: str, bodies: Mapping[str, Sequence[str]]) -> tuple[set[str], set[str]]:
-    """The stored functions that the SQL can reach, and their bodies."""
-    called, texts, unseen = set[str](), set[str](), [sql]
+def _called(sql: str, code: Mapping[str, Sequence[str]]) -> set[str]:
+    """The stored functions that the SQL can reach."""
+    called, unseen = set[str](), [sql]
     while unseen:
-        for name in set(called_names(unseen.pop())) & bodies.keys() - called:
+        for name in set(called_names(unseen.pop())) & code.keys() - called:
             called.add(name)
-            texts.update(bodies[name])
-            unseen += bodies[name]
-    return called, texts
+            unseen += code[name]
+    return called
 
 
 def _types_named(sql: str) -> set[str]:
-    name = r'\s*(?:(?:\w+|"[^"]+")\s*\.\s*){0,2}"?(\w+)"?'
-    casts = re.findall(rf"::{name}", sql) + re.findall(rf"(?i)\bas\s{name}(?:\[\])?\s*\)", sql)
+    casts = re.findall(rf"::{_TYPE_NAME}", sql) + re.findall(rf"(?i)\bas\s{_TYPE_NAME}(?:\[\])?\s*\)", sql)
     if _LISTS_COLUMNS.search(sql):
-        casts += re.findall(rf'(?i)[(,]\s*"?\w+"?\s{name}', sql)
+        casts += re.findall(rf'(?i)[(,]\s*"?\w+"?\s{_TYPE_NAME}', sql)
     return {each.lower() for each in (*casts, *re.findall(r"\b(\w+)\"?\s+'", sql))}
 
 
@@ -145,15 +156,21 @@ def _others_redefined(done: Migrated) -> Iterator[tuple[Name, tuple[str, str], r
                 use += r"|to_ts|ts_headline|@@"
             yield name, (was, now), re.compile(use, re.IGNORECASE)
     # A query that groups by a primary key may select the table's other columns.
-    for table, later in kept_tables(done):
-        if table.primary_key and not (later.primary_key and set(later.primary_key) <= set(table.primary_key)):
-            before, after = (
-                ", ".join(a.name for a in each.attributes if a.number in each.primary_key)
-                for each in (table, later)
-            )
+    for table in (each for each in old.relations.values() if each.primary_key):
+        later = new.by_name.get(table.name) or new.relations.get(table.oid)
+        if later is None:
+            continue
+        key, later_key = _key_of(table), _key_of(later)
+        is_renamed = later.oid == table.oid and later.primary_key == table.primary_key
+        if not (is_renamed or (later_key and set(later_key) <= set(key))):
+            texts = ", ".join(key), ", ".join(later_key)
             named = r'"?\s*\.\s*"?'.join(map(_word, table.name))
             groups = re.compile(rf"(?is)\A(?=.*\bgroup\s+by\b).*{named}")
-            yield Name(table.name.schema, f"primary key of {table.name.name}"), (before, after), groups
+            yield Name(table.name.schema, f"primary key of {table.name.name}"), texts, groups
+
+
+def _key_of(table: CatalogRelation) -> list[str]:
+    return [each.name for each in table.attributes if each.number in table.primary_key]
 
 
 def _word(name: str) -> str:

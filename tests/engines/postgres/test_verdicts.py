@@ -283,6 +283,31 @@ CASES = {
     ),
     "a primary key that a report groups by": ("", BY_KEY, NEW_KEY, "breaks"),
     "a primary key that its grouping doesn't need": ("", f"{BY_KEY}, note", NEW_KEY, "safe"),
+    "a table swapped for one without the key": (
+        "",
+        BY_KEY,
+        "create table raw.next as table raw.orders; drop table raw.orders;"
+        "alter table raw.next rename to orders",
+        "breaks",
+    ),
+    "a function in an argument's default": (
+        f"{RATES} create function raw.fee(n int default raw.rate()) returns int language sql as 'select n';",
+        "select raw.fee() as fee from @orders",
+        "update raw.rates set rate = 3",
+        "silent",
+    ),
+    "a function in a domain's check": (
+        f"{RATES} create domain raw.large as int check (value > raw.rate());",
+        "select total::raw.large from @orders",
+        "update raw.rates set rate = 2000",
+        "breaks",
+    ),
+    "a function called like a column": (
+        f"{RATES} create function public.due(raw.orders) returns int return $1.total * raw.rate();",
+        "select o.due from @orders o",
+        "update raw.rates set rate = 3",
+        "silent",
+    ),
     "a function renamed beneath a view": (
         f"{RATES} create view raw.big as select raw.converted(total) as total from raw.orders;",
         BIG,
