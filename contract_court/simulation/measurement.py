@@ -43,7 +43,7 @@ def measurement_of(
         rehearsed_on=applied.rehearsed_on,
         transpiled_from=project.dialect if project.dialect != sandbox.dialect else None,
         sample=run.settings.sampled_share,
-        notes=(*_unread(applied), *applied.notes, *applied.script.notes, *project.notes),
+        notes=(*_deleted(applied), *_unread(applied), *applied.notes, *applied.script.notes, *project.notes),
         blind_spots=blind_spots_of((f.name, each) for f in findings if f.is_report for each in f.outcomes),
         history=next_run.history,
         cautions=cautions_of(applied, baseline),
@@ -73,6 +73,17 @@ def _unread(applied: AppliedChange) -> list[str]:
     read = {relation for model in applied.selection.reached for relation in model.inputs}
     written = (r for r in applied.migrated.states if r in applied.script.writes and r in applied.before)
     return [f"No model reads {relation}." for relation in written if relation not in read]
+
+
+def _deleted(applied: AppliedChange) -> list[str]:
+    selection = applied.selection
+    changed = [relation for relation, state in applied.migrated.states.items() if state.delta or state.blind]
+    return [
+        f"The report {model.name} is built from a table that this changes, and is deleted, so it was not "
+        f"measured. Check that {model.team or 'its owner'} can do without it."
+        for model in selection.deployed.downstream(changed)
+        if model.is_report and model.id not in selection.project.models
+    ]
 
 
 def _file(run: SimulationRun) -> str:

@@ -74,6 +74,13 @@ def test_added_and_removed_models_are_named(pull_request):
     assert (statuses(measured)["trials"][0], statuses(measured)["typo"][0]) == ("unchanged", "broken")
 
 
+def test_a_deleted_report_is_pointed_out_only_if_it_lies_downstream_of_the_change(pull_request):
+    root, state = pull_request({}, without=["plans", "paid"])
+    (note,) = simulate(root, "ALTER TABLE raw.subs DROP plan", state=state).notes
+    assert note.startswith("The report plans is built from a table that this changes, and is deleted")
+    assert not simulate(root, "CREATE TABLE raw.other (id INT)", state=state).notes
+
+
 def test_a_change_is_judged_on_the_earlier_ones_that_it_needs_and_no_others(shop):
     root = shop()
     write_migration(root, "ALTER TABLE raw.subs ADD z INT", "001_add")
