@@ -189,12 +189,16 @@ class DataTest:
 
 @dataclass(frozen=True)
 class UnrunTest:
-    """A test that can fail a build and that only dbt can run. `named_columns` is as for a model."""
+    """A test that can fail a build and that only dbt can run.
+
+    `named_columns` is as for a model. `text` holds its Jinja, its arguments and the macros it calls.
+    """
 
     name: str
     inputs: tuple[Relation, ...]
     named_columns: frozenset[str] | None
     parents: tuple[str, ...] = ()
+    text: str = ""
 
 
 @dataclass(frozen=True)

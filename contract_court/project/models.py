@@ -102,10 +102,11 @@ class Models:
 
     def _unrun(self, test: Node) -> UnrunTest:
         inputs = unique(parent.relation for parent in self._tables_under(test))
-        if self._macros.introspection(test)[0] != "none":
-            return UnrunTest(test.name, inputs, None, test.parents)
         texts = [*self._macros.texts(test.raw), str(dict(test.test_arguments)), str(test.config.get("where"))]
-        return UnrunTest(test.name, inputs, frozenset[str]().union(*map(named_columns, texts)), test.parents)
+        introspects = self._macros.introspection(test)[0] != "none"
+        named = None if introspects else frozenset[str]().union(*map(named_columns, texts))
+        # The arguments are quoted with their line breaks as escapes, which would join the next word.
+        return UnrunTest(test.name, inputs, named, test.parents, "\n".join(texts).replace("\\n", "\n"))
 
     def _model(self, node: Node, name: str, reports: Reports) -> Model:
         query = query_of(node, self._manifest, self._macros)

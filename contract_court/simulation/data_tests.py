@@ -33,7 +33,7 @@ def lineage_of(test: DataTest, done: Pass) -> ModelLineage:
 
 def hiding(test: DataTest, done: Pass) -> list[BlindReach]:
     """The blind spots that hide rows or values which the test reads, or a function that it calls."""
-    return done.behind_functions(as_model(test)) + [
+    return done.behind_functions(test.sql) + [
         each
         for relation in test.inputs
         for each in done.state(relation).blind

@@ -8,6 +8,7 @@ from contract_court.project.graph import DataTest, Model
 from contract_court.sql.relations import Relation
 
 _CALL = re.compile(r'([\w$]+)["`\]]?\s*\(')
+_CAST = "::"
 
 
 def as_model(test: DataTest) -> Model:
@@ -26,7 +27,15 @@ def called_names(sql: str) -> list[str]:
     return _CALL.findall(sql.lower())
 
 
+def cast_to(type_name: str) -> str:
+    """The name under which a cast to a stored type counts as a call of a function."""
+    return f"{_CAST}{type_name}"
+
+
 def calls(sql: str, function: str) -> bool:
+    if function.startswith(_CAST):
+        name = rf'(?:[\w$"]+\.)*"?{re.escape(function.removeprefix(_CAST))}"?(?![\w$.])'
+        return re.search(rf"(?i)::\s*{name}|cast\s*\([^;]*?\bas\s+{name}[\s\[\]]*\)", sql) is not None
     return re.search(rf"(?i)(?<![\w$]){re.escape(function)}[\"`\]]?\s*\(", sql) is not None
 
 

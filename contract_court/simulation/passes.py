@@ -76,12 +76,12 @@ class Pass:
             return state.table
         return self.runner.renamed(state.table, state.old_names)
 
-    def behind_functions(self, model: Model) -> list[BlindReach]:
-        """The blind spots of the functions that the model calls, and that the migration may have changed."""
+    def behind_functions(self, sql: str) -> list[BlindReach]:
+        """The blind spots of the functions that the SQL calls, and that the migration may have changed."""
         return [
             BlindReach(spot, Delta(rows=frozenset({name})))
             for name, spot in self.migrated.functions.items()
-            if calls(all_sql(model), name)
+            if calls(sql, name)
         ]
 
     def visit(self, model: Model) -> None:
@@ -159,7 +159,7 @@ class Pass:
             *(of_translation(lineage, inputs, self.runner.sandbox.dialect) if causes else ()),
             *(of_missing_locale(lineage, inputs) if causes and self.migrated.sorts_otherwise else ()),
             *blind_models.of_frozen_sql(model, seen_by_macros(model, inputs, self.baseline)),
-            *self.behind_functions(model),
+            *self.behind_functions(all_sql(model)),
         ]
 
     def _upstream_fault(self, inputs: Inputs) -> Outcome | None:

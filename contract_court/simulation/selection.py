@@ -114,6 +114,9 @@ def _with_tests_calls(
         if any(r in changed for r in hidden) or any(calls(test.sql, name) for name in functions):
             tested.update(test.inputs)
         tests.append(replace(test, inputs=tuple(dict.fromkeys((*test.inputs, *hidden)))))
+    for unrun in project.unrun_tests:
+        if any(calls(unrun.text, name) for name in functions):
+            tested.update(unrun.inputs)
     return replace(project, tests=tuple(tests)), tested
 
 

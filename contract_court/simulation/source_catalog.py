@@ -18,6 +18,7 @@ from contract_court.migrations.change import Change, Script
 from contract_court.migrations.liquibase import conditional_changesets, offsetting_changesets
 from contract_court.project.graph import Project
 from contract_court.project.unrecorded import with_stored_functions
+from contract_court.simulation.changed_types import changed_casts
 from contract_court.simulation.function_calls import all_sql, called_names
 from contract_court.simulation.sampling import plan_sample
 from contract_court.sql.relations import Column, Relation, Table, matching
@@ -187,7 +188,11 @@ class SourceCatalog:
                 remedy="Change the model instead, and measure that with --state.",
             )
         self.refuse_lookalikes(script, changes)
-        return script if down else self.with_skippable_changesets(script, changes)
+        if down:
+            return script
+        casts = changed_casts(changes, project, source.views.values(), earlier.objects.functions)
+        script = replace(script, untranslated=(*script.untranslated, *casts))
+        return self.with_skippable_changesets(script, changes)
 
     def with_skippable_changesets(self, script: Script, changes: Sequence[Change]) -> Script:
         """The script, with the blind spots of the changesets that Liquibase may skip."""

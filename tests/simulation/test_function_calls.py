@@ -1,10 +1,12 @@
 """Stored functions that only a test, a header's macro or an incremental filter calls."""
 
+import json
+
 import pytest
 
 from tests.support.postgres import new_database
 from tests.support.postgres_projects import make_postgres_project
-from tests.support.projects import make_project, simulate
+from tests.support.projects import make_project, simulate, statuses
 
 T = "{{ source('raw', 't') }}"
 TABLE = "CREATE TABLE raw.t AS SELECT 1 AS id, 100 AS c;"
@@ -30,6 +32,33 @@ INCREMENTAL = {"log": {"config": {"materialized": "incremental"}, "compiled_code
 def test_a_test_that_calls_a_stored_macro_counts(tmp_path, sql, verdict):
     root = make_project(tmp_path, TABLE + MACRO.format(5), COUNTED, tests=TESTS)
     assert simulate(root, sql).verdict == verdict
+
+
+def test_a_test_that_was_not_compiled_counts_as_a_caller(tmp_path):
+    tests = {"above_floor": TESTS["above_floor"] + " limit {{ 1 + 1 }}"}
+    root = make_project(tmp_path, TABLE + MACRO.format(5), COUNTED, tests=tests)
+    file = root / "target" / "manifest.json"
+    manifest = json.loads(file.read_text())
+    manifest["nodes"]["test.shop.above_floor"]["compiled_code"] = None
+    file.write_text(json.dumps(manifest))
+    assert simulate(root, MACRO.format(500)).verdict == "inconclusive"
+
+
+def test_a_cast_to_a_type_that_is_redefined_is_unmeasured(tmp_path):
+    models = {
+        "short": f"select 'b'::size as s from {T}",
+        "long": f"select cast('b' as main.\"size\") as s from {T}",
+        "in_a_view": "select * from raw.sized",
+        "in_a_macro": "select outer_size('b') as s",
+        "namesake": f"select c::int as size from {T}",
+    }
+    stored = """
+        CREATE TYPE size AS ENUM ('a', 'b'); CREATE VIEW raw.sized AS SELECT 'b'::size AS s;
+        CREATE MACRO inner_size(x) AS x::size; CREATE MACRO outer_size(x) AS inner_size(x);
+    """
+    root = make_project(tmp_path, TABLE + stored, models)
+    found = statuses(simulate(root, "-- Fewer sizes\nDROP TYPE size; CREATE TYPE size AS ENUM ('a')"))
+    assert [found[name][0] for name in models] == ["unmeasured"] * 4 + ["unchanged"]
 
 
 def test_a_function_that_only_the_next_run_calls_counts(tmp_path):

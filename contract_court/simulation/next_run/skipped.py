@@ -58,7 +58,10 @@ def _obstacles(done: Pass) -> Iterator[_Obstacle]:
         states = [done.state(relation) for relation in unrun.inputs]
         if causes := Causes().union(*(_named(unrun, state.delta) for state in states)):
             yield _Obstacle(unrun.name, unrun.parents, causes, (_unrun(unrun.name),))
-        elif hidden := [each for state in states for each in state.blind if _named(unrun, each.reach)]:
+        elif hidden := [
+            *done.behind_functions(unrun.text),
+            *(each for state in states for each in state.blind if _named(unrun, each.reach)),
+        ]:
             yield _hidden(unrun, hidden)
 
 
