@@ -27,6 +27,8 @@ _TAKES_A_STRING = re.compile(
     r"\b(query|query_table|crosstab|identifier)\s*\([\s\[]*((?:(?:'[^']*'|\$\w*\$.*?\$\w*\$)[\s,|]*)+)",
     re.DOTALL,
 )
+# DuckDB's `histogram` takes a table as its first argument, quoted or not.
+_TAKES_A_TABLE = re.compile(rf"\b(?:from|join)\s+histogram(?:_values)?\s*\(\s*'?({NAME})")
 _QUALIFIED_CALL = re.compile(r"""\.[\w"`]+\s*\(""")
 _FROM_A_FUNCTION = re.compile(
     rf"\b(?:from|join|lateral|table\s*\()\s*({PART}(?:\.{PART})+)\s*\(", re.IGNORECASE
@@ -67,6 +69,8 @@ class References:
         """The tables that a query reads, leaving out some or all of those spelt as in `declared`."""
         found = self._named_in_code(sql, declared)
         lower = sql.lower()
+        if "histogram" in lower:
+            found += self.mentioned(" ".join(f"from {name}" for name in _TAKES_A_TABLE.findall(lower)))
         if "query" in lower or "crosstab" in lower or "identifier" in lower:
             for function, arguments in _TAKES_A_STRING.findall(lower):
                 for quoted, _, dollared in _STRING.findall(arguments):

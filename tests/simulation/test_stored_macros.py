@@ -34,6 +34,19 @@ def test_a_model_that_calls_stored_macros_is_measured(root, sql, verdict):
     assert simulate(root, sql).verdict == verdict
 
 
+def test_a_stored_macro_keeps_its_defaults(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "LEAST_SECONDS", -1)
+    macros = """
+        CREATE MACRO raw."Net fee"(x, rate := 0.03, unit VARCHAR := 'it''s;') AS x * rate + len(unit);
+        CREATE MACRO steps(n := 2) AS TABLE FROM range(n);
+    """
+    models = {"fees": """select sum(raw."Net fee"(c)) as fee from {{ source('raw', 't') }}, steps()"""}
+    root = make_project(tmp_path, SOURCE + macros, models)
+    assert simulate(root, "ALTER TABLE raw.t ALTER c TYPE SMALLINT").verdict == "safe"
+    run_sql(root, "CREATE OR REPLACE MACRO steps(n := 3) AS TABLE FROM range(n)")
+    assert simulate(root, "ALTER TABLE raw.t ALTER c TYPE SMALLINT").verdict == "safe"
+
+
 def test_a_migration_does_not_run_the_old_body_of_a_macro_that_it_replaces(tmp_path):
     source = "CREATE TABLE raw.t AS SELECT 100 AS c; CREATE MACRO same(x) AS x"
     models = {"total": "select sum(c) as c from {{ source('raw', 't') }}", "other": "select same(1) as one"}

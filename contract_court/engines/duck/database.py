@@ -156,7 +156,9 @@ class Database:
 
     def store(self, query: str, collated: bool = True) -> Table:
         handle = self.new_handle()
-        (rows,) = self.run(self.parse(f"CREATE TABLE {handle} AS\n{query}"))[0]
+        counted = self.run(self.parse(f"CREATE TABLE {handle} AS\n{query}"))
+        # A PIVOT that finds its columns in the data runs as several statements, and gives no count.
+        ((rows,),) = counted or self.run(f"SELECT count(*) FROM {handle}")
         return self.table(handle, rows, collated)
 
     def adopt(self, relation: Relation, collated: bool = True) -> Table:

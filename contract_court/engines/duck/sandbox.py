@@ -236,7 +236,9 @@ class DuckSandbox:
             totals = self._database.run(f"SELECT {sums} FROM ({numbered})")
         except duckdb.Error:
             return None
-        return hashlib.sha256(repr((table.columns, table.rows, totals)).encode()).hexdigest()
+        # What is built from the table may cast to the source's stored types.
+        types = sorted(self._duckdb_file.types.items()) if self._duckdb_file else []
+        return hashlib.sha256(repr((table.columns, table.rows, totals, *types)).encode()).hexdigest()
 
     @contextmanager
     def _attached(self, file: Path, options: str = "") -> Iterator[str]:

@@ -12,7 +12,7 @@ import duckdb
 
 from contract_court.engines.protocol import SandboxConfig
 from contract_court.engines.sources.duckdb_attachments import AttachedFiles
-from contract_court.engines.sources.duckdb_macros import LISTED, macro_statements
+from contract_court.engines.sources.duckdb_macros import LISTED, macro_statements, macros_with_defaults
 from contract_court.engines.sources.reader import Constraints
 from contract_court.engines.sources.schema_objects import SchemaObjects, Trigger
 from contract_court.sql.relations import Column, Relation, literal, quote
@@ -31,6 +31,8 @@ class DuckDBFileReader:
         self._cells: dict[Relation, int] = {}
         self._constrained: set[Relation] = set()
         self._trigger_text = ""
+        # What each stored type stands for, by its schema and name.
+        self.types: dict[tuple[str, str], str] = {}
         try:
             self._copy_definitions()
         except BaseException:
@@ -38,21 +40,24 @@ class DuckDBFileReader:
             raise
 
     def _copy_definitions(self) -> None:
-        """Enums and sequences, which casts and defaults name."""
-        enums = self._files.listed(
-            "type_name, labels", "duckdb_types", "NOT internal AND logical_type = 'ENUM'"
-        )
+        """Types and sequences, which casts and defaults name."""
+        types = self._files.listed("type_name, labels, logical_type", "duckdb_types", "NOT internal")
+        enums = [row[:4] for row in types if row[4] == "ENUM"]
         sequences = self._files.listed(
             "sequence_name, coalesce(last_value + increment_by, start_value)", "duckdb_sequences"
         )
         self._enums = {name: tuple(labels) for _, _, name, labels in enums}
         made = [(*row[:3], "TYPE", f"AS ENUM ({', '.join(map(literal, row[3]))})") for row in enums]
+        made += [(*row[:3], "TYPE", f"AS {Relation(*row[:3]).sql()}") for row in types if row[4] != "ENUM"]
         made += [(*row[:3], "SEQUENCE", f"START {row[3]:d}") for row in sequences]
         for alias, schema, name, kind, body in made:
             if self._files.databases[alias] == self._home:
                 with suppress(duckdb.Error):
                     self.connection.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(schema)}")
                     self.connection.execute(f"CREATE {kind} {quote(schema)}.{quote(name)} {body}")
+                    if kind == "TYPE":
+                        cast = self.connection.execute(f"SELECT NULL::{quote(schema)}.{quote(name)}")
+                        self.types[schema, name] = str(cast.description[0][1])
 
     def catalog(self) -> Mapping[Relation, str | None]:
         found: dict[Relation, str | None] = {}
@@ -123,6 +128,14 @@ class DuckDBFileReader:
         listed = self._files.listed(LISTED, "duckdb_functions", "NOT internal") if called else []
         for _, _, name, text, *_ in listed:
             macros[name.lower()] = ";\n".join(filter(None, (macros.get(name.lower()), text)))
+        statements = macro_statements(listed, self._files.databases)
+        is_called = not macros.keys().isdisjoint(called)
+        for alias in {alias for alias, *_, parameters, _ in listed if parameters and is_called}:
+            database = self._files.databases[alias]
+            for macro, sql in macros_with_defaults(self.connection, alias, database).items():
+                statements[macro] = sql
+                # A default is part of what the macro computes.
+                macros[macro.name.lower()] += f";\n{sql.partition(macro.sql())[2]}"
         indexes = self._files.listed("table_name, index_name", "duckdb_indexes", "is_unique")
         triggers = self._files.listed(
             "table_name, trigger_name, event_manipulation, columns, sql", "duckdb_triggers"
@@ -130,7 +143,7 @@ class DuckDBFileReader:
         self._trigger_text = " ".join(row[-1] for row in triggers).lower()
         return SchemaObjects(
             functions=macros,
-            macros=macro_statements(listed, self._files.databases),
+            macros=statements,
             triggers=tuple(
                 Trigger(
                     name,
