@@ -274,7 +274,7 @@ def read_catalog(connection: Connection) -> Catalog:
     rules = defaultdict(list)
     for table, oid, kind, name, columns, *rest in connection.execute(_RULES):
         rules[table].append(Rule(oid, kind, name, tuple(columns), *rest))
-    keys = dict(connection.execute(_PRIMARY_KEYS).fetchall())
+    keys: dict[int, list[int]] = dict(connection.execute(_PRIMARY_KEYS).fetchall())
     relations = {
         oid: CatalogRelation(
             *(oid, Name(schema, name), kind, file, tuple(parents), query.strip(), version, tuple(reads)),

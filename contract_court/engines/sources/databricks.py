@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import takewhile
@@ -144,7 +144,8 @@ class Databricks:
         homes = (Relation(database or self._catalog, name, "") for name in (schema, "default"))
         names: set[Relation] = set()
         refusals = []
-        listings = [self._routines, *(partial(self._functions_in, home) for home in homes)]
+        listings: list[Callable[[], Iterable[Relation]]] = [self._routines]
+        listings += (partial(self._functions_in, home) for home in homes)
         for listing in listings:
             try:
                 names.update(listing())

@@ -1,7 +1,7 @@
 """The tables and views of a cloud warehouse that a project can reach."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -65,7 +65,7 @@ class WarehouseCatalog:
             return True
         if relation not in self.queries:
             listing = partial(self._session.warehouse.relations, relation.database, [relation.schema])
-            found = self._session.call_if_allowed(str(relation), listing, otherwise=())
+            found: Sequence[StoredRelation] = self._session.call_if_allowed(str(relation), listing, ())
             return any(each.relation == relation and not each.is_view for each in found)
         beneath = {relation}
         while more := beneath.union(*(self._reads.get(view, ()) for view in beneath)) - beneath:
@@ -166,7 +166,7 @@ def unknown_calls(query: exp.Query) -> set[str]:
 
 def _outer_arrays(query: exp.Query) -> set[int]:
     """The ids of names such as `o.items` in a subquery's FROM, where `o` is a source of a query around it."""
-    found = set()
+    found: set[int] = set()
     for scope in traverse_scope(query):
         inner, aliases = scope, set[str]()
         while inner.is_subquery and inner.parent:
