@@ -178,13 +178,17 @@ class SourceTable:
 
 @dataclass(frozen=True)
 class DataTest:
-    """A compiled dbt test. It fails when its query returns a row. `parents` are dbt's own edges."""
+    """A compiled dbt test. It fails when its query returns a row. `parents` are dbt's own edges.
+
+    `reads_indirectly` is as for a model.
+    """
 
     id: str
     name: str
     sql: str
     inputs: tuple[Relation, ...]
     parents: tuple[str, ...] = ()
+    reads_indirectly: bool = False
 
 
 @dataclass(frozen=True)

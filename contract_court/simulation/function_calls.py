@@ -13,7 +13,8 @@ _CAST = "::"
 
 def as_model(test: DataTest) -> Model:
     """The test as a model that nothing reads."""
-    return Model(test.id, test.name, Relation("", "", test.id), test.sql, test.inputs)
+    relation = Relation("", "", test.id)
+    return Model(test.id, test.name, relation, test.sql, test.inputs, reads_indirectly=test.reads_indirectly)
 
 
 def all_sql(model: Model) -> str:

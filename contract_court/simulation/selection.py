@@ -113,7 +113,8 @@ def _with_tests_calls(
         hidden = sorted(indirect_reads.get(as_model(test).relation, ()), key=lambda r: r.key)
         if any(r in changed for r in hidden) or any(calls(test.sql, name) for name in functions):
             tested.update(test.inputs)
-        tests.append(replace(test, inputs=tuple(dict.fromkeys((*test.inputs, *hidden)))))
+        inputs = tuple(dict.fromkeys((*test.inputs, *hidden)))
+        tests.append(replace(test, inputs=inputs, reads_indirectly=bool(hidden)))
     for unrun in project.unrun_tests:
         if any(calls(unrun.text, name) for name in functions):
             tested.update(unrun.inputs)

@@ -92,3 +92,13 @@ def test_postgres_runs_such_callers_with_the_new_function(tmp_path, models, more
         project = make_postgres_project(tmp_path, database, None, TABLE + FUNCTION.format(5), models, **more)
         assert project.simulate(FUNCTION.format(harmful)).verdict == verdict
         assert project.simulate(FUNCTION.format(6)).verdict == "safe"
+
+
+@pytest.mark.postgres
+def test_a_test_counts_that_reads_a_table_both_itself_and_through_a_function(tmp_path):
+    source = TABLE + FUNCTION.format("max(c) FROM raw.t")
+    tests = {"capped": f"select id from {T} where raw.floor_of() > 5000"}
+    with new_database() as database:
+        project = make_postgres_project(tmp_path, database, None, source, COUNTED, tests=tests)
+        assert project.simulate("UPDATE raw.t SET c = c * 100").verdict == "breaks"
+        assert project.simulate("UPDATE raw.t SET c = c * 2").verdict == "safe"
