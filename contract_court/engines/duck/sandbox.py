@@ -269,7 +269,8 @@ class DuckSandbox:
             with self._attached(draft, "(STORAGE_VERSION 'latest')") as name:
                 for key, table in tables.items():
                     self._database.run(f"CREATE TABLE {name}.main.{quote(key)} AS FROM {table.handle}")
-                self._database.run(f"CHECKPOINT {name}")
+                # Another thread that lists tables opens a transaction here too. FORCE waits for it.
+                self._database.run(f"FORCE CHECKPOINT {name}")
             with replacing(file) as beside:
                 shutil.move(draft, beside)
         except duckdb.Error as error:
