@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -16,6 +17,15 @@ NO_TELEMETRY = {
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
     "DAGSTER_DISABLE_TELEMETRY": "1",
 }
+
+
+def pytest_configure():
+    """Dagster's and dbt's modules are millions of objects, which each full collection would walk."""
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -23,7 +23,7 @@ def example_code(name, language):
     return code
 
 
-@pytest.mark.parametrize("name", ["commands.md", "ci.md"])
+@pytest.mark.parametrize("name", [pytest.param("commands.md", marks=pytest.mark.slow), "ci.md"])
 def test_the_commands_shown_exit_as_shown(example, monkeypatch, name):
     monkeypatch.chdir(example)
     for line in example_code(name, "sh").splitlines():

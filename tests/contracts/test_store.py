@@ -186,6 +186,7 @@ def test_a_damaged_file_is_refused_or_faulty_or_means_the_same():
     assert endings == {"unreadable", True, False}
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_write_leaves_no_contract_and_the_next_run_tidies_up(tmp_path):
     root = shop(tmp_path)
     write_migration(root, PURE_RENAME)

@@ -149,6 +149,7 @@ def test_a_model_that_is_hostile_at_every_turn_changes_no_deal():
     )
 
 
+@pytest.mark.slow
 def test_a_server_with_hostile_and_broken_replies_changes_no_deal(server):
     draw = random.Random(0)
 

@@ -29,6 +29,7 @@ def test_each_pending_file_gets_a_partition_and_one_run(deployment):
     assert not deployment.tick()
 
 
+@pytest.mark.slow
 def test_the_contract_that_a_run_signs_launches_nothing(deployment):
     deployment.keep_only(SILENT, RENAME, SAFE)
 
@@ -71,6 +72,7 @@ def test_a_new_manifest_or_new_settings_run_every_change_again(deployment):
         assert changes(deployment.tick()) == everything
 
 
+@pytest.mark.slow
 def test_a_contract_or_a_date_runs_again_only_the_change_that_it_concerns(deployment, monkeypatch):
     deployment.keep_only(SILENT, SAFE)
     deployment.catch_up()
@@ -98,6 +100,7 @@ def test_bad_files_are_judged_once_and_stop_no_other(deployment):
     assert deployment.instance.get_materialized_partitions(dg.AssetKey("deploy_gate")) == {SAFE}
 
 
+@pytest.mark.slow
 def test_a_change_that_needs_an_earlier_one_runs_again_when_that_arrives(deployment):
     deployment.keep_only()
     (deployment.migrations / "2_fill.sql").write_text("update raw.plans set tier = 1")

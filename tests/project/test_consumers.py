@@ -12,6 +12,8 @@ from tests.support.dbt import dbt
 from tests.support.manifests import named
 from tests.support.projects import simulate, statuses
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):

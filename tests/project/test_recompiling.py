@@ -68,6 +68,7 @@ def test_the_sql_is_what_dbt_compiles_after_the_migration(root, tmp_path):
     assert growing.step.sql == nodes[growing.id]["compiled_code"].strip() != growing.sql.strip()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("migration", "disturbed"),
     [

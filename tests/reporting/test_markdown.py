@@ -61,6 +61,7 @@ def test_code_cannot_close_its_own_fence():
     assert tags(to_markdown([Code("```\n# a\n````", "sql")])) == ["pre", "code"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("changes", [1, 40])
 def test_a_3000_model_project_fits_in_one_comment(changes):
     violations = (Violation(Rule.NO_CONTRACT, "no contract covers this"),)

@@ -22,6 +22,7 @@ def test_the_setting_beats_the_path_which_beats_our_own_dbt(tmp_path, monkeypatc
     assert dbt_python("my env/bin/dbt", tmp_path) == "/env/bin/python3.9"
 
 
+@pytest.mark.slow
 def test_dbt_behind_a_wrapper_is_asked_for_its_python(tmp_path):
     program(tmp_path / "wrapper", f'#!/bin/sh\nshift\nexec "{sys.executable}" -m dbt.cli.main "$@"\n')
     assert dbt_python("./wrapper dbt", tmp_path) == sys.executable
