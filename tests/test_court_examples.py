@@ -21,6 +21,7 @@ PAGE = Path(__file__).parents[1] / "docs/python.md"
 EXAMPLES.append(doctest.DocTestParser().get_doctest(PAGE.read_text(), {}, PAGE.name, str(PAGE), 0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
 def test_an_example_prints_what_it_shows(example, tmp_path, monkeypatch):
     write_migration(shop(tmp_path), PURE_RENAME, "001_rename")

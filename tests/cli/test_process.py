@@ -83,6 +83,7 @@ def test_a_terminal_gets_progress_and_colour_unless_no_color_is_set(shop, no_col
     assert (b"32m" in shown) is coloured
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_a_long_query_and_leaves_nothing_behind(shop, tmp_path, stop):
     scratch = tmp_path / "scratch"

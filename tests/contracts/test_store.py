@@ -143,6 +143,7 @@ def test_no_name_leads_out_of_the_folder(tmp_path, name):
             parse_contract(contract_text(contract(**{field: name})), "c.yml")
 
 
+@pytest.mark.slow
 @settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(
     st.text(max_size=150) | st.sampled_from(["no", "null", "~", "1.10", "2026-01-01", " ", "a: b", "a\r\nb"])

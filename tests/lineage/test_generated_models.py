@@ -32,6 +32,7 @@ def check_patch(sql, oracle, schemas, renames, renamed):
     return patch
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_patch_gives_the_same_values_as_the_alias_view(seed):
     generator = Generator(seed)
@@ -74,6 +75,7 @@ def check_reads(sql, baseline, schemas, connection):
     return sum(len(schemas[table]) - len(read) for table, read in found.columns.items() if read)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_changing_what_a_model_does_not_read_changes_nothing(seed):
     generator = Generator(1000 + seed)

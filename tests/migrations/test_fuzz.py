@@ -89,6 +89,7 @@ def survives(path, dialect):
     return True
 
 
+@pytest.mark.slow
 def test_damaged_sql(tmp_path):
     chance, vocabulary = random.Random(1), pieces(" ".join(SQL))
     outcomes = set()

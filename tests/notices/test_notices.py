@@ -125,6 +125,7 @@ def test_a_failed_notice_is_shown_and_tried_again_and_the_others_go_once(
     assert all(step.command in body for step in court_on(root).steps("001_change"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("no_values", [False, True])
 def test_an_escalation_is_told_with_its_totals_unless_values_are_withheld(
     root, heard, deployment, monkeypatch, no_values

@@ -1,6 +1,7 @@
 """What the sensor does to contracts, and what Dagster shows of a change that is blocked."""
 
 import dagster as dg
+import pytest
 
 from contract_court import Court
 from contract_court.orchestration.overview import NOTHING_BLOCKED
@@ -17,6 +18,7 @@ def contract(tiny):
     return found
 
 
+@pytest.mark.slow
 def test_a_deal_from_the_launchpad_that_a_person_signs_stands_and_one_that_they_withdraw_stays_so(tiny):
     write_migration(tiny.project, RENAME)
     need = {"overlap_days": 40, "approval": "human"}
@@ -28,6 +30,7 @@ def test_a_deal_from_the_launchpad_that_a_person_signs_stands_and_one_that_they_
     assert (tiny.catch_up(), contract(tiny)) == (["001_change"], ended)
 
 
+@pytest.mark.slow
 def test_a_draft_that_is_made_harmless_or_deleted_has_its_contract_withdrawn(tiny):
     for give_up in (lambda file: file.write_text(HARMLESS), lambda file: file.unlink()):
         file = write_migration(tiny.project, DROP)

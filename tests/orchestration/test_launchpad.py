@@ -15,6 +15,7 @@ def talks_with(built_example):
     return lambda **edits: TalksConfig(**edits).hold_talks(court, measurement)
 
 
+@pytest.mark.slow
 def test_an_edited_need_makes_a_new_deal_and_says_where_it_came_from(deployment):
     assert materialised(deployment.run(SILENT))["negotiation_transcript"]["overlap days"] == 42
     config = {"negotiation_transcript": {"config": {"teams": {"finance": {"overlap_days": 55}}}}}

@@ -2,12 +2,14 @@ from pathlib import Path
 
 import dagster as dg
 import duckdb
+import pytest
 
 from contract_court.court import Court
 from contract_court.orchestration.overview import IN_STEP, NOTHING_BLOCKED
 from tests.support.dagster_runs import QUIET, RENAME, SAFE, SILENT, materialised, values
 
 
+@pytest.mark.slow
 def test_the_check_stays_red_after_a_later_change_passes_until_none_is_blocked(deployment):
     deployment.keep_only(RENAME, SAFE)
     assert deployment.run(SAFE).success

@@ -48,6 +48,7 @@ def test_an_edit_and_its_revert_each_run_again_and_a_touch_does_not(deployment):
     assert len({request.run_key for request in requests}) == 3
 
 
+@pytest.mark.slow
 def test_a_deleted_file_loses_its_partition_and_runs_again_when_it_returns(deployment):
     deployment.keep_only(SAFE)
     file = deployment.migrations / f"{SAFE}.sql"
@@ -88,6 +89,7 @@ def test_a_contract_or_a_date_runs_again_only_the_change_that_it_concerns(deploy
     assert deployment.catch_up() == [SILENT]
 
 
+@pytest.mark.slow
 def test_bad_files_are_judged_once_and_stop_no_other(deployment):
     deployment.keep_only(SAFE)
     (deployment.migrations / "000_binary.sql").write_bytes(bytes(range(256)))
@@ -150,6 +152,7 @@ def test_a_run_that_is_cut_short_is_tried_again_but_not_for_ever(deployment):
     assert not deployment.tick()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("record", "sql"),
     [
@@ -184,6 +187,7 @@ def test_a_request_that_the_daemon_dropped_is_made_again(tiny, sensor, monkeypat
     assert (again.partition_key, again.run_key != dropped.run_key) == (dropped.partition_key, True)
 
 
+@pytest.mark.slow
 def test_a_change_that_new_rows_make_harmful_does_not_stay_green(tiny):
     write_migration(tiny.project, "delete from raw.orders where note = 'test'")
     tiny.catch_up()

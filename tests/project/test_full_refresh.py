@@ -65,6 +65,7 @@ def test_sql_that_only_dbt_can_give_is_an_obstacle_unless_dbt_ran_a_full_refresh
     assert loaded(tmp_path, FROM + tail, incremental=False, full_refresh=True).obstacle == ""
 
 
+@pytest.mark.slow
 def test_generated_templates_give_the_right_sql_or_an_obstacle(tmp_path):
     draw = random.Random(3)
     leaves = ["a", ", b", " and c ", "\n", "{{ twice('a') }}", "{{ var('b') }}", "{{ only_new('c') }}"]

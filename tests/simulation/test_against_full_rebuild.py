@@ -84,6 +84,7 @@ def status(before, after):
     return "unchanged" if old == new else "changed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_pruned_and_cached_runs_give_the_statuses_of_a_full_rebuild(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(cache, "LEAST_SECONDS", -1)

@@ -83,6 +83,7 @@ def test_a_model_that_reads_the_clock_is_never_kept(shop):
     assert run(root, INSTANT + timedelta(days=1))[0] == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["cut", "flipped", "swapped"])
 def test_a_damaged_entry_is_rebuilt(shop, damage):
     root = shop()
@@ -136,6 +137,7 @@ simulate(pathlib.Path(sys.argv[1]), "UPDATE raw.subs SET cents = 0")
 """
 
 
+@pytest.mark.slow
 def test_a_kill_while_writing_leaves_no_entry_and_the_next_run_tidies_up(shop, request):
     root = shop()
     killed = subprocess.run(

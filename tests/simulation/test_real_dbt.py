@@ -162,6 +162,7 @@ def with_faulty_dbt(tmp_path, monkeypatch, at_start="", when_migrated="pass", se
     return finding(simulate(root, "UPDATE raw.t SET n = 2", with_dbt=True, query_seconds=seconds), "m")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "seconds", "reason"),
     [

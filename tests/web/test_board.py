@@ -65,6 +65,7 @@ def test_a_board_of_100_changes_opens_after_a_restart_without_measuring(root, me
     assert measured == []
 
 
+@pytest.mark.slow
 def test_only_what_has_changed_is_measured_again(root, visitor, measured):
     write_migration(root, "ALTER TABLE raw.plans ADD COLUMN seats INTEGER", "002_seats")
     visitor.act("record")
@@ -90,6 +91,7 @@ def test_a_change_is_measured_again_when_an_earlier_one_that_it_needs_is_edited(
         assert "rises" in words(visitor().open("/cases/002_bonus"), "h1")
 
 
+@pytest.mark.slow
 def test_long_work_shows_progress_survives_a_reload_and_marks_the_old_result(root, visitor, monkeypatch):
     visitor.open("/")
     run_sql(root, "UPDATE raw.plans SET cents = 100000 WHERE id = 3")

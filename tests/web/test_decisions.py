@@ -75,6 +75,7 @@ def test_a_double_click_acts_once_and_both_clicks_see_success(root, visitor):
     assert contract(root).version == 1
 
 
+@pytest.mark.slow
 def test_two_people_at_two_servers_lose_nothing(root):
     court_on(root).negotiate("001_change")
     with app_on(root) as one, app_on(root) as other, ThreadPoolExecutor(2) as people:

@@ -15,6 +15,7 @@ def select(rows, number_type):
     return f"SELECT a::{number_type} a, b::VARCHAR b, c::DOUBLE c FROM (VALUES {values}) v(a, b, c)"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("large", [False, True], ids=["small tables", "in slices, as for large tables"])
 def test_the_diff_agrees_with_python_multisets(duck_sandbox, monkeypatch, large):
     sandbox, _ = duck_sandbox("")

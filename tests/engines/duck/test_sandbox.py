@@ -151,15 +151,15 @@ def test_saved_tables_come_back_in_another_sandbox(duck_sandbox, tmp_path):
         assert connection.execute("SELECT sum(n) FROM kept").fetchall() == [(11,)]
 
 
-def test_a_table_is_saved_while_other_threads_list_the_tables(duck_sandbox, tmp_path):
+@pytest.mark.slow
+def test_a_table_is_saved_while_another_thread_lists_the_tables(duck_sandbox, tmp_path):
     sandbox, t = duck_sandbox(GUARDED)
-    sandbox.save(t, tmp_path / "kept")
-    with ThreadPoolExecutor(2) as pool:
-        restoring = pool.map(sandbox.restore, [tmp_path / "kept"] * 60)
-        for _ in range(20):
-            sandbox.save(t, tmp_path / "other")
-        assert all(restoring)
-    assert sandbox.restore(tmp_path / "other")["t"].rows == 2
+    with ThreadPoolExecutor(1) as pool:
+        saving = pool.submit(lambda: [sandbox.save(t, tmp_path / "kept") for _ in range(100)])
+        while not saving.done():
+            sandbox.drop([sandbox.build("SELECT 'a' COLLATE nocase AS listed", {})])
+        saving.result()
+    assert sandbox.restore(tmp_path / "kept")["t"].rows == 2
 
 
 def test_a_bare_table_name_is_found_on_the_search_path(duck_sandbox, raw):

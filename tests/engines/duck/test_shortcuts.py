@@ -51,6 +51,7 @@ def diffs(sandbox, before, migration, chain):
     return found
 
 
+@pytest.mark.slow
 def test_shortcuts_give_the_diffs_of_stored_tables(duck_sandbox, monkeypatch):
     quick, quick_tables = duck_sandbox(NUMBERS)
     plain, plain_tables = duck_sandbox(NUMBERS)
