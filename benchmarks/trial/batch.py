@@ -141,9 +141,10 @@ def _observe(
     project: Path, warehouse: Warehouse, cases: list[Case], answers: dict[int, tuple[product.Answer, float]]
 ) -> list[Result]:
     """One build serves a migration of each application, as no two of them share anything."""
-    models = list({case.application.schema: case.models for case in cases}.values())
+    applications = {case.application.schema: case.models for case in cases}
+    models = list(applications.values())
     control = oracle.next_build(project, warehouse, models, [])
-    rebuilt_control = oracle.rebuild(project, warehouse, models)
+    rebuilt_control = oracle.rebuild(project, warehouse, applications)
     _require_built(project, {**control.failed, **rebuilt_control.failed})
     results = []
     for turn in sorted({case.number % MIGRATIONS_EACH for case in cases}):
@@ -151,7 +152,7 @@ def _observe(
         statements = [each for case in together if not case.refusal for each in case.migration.statements]
         built = oracle.next_build(project, warehouse, models, statements)
         harm = {case.number: oracle.harm(control, built, case.application.schema) for case in together}
-        quiet = [case.models for case in together if not (case.refusal or harm[case.number])]
+        quiet = {c.application.schema: c.models for c in together if not (c.refusal or harm[c.number])}
         rebuilt = oracle.rebuild(project, warehouse, quiet)
         for case in together:
             answer, seconds = answers[case.number]

@@ -61,15 +61,22 @@ def next_build(
     return _read(warehouse, models, dbt(project, "build"))
 
 
-def rebuild(project: Path, warehouse: Warehouse, models: Sequence[Models]) -> Build:
-    """After `next_build`: these applications' stored tables, and all below them, are built from nothing."""
+def rebuild(project: Path, warehouse: Warehouse, applications: Mapping[str, Models]) -> Build:
+    """After `next_build`: these applications' stored tables, and all below them, are built from nothing.
+
+    Their materialized views are stored too, and are refreshed. `applications` go by their schemas.
+    """
+    models = list(applications.values())
     stored = [name for each in models for name in each.stored]
-    if not stored:
+    views = [(schema, name) for schema, name in warehouse.materialized_views() if schema in applications]
+    if not stored and not views:
         return Build({}, {})
     with warehouse.connect() as connection:
+        for schema, name in views:
+            connection.execute(f'REFRESH MATERIALIZED VIEW {schema}."{name}"')
         for name in stored:
             connection.execute(f"DROP TABLE {SCHEMA}.{name} CASCADE")
-    selected = [f"{name}+" for name in stored]
+    selected = [*(f"{name}+" for name in stored), *(f"source:{schema}+" for schema, _ in views)]
     return _read(warehouse, models, dbt(project, "build", "--exclude-resource-type", "test", "-s", *selected))
 
 

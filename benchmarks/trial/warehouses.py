@@ -23,6 +23,9 @@ class Warehouse(Protocol):
 
     def restore(self) -> None: ...
 
+    def materialized_views(self) -> list[tuple[str, str]]:
+        """The schema and the name of each."""
+
     def refusal(self, statements: Sequence[str]) -> str:
         """The database's error for this migration, or nothing if it applies. Call `restore` afterwards."""
 
@@ -48,6 +51,9 @@ class DuckDB:
 
     def restore(self) -> None:
         shutil.copy(self._saved, self._file)
+
+    def materialized_views(self) -> list[tuple[str, str]]:
+        return []
 
     def refusal(self, statements: Sequence[str]) -> str:
         self.restore()
@@ -96,6 +102,10 @@ class Postgres:
 
     def restore(self) -> None:
         self._create(f"{self._name}_saved")
+
+    def materialized_views(self) -> list[tuple[str, str]]:
+        with self.connect() as connection:
+            return list(connection.execute("SELECT schemaname, matviewname FROM pg_matviews"))
 
     def refusal(self, statements: Sequence[str]) -> str:
         import psycopg
